@@ -1,0 +1,1 @@
+"""The exact batch engine, and dense PyTorch."""

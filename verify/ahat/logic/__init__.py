@@ -1,0 +1,1 @@
+"""Terms, and the languages in which claims are written."""

@@ -1,0 +1,1 @@
+"""The prover for all inputs of one length."""

@@ -1,0 +1,1 @@
+"""Weights, their file, and the class that a model is in."""

@@ -1,0 +1,212 @@
+"""Arithmetic on sums of square roots.
+
+A `Surd` is a rational combination of monomials. A monomial is the root of a whole number times half-integer powers of
+atoms, and an atom stands for a sum that is not multiplied out. `==` compares structure: equal structure is equal
+value, but not the other way round. Only `order.sign` compares values.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import count
+from math import gcd
+from weakref import WeakValueDictionary
+
+from flint import arb, fmpq, fmpz
+
+# A product with more terms than this keeps its factors as atoms, so that size grows additively with depth.
+LARGEST_EXPANSION = 36
+
+
+class Atom:
+    """A sum used as a factor. It has an odd or a negative power only if it is known to be positive."""
+
+    __slots__ = ("__weakref__", "ball", "serial", "value")
+    _known: WeakValueDictionary[Surd, Atom] = WeakValueDictionary()
+    _serials = count()
+
+    def __init__(self, value: Surd) -> None:
+        self.value = value
+        self.serial = next(Atom._serials)  # larger than the serial of every atom inside
+        self.ball: tuple[int, arb] | None = None
+
+    @staticmethod
+    def of(value: Surd) -> Atom:
+        atom = Atom._known.get(value)
+        if atom is None:
+            atom = Atom._known[value] = Atom(value)
+        return atom
+
+
+Powers = tuple[tuple[Atom, int], ...]  # exponents in halves, by serial
+Monomial = tuple[int, Powers]
+UNIT: Monomial = (1, ())
+
+
+class Surd:
+    __slots__ = ("_hash", "terms")
+
+    def __init__(self, terms: dict[Monomial, fmpq]) -> None:
+        self.terms = terms
+        self._hash: int | None = None
+
+    def __hash__(self) -> int:
+        if self._hash is None:
+            self._hash = hash(frozenset((m, int(c.p), int(c.q)) for m, c in self.terms.items()))
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Surd) and self.terms == other.terms
+
+    def __neg__(self) -> Surd:
+        return Surd({m: -c for m, c in self.terms.items()})
+
+    def __add__(self, other: Real) -> Real:
+        return total((self, other))
+
+    __radd__ = __add__
+
+    def __sub__(self, other: Real) -> Real:
+        return total((self, -other))
+
+    def __rsub__(self, other: Real) -> Real:
+        return total((-self, other))
+
+    def __mul__(self, other: Real) -> Real:
+        if not isinstance(other, Surd):
+            if other == 1:
+                return self
+            return Surd({m: c * other for m, c in self.terms.items()}) if other else 0
+        if len(self.terms) * len(other.terms) > LARGEST_EXPANSION:
+            return expand(_as_factor(self), _as_factor(other))
+        return expand(self, other)
+
+    __rmul__ = __mul__
+
+    def __repr__(self) -> str:
+        return _show(self, depth=3)
+
+
+Real = int | fmpq | Surd
+
+
+def terms_of(x: Real) -> dict[Monomial, fmpq]:
+    if isinstance(x, Surd):
+        return x.terms
+    return {UNIT: fmpq(x)} if x else {}
+
+
+def from_terms(terms: dict[Monomial, fmpq]) -> Real:
+    terms = {m: c for m, c in terms.items() if c}
+    if not terms:
+        return 0
+    if len(terms) == 1 and UNIT in terms:
+        return whole_if_possible(terms[UNIT])
+    return Surd(terms)
+
+
+def whole_if_possible(x: Real) -> Real:
+    """Python's own integers hash and add many times faster than flint's rationals."""
+    return int(x.p) if isinstance(x, fmpq) and x.q == 1 else x
+
+
+def total(xs: Iterable[Real]) -> Real:
+    rational: int | fmpq = 0
+    surds = []
+    for x in xs:
+        if isinstance(x, Surd):
+            surds.append(x)
+        else:
+            rational += x
+    if not surds:
+        return whole_if_possible(rational)
+    if len(surds) == 1 and not rational:
+        return surds[0]
+    terms = {UNIT: fmpq(rational)}
+    for x in surds:
+        for m, c in x.terms.items():
+            terms[m] = terms[m] + c if m in terms else c
+    return from_terms(terms)
+
+
+def expand(x: Real, y: Real) -> Real:
+    """The product, multiplied out."""
+    terms: dict[Monomial, fmpq] = {}
+    right = terms_of(y).items()
+    for (r, powers), c in terms_of(x).items():
+        for (s, others), d in right:
+            shared = gcd(r, s)
+            m = ((r // shared) * (s // shared), _merge(powers, others) if powers and others else powers or others)
+            terms[m] = terms[m] + c * d * shared if m in terms else c * d * shared
+    return from_terms(terms)
+
+
+def _merge(powers: Powers, others: Powers) -> Powers:
+    merged = dict(powers)
+    for atom, halves in others:
+        merged[atom] = merged.get(atom, 0) + halves
+    return tuple(sorted(((a, h) for a, h in merged.items() if h), key=lambda power: power[0].serial))
+
+
+def leading(x: Real) -> tuple[Monomial, fmpq]:
+    """One term of a number that is not structurally zero: the same one for every multiple of it."""
+    return min(terms_of(x).items(), key=lambda term: (term[0][0], [(a.serial, h) for a, h in term[0][1]]))
+
+
+def _as_factor(x: Surd) -> Real:
+    if len(x.terms) == 1:
+        return x
+    scale = leading(x)[1]
+    return Surd({(1, ((_atom(x, scale), 2),)): scale})
+
+
+def _atom(x: Surd, scale: fmpq) -> Atom:
+    return Atom.of(Surd({m: c / scale for m, c in x.terms.items()}))
+
+
+@lru_cache(maxsize=1 << 16)
+def _split_square(k: int) -> tuple[int, int]:
+    """(a, b) with k = a²·b. Large square factors may stay in b; nothing relies on b being square-free."""
+    outside = inside = 1
+    for factor, power in fmpz(k).factor_smooth(12):
+        if factor.is_square():
+            factor, power = factor.isqrt(), 2 * power
+        outside *= int(factor) ** (power // 2)
+        inside *= int(factor) ** (power % 2)
+    return outside, inside
+
+
+def root(x: Real, halves: int) -> Real:
+    """x to the power 1/2 or -1/2. The caller knows that x > 0."""
+    if isinstance(x, Surd):
+        scale = abs(leading(x)[1])
+        return root(scale, halves) * Surd({(1, ((_atom(x, scale), halves),)): fmpq(1)})
+    x = fmpq(x) ** halves
+    outside, inside = _split_square(int(x.p * x.q))
+    return from_terms({(inside, ()): fmpq(outside, x.q)})
+
+
+def inverse(x: Real) -> Real:
+    """1/x, for x > 0 or for a single term without atoms."""
+    if not isinstance(x, Surd):
+        return whole_if_possible(1 / fmpq(x))
+    (radicand, powers), c = leading(x)
+    if len(x.terms) == 1 and not powers:
+        return Surd({(radicand, ()): 1 / (c * radicand)})
+    return root(x, -1) * root(x, -1)
+
+
+def _show(x: Surd, depth: int) -> str:
+    """The exact form, cut short where nesting would make it unreadable."""
+    if not depth:
+        return "…"
+    parts = []
+    for (radicand, powers), c in sorted(x.terms.items(), key=lambda term: term[0][0])[:8]:
+        factors = [f"√{radicand}"] if radicand > 1 else []
+        factors += [f"({_show(a.value, depth - 1)})" + ("" if h == 2 else f"^({fmpq(h, 2)})") for a, h in powers]
+        if abs(c.p) != 1 or not factors:
+            factors.insert(0, str(abs(c.p)))
+        parts.append(("- " if c < 0 else "+ ") + "·".join(factors) + (f"/{c.q}" if c.q != 1 else ""))
+    text = " ".join(parts) + (" + …" if len(x.terms) > 8 else "")
+    return text[2:] if text[0] == "+" else "-" + text[2:]

@@ -6,8 +6,13 @@ from typing import Literal, NamedTuple
 
 from flint import fmpq
 
+from ahat.errors import InputError
 from ahat.logic.expression import Expression
+from ahat.logic.intervals import doubtful
 from ahat.transformer.hints import Hints
+
+MAX_POSITIONS = 2**26
+MAX_ROUNDS = 2**22
 
 Form = Mapping[str, fmpq]
 Mask = Literal["causal", "strict", "future", "strict-future", "none"]
@@ -112,6 +117,21 @@ class Transformer:
         return {"setup": self.setup, "loop": self.loop, "final": self.final}
 
     @property
+    def sublayers(self) -> dict[str, Layer]:
+        """Every sublayer by its place, such as `setup[2]`."""
+        return {f"{name}[{k}]": sublayer for name, block in self.blocks.items() for k, sublayer in enumerate(block)}
+
+    @property
+    def heads(self) -> dict[str, Head]:
+        """Every head by its place, such as `setup[2].heads[0]`."""
+        return {
+            f"{place}.heads[{k}]": head
+            for place, sublayer in self.sublayers.items()
+            if isinstance(sublayer, Attention)
+            for k, head in enumerate(sublayer.heads)
+        }
+
+    @property
     def channels(self) -> list[str]:
         """Every channel, in the order in which they are first written."""
         names = [channel for form in self.embedding.values() for channel in form]
@@ -129,8 +149,21 @@ class Transformer:
         yield from (Step("final", k) for k in range(len(self.final)))
 
     def extent(self, n: int) -> Extent:
+        if not 0 <= n < MAX_POSITIONS:
+            raise InputError(f"n = {n} is not a length between 0 and the limit of {MAX_POSITIONS - 1:,}")
         padding, loops = self.padding.whole(n=n), self.loops.whole(n=n)
-        return Extent(n, 1 if self.bos is None else 0, n + (self.eos is not None) + padding, padding, loops)
+        last = n + (self.eos is not None) + padding
+        if last > MAX_POSITIONS:
+            raise self.padding.error(f"the sequence exceeds the limit of {MAX_POSITIONS:,} positions", {"n": n})
+        if loops > MAX_ROUNDS:
+            raise self.loops.error(f"this exceeds the limit of {MAX_ROUNDS:,} rounds", {"n": n})
+        return Extent(n, 1 if self.bos is None else 0, last, padding, loops)
+
+    def check_positions(self, extent: Extent) -> None:
+        """Raises if a position embedding has no value somewhere, even at a position that nothing reads."""
+        for expression in self.position.values():
+            for i in doubtful(expression, "i", extent.positions, N=extent.last):
+                expression.value(i=i, N=extent.last, n=extent.n)
 
     def read_positions(self, extent: Extent) -> range:
         """Where the output is read. An empty sequence has no such position."""

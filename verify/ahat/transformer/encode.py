@@ -1,0 +1,89 @@
+"""From a `Transformer` to the JSON of its weights file. Names keep their order, and zero weights stay."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from flint import fmpq
+
+from ahat.transformer.decode import FORMAT
+from ahat.transformer.hints import Hint
+from ahat.transformer.model import Attention, Form, Head, Layer, Transformer
+
+
+def encode(model: Transformer) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "name": model.name,
+        "alphabet": list(model.alphabet),
+        "bos": model.bos,
+        "eos": model.eos,
+        "pad": model.pad,
+        "embedding": _forms(model.embedding),
+        "position": {channel: expression.text for channel, expression in model.position.items()},
+        "padding": model.padding.text,
+        "loops": model.loops.text,
+        **{block: [_sublayer(sublayer) for sublayer in sublayers] for block, sublayers in model.blocks.items()},
+        "readout": _forms(model.readout),
+        "readout_at": model.readout_at,
+        **_present(hints=_hints(model) or None),
+    }
+
+
+def _present(**entries: object) -> dict[str, object]:
+    return {key: value for key, value in entries.items() if value is not None}
+
+
+def _weight(weight: fmpq) -> int | str:
+    # Many JSON readers round integers beyond 2**53.
+    return int(weight.p) if weight.q == 1 and abs(weight) <= 2**53 else str(weight)
+
+
+def _form(form: Form) -> dict[str, int | str]:
+    return {name: _weight(weight) for name, weight in form.items()}
+
+
+def _forms(forms: Mapping[str, Form]) -> dict[str, object]:
+    return {name: _form(form) for name, form in forms.items()}
+
+
+def _sublayer(sublayer: Layer) -> dict[str, object]:
+    shared = _present(
+        name=sublayer.name,
+        read=_forms(sublayer.read),
+        norm=sublayer.norm if isinstance(sublayer.norm, str) else [list(group) for group in sublayer.norm],
+        square_length=None if sublayer.square_length == 1 else _weight(sublayer.square_length),
+    )
+    if isinstance(sublayer, Attention):
+        return {**shared, "heads": [_head(head) for head in sublayer.heads]}
+    return {**shared, "hidden": _forms(sublayer.hidden), "write": _forms(sublayer.write)}
+
+
+def _head(head: Head) -> dict[str, object]:
+    return {
+        "mask": head.mask,
+        "ties": head.ties,
+        "query": [_form(form) for form in head.query],
+        "key": [_form(form) for form in head.key],
+        "write": _forms(head.write),
+    }
+
+
+def _hints(model: Transformer) -> dict[str, object]:
+    return _present(
+        values={name: _hint(hint) for name, hint in model.hints.values.items()} or None,
+        definitions=list(model.hints.definitions) or None,
+        sources=_present(**{place: sublayer.source for place, sublayer in model.sublayers.items()}) or None,
+        head_names=_present(**{place: head.name for place, head in model.heads.items()}) or None,
+    )
+
+
+def _hint(hint: Hint) -> dict[str, object]:
+    return _present(
+        kind=hint.kind,
+        forms=[_form(form) for form in hint.forms],
+        labels=list(hint.labels) or None,
+        after=hint.after,
+        state=hint.state or None,
+        means=hint.means,
+        source=hint.source,
+    )

@@ -41,22 +41,23 @@ class Expression:
     variables: tuple[str, ...] = field(compare=False)
     place: str = field(compare=False)
     tree: ast.expr = field(init=False, compare=False, repr=False)
-    # The value, if the expression has one and names no variable.
-    constant: fmpq | None = field(init=False, compare=False, repr=False)
+    # The values of those nodes of the tree that have one and name no variable.
+    constants: dict[ast.expr, fmpq] = field(default_factory=dict, init=False, compare=False, repr=False)
     _evaluate: Evaluator = field(init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        tree = self._parse()
-        evaluate, constant = self._translate(tree, 1)
-        object.__setattr__(self, "tree", tree)
-        object.__setattr__(self, "constant", None if constant is None else fmpq(constant))
-        object.__setattr__(self, "_evaluate", evaluate)
+        object.__setattr__(self, "tree", self._parse())
+        object.__setattr__(self, "_evaluate", self._translate(self.tree, 1))
 
     def __reduce__(self) -> tuple[type["Expression"], tuple[str, tuple[str, ...], str]]:
         return Expression, (self.text, self.variables, self.place)
 
     def __str__(self) -> str:
         return self.text
+
+    @property
+    def constant(self) -> fmpq | None:
+        return self.constants.get(self.tree)
 
     def value(self, **variables: int) -> fmpq:
         """The exact value. Variables that the expression does not use only show in error messages."""
@@ -97,16 +98,15 @@ class Expression:
     def _grammar(self) -> str:
         return f"use whole numbers, {', '.join(self.variables)}, + - * / // % **, brackets, {', '.join(_FUNCTIONS)}"
 
-    def _translate(self, node: ast.expr, depth: int) -> tuple[Evaluator, Number | None]:
-        """A function that evaluates the node, and its value if that is the same everywhere."""
+    def _translate(self, node: ast.expr, depth: int) -> Evaluator:
         if depth > MAX_DEPTH:
             raise self.error(_TOO_DEEP)
         operation: Callable[..., Number]
         match node:
             case ast.Constant(int(number)) if not isinstance(number, bool):
-                return (lambda _: number), number
+                return self._fold(node, number)
             case ast.Name(name) if name in self.variables:
-                return (lambda variables: operator.index(variables[name])), None
+                return lambda variables: operator.index(variables[name])
             case ast.UnaryOp(sign, operand) if type(sign) in _SIGNS:
                 operation, operands = _SIGNS[type(sign)], [operand]
             case ast.BinOp(left, symbol, right) if type(symbol) in _OPERATORS:
@@ -119,18 +119,20 @@ class Expression:
                     raise self.error(f"{name} takes one argument")
             case _:
                 raise self.error(self._refusal(node))
-        parts = [self._translate(operand, depth + 1) for operand in operands]
-        evaluate = _apply(operation, [part for part, _ in parts])
-        if any(constant is None for _, constant in parts):
-            return evaluate, None
+        evaluate = _apply(operation, [self._translate(operand, depth + 1) for operand in operands])
+        if not all(operand in self.constants for operand in operands):
+            return evaluate
         try:
-            folded = evaluate({})
+            return self._fold(node, evaluate({}))
         except _TooLarge as error:
             raise self.error(str(error)) from None
         except ArithmeticError:
             # It is raised again on evaluation, where the message can name n.
-            return evaluate, None
-        return (lambda _: folded), folded
+            return evaluate
+
+    def _fold(self, node: ast.expr, number: Number) -> Evaluator:
+        self.constants[node] = fmpq(number)
+        return lambda _: number
 
     def _refusal(self, node: ast.expr) -> str:
         match node:

@@ -1,0 +1,65 @@
+"""What `ahat info` prints."""
+
+from collections.abc import Sequence
+
+from ahat.transformer.classify import Classification, Rate
+
+_SHOWN = 8
+
+
+def describe(classification: Classification) -> str:
+    c = classification
+    rows = {
+        "alphabet": [" ".join(c.alphabet)],
+        "width": [_count(c.width, "channel")],
+        "depth": [_depth(c)],
+        "padding": [_rate(c.padding)],
+        "loops": [_rate(c.loops) + ("" if c.loop or c.loops.expression == "0" else "; the loop is empty")],
+        "class": _class(c),
+        "reads": [f"projections in {_places(c.projections)}" if c.projections else "diagonal masks"],
+        "advice": _advice(c),
+    }
+    lines = [f"  {'' if k else label:<10}{line}" for label, row in rows.items() for k, line in enumerate(row)]
+    return "\n".join([c.name, *lines])
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def _places(places: Sequence[str]) -> str:
+    return ", ".join(places[:_SHOWN]) + (f" and {len(places) - _SHOWN} more" if len(places) > _SHOWN else "")
+
+
+def _depth(c: Classification) -> str:
+    total = f"{c.setup + c.final} + {c.loop} × loops sublayers" if c.depth is None else _count(c.depth, "sublayer")
+    return f"{total} (setup {c.setup}, loop {c.loop}, final {c.final}; {_count(c.heads, 'head')})"
+
+
+def _rate(rate: Rate) -> str:
+    if rate.shape == "constant":
+        return rate.expression
+    return f"{rate.expression}, " + (
+        f"which is {rate.order}" if rate.order else "for which no polynomial bound was found"
+    )
+
+
+def _class(c: Classification) -> list[str]:
+    if c.family is not None:
+        return [f"{c.family}^{c.d}_{c.k} (d = {c.d}, k = {c.k})"]
+    verdict = "outside" if any(departure.certain for departure in c.departures) else "not shown to be in"
+    return [
+        f"{verdict} AHAT, uAHAT and mAHAT:",
+        *(f"- {departure.reason} ({_places(departure.places)})" for departure in c.departures),
+    ]
+
+
+def _advice(c: Classification) -> list[str]:
+    if c.advice:
+        return [
+            f"{' and '.join(c.advice)} could smuggle in advice: neither a polynomial nor seen never to decrease,",
+            "so the model may be told facts about n that it does not compute",
+        ]
+    if c.padding.shape == "constant" and (c.loops.shape == "constant" or not c.loop):
+        return ["none: padding and depth do not depend on n"]
+    return ["none seen: padding and loops are explicit polynomials in n, or never decrease"]

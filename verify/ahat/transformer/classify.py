@@ -1,0 +1,225 @@
+"""A model's size, and its place among the classes of padded and looped transformers (Definition 6 of the paper)."""
+
+import ast
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Literal
+
+from ahat.logic.expression import Expression
+from ahat.logic.growth import CONSTANT, TOP, Growth, Order, growth, is_schedule
+from ahat.transformer.document import member
+from ahat.transformer.model import Layer, Transformer
+
+Family = Literal["AHAT", "uAHAT", "mAHAT"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rate:
+    """Padding or loops as a function of n."""
+
+    expression: str
+    order: str | None  # such as "Θ(n^2)" or "O(log n)"; None if no polynomial bound was found
+    # "schedule": a polynomial, or never decreasing. "irregular": anything else, which could carry advice.
+    shape: Literal["constant", "schedule", "irregular"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Departure:
+    """One way in which a model differs from the definition."""
+
+    reason: str
+    places: tuple[str, ...]
+    certain: bool = True  # False: a bound was not found, and may yet hold
+
+
+@dataclass(frozen=True, kw_only=True)
+class Classification:
+    name: str
+    alphabet: tuple[str, ...]
+    width: int  # channels
+    setup: int  # sublayers, as are `loop` and `final`
+    loop: int
+    final: int
+    heads: int
+    depth: int | None  # sublayers that run; None if that depends on n
+    padding: Rate
+    loops: Rate
+    family: Family | None  # None exactly if there are departures
+    d: int | None  # depth is O(log^d n); None if no such bound was found
+    k: int | None  # padding is O(n^k); likewise
+    departures: tuple[Departure, ...]
+    projections: tuple[str, ...]  # the sublayers whose read is not a diagonal mask
+    advice: tuple[str, ...]  # those of "padding" and "loops" that could smuggle in advice
+
+
+def classify(model: Transformer) -> Classification:
+    padding, loops = growth(model.padding), growth(model.loops)
+    d = _log_degree(loops.upper) if model.loop else 0
+    k = _degree(padding.upper)
+    departures = [*_sequence(model), *_sublayers(model)]
+    if k is None:
+        departures.append(_unbounded("padding", "polynomial", padding.lower == TOP))
+    if d is None:
+        departures.append(_unbounded("loops", "polylogarithmic", loops.lower.power > 0))
+    rates = {"padding": _rate(model.padding, padding), "loops": _rate(model.loops, loops)}
+    in_use = ["padding", "loops"] if model.loop else ["padding"]
+    fixed = len(model.setup) + len(model.final)
+    depth: int | None = fixed
+    if model.loop:
+        depth = None if model.loops.constant is None else fixed + len(model.loop) * model.loops.whole(n=0)
+    return Classification(
+        name=model.name,
+        alphabet=model.alphabet,
+        width=len(model.channels),
+        setup=len(model.setup),
+        loop=len(model.loop),
+        final=len(model.final),
+        heads=len(model.heads),
+        depth=depth,
+        padding=rates["padding"],
+        loops=rates["loops"],
+        family=None if departures else _family(model),
+        d=d,
+        k=k,
+        departures=tuple(departures),
+        projections=tuple(place for place, sublayer in model.sublayers.items() if not _is_diagonal(sublayer)),
+        advice=tuple(key for key in in_use if rates[key].shape == "irregular"),
+    )
+
+
+def _family(model: Transformer) -> Family:
+    """Causal heads with a position embedding are the extreme case of mixed masks."""
+    masks = {head.mask for head in model.heads.values()}
+    if masks <= {"causal"} and not _positional(model):
+        return "AHAT"
+    return "uAHAT" if masks <= {"none"} else "mAHAT"
+
+
+def _positional(model: Transformer) -> dict[str, Expression]:
+    """A constant could as well be part of every token's embedding."""
+    return {channel: expression for channel, expression in model.position.items() if expression.constant is None}
+
+
+def _is_ratio(node: ast.expr, expression: Expression) -> bool:
+    """Whether the node is a * i/N + b for constants a and b, by its shape."""
+
+    def constant(node: ast.expr) -> bool:
+        return node in expression.constants
+
+    def multiple_of(name: str, node: ast.expr) -> bool:
+        match node:
+            case ast.UnaryOp(_, operand):
+                return multiple_of(name, operand)
+            case ast.BinOp(left, ast.Mult(), right):
+                return multiple_of(name, right) if constant(left) else constant(right) and multiple_of(name, left)
+        return isinstance(node, ast.Name) and node.id == name
+
+    def linear(node: ast.expr) -> bool:
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub):
+            return linear(node.left) and linear(node.right)
+        return multiple_of("i", node) or multiple_of("N", node)
+
+    match node:
+        case ast.UnaryOp(_, operand):
+            return _is_ratio(operand, expression)
+        case ast.BinOp(left, ast.Add() | ast.Sub(), right):
+            return _is_ratio(left, expression) and _is_ratio(right, expression)
+        case ast.BinOp(left, ast.Mult(), right) if constant(left):
+            return _is_ratio(right, expression)
+        case ast.BinOp(left, ast.Mult() | ast.Div(), right) if constant(right):
+            return _is_ratio(left, expression)
+        case ast.BinOp(left, ast.Div(), right):
+            return linear(left) and (multiple_of("N", right) or ast.unparse(right) in ("max(N, 1)", "max(1, N)"))
+    return constant(node)
+
+
+def _departure(reason: str, places: list[str]) -> Iterator[Departure]:
+    if places:
+        yield Departure(reason=reason, places=tuple(places))
+
+
+def _sequence(model: Transformer) -> Iterator[Departure]:
+    if model.bos is None:
+        yield Departure(reason="there is no start token", places=("bos",))
+    if model.eos is not None:
+        yield Departure(reason="there is an end token", places=("eos",))
+    if model.readout_at != "last":
+        reason = f"the output is read at {model.readout_at!r}, not at the last position"
+        yield Departure(reason=reason, places=("readout_at",))
+    others = [channel for channel, e in _positional(model).items() if not _is_ratio(e.tree, e)]
+    yield from _departure("a position embedding other than i/N", [member("position", channel) for channel in others])
+
+
+def _sublayers(model: Transformer) -> Iterator[Departure]:
+    heads = model.heads.items()
+    for mask in ("strict", "future", "strict-future"):
+        yield from _departure(f"the mask is {mask!r}", [place for place, head in heads if head.mask == mask])
+    for ties in ("leftmost", "rightmost"):
+        yield from _departure(f"ties go to the {ties} position", [place for place, head in heads if head.ties == ties])
+    bare, grouped, lengths = [], [], {}
+    for place, sublayer in model.sublayers.items():
+        # An entry that is always zero is the same inside a norm and outside it.
+        live = {name for name, form in sublayer.read.items() if any(form.values())}
+        groups = [group for group in sublayer.groups if live.intersection(group)]
+        if live.difference(*groups):
+            bare.append(place)
+        if len(groups) > 1:
+            grouped.append(place)
+        if groups:
+            lengths[place] = sublayer.square_length
+    yield from _departure("entries are read without a norm", bare)
+    yield from _departure("there are several norms in one sublayer", grouped)
+    # A rational factor goes into the weights, and one common root into the width under an RMS norm.
+    if lengths:
+        first = next(iter(lengths))
+        products = {place: length * lengths[first] for place, length in lengths.items()}
+        odd = [place for place, product in products.items() if not (product.p * product.q).is_square()]
+        yield from _departure(f"the norm's length is not a rational multiple of that in {first}", odd)
+
+
+def _unbounded(key: str, bound: str, certain: bool) -> Departure:
+    reason = f"the growth exceeds every {bound} bound" if certain else f"no {bound} bound on the growth was found"
+    return Departure(reason=reason, places=(key,), certain=certain)
+
+
+def _is_diagonal(sublayer: Layer) -> bool:
+    """Each entry scales one channel, and no two share one."""
+    supports = [[channel for channel, weight in form.items() if weight != 0] for form in sublayer.read.values()]
+    channels = [channel for support in supports for channel in support]
+    return all(len(support) <= 1 for support in supports) and len(set(channels)) == len(channels)
+
+
+def _degree(order: Order) -> int | None:
+    if order == TOP:
+        return None
+    if order <= CONSTANT:
+        return 0
+    return math.floor(order.power) + 1 if order.logs > 0 else math.ceil(order.power)
+
+
+def _log_degree(order: Order) -> int | None:
+    return None if order.power > 0 else math.ceil(max(order, CONSTANT).logs)
+
+
+def _rate(expression: Expression, bounds: Growth) -> Rate:
+    return Rate(
+        expression=expression.text,
+        order=_order(bounds),
+        shape="constant" if expression.constant is not None else "schedule" if is_schedule(expression) else "irregular",
+    )
+
+
+def _order(bounds: Growth) -> str | None:
+    def raised(base: str, exponent: Fraction | float) -> str:
+        shown = str(exponent) if exponent == int(exponent) > 0 else f"({exponent})"
+        return base if exponent == 1 else f"{base}^{shown}"
+
+    if bounds.upper == TOP:
+        return None
+    if bounds.upper <= CONSTANT:
+        return "O(1)"
+    power, logs = bounds.upper
+    factors = [raised("n", power)] * (power != 0) + [raised("log", logs) + " n"] * (logs != 0)
+    return f"{'Θ' if bounds.lower == bounds.upper else 'O'}({' '.join(factors)})"

@@ -203,7 +203,8 @@ def _power(base: Number, exponent: Number) -> Number:
         k = (2 - k % 2) * (1 if k > 0 else -1)
     if (_bits(base) - 1) * abs(k) > MAX_BITS:
         raise _TooLarge
-    result: Number = base ** abs(k)
+    # FLINT is much faster than `int` at large powers.
+    result: Number = base**k if 0 <= k <= 64 else fmpq(base) ** abs(k)
     return result if k >= 0 else _divide(1, result)
 
 

@@ -1,0 +1,139 @@
+"""The settings of a construction, and what its embedding provides."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Literal, cast, get_args
+
+from flint import fmpq
+
+from ahat.errors import InputError, suggest
+from ahat.language import diagram
+from ahat.language.graph import Graph
+from ahat.language.linear import Block, Cell, Channel, Linear
+from ahat.language.tracing import Tracer, gadget
+from ahat.language.values import Flag, Raw, Symbol
+from ahat.logic.expression import Expression
+from ahat.transformer.model import Mask, ReadoutAt
+from ahat.transformer.validate import validate_alphabet
+
+if TYPE_CHECKING:
+    from ahat.language.builder import Builder
+
+Masking = Literal["causal", "mixed", "none"]
+
+
+class Core:
+    def __init__(
+        self,
+        alphabet: Iterable[str],
+        *,
+        mask: Masking = "causal",
+        padding: str | int = 0,
+        loops: str | int | None = None,
+        readout_at: ReadoutAt = "last",
+        bos: str | None = "$",
+        eos: str | None = None,
+        pad: str | None = "_",
+        name: str = "model",
+        _tracer: Tracer | None = None,
+    ) -> None:
+        graph = self._graph = Graph(cast("Builder", self), _tracer or Tracer(own_frame=True))
+        self.alphabet = tuple(alphabet.split() if isinstance(alphabet, str) and " " in alphabet else alphabet)
+        try:
+            validate_alphabet(self.alphabet)
+        except InputError as error:
+            raise graph.error(str(error)) from None
+        self._choose("mask", mask, get_args(Masking))
+        self._choose("readout_at", readout_at, get_args(ReadoutAt))
+        self.mask, self.readout_at, self.name = mask, readout_at, name
+        self.bos, self.eos, self.pad = bos, eos, pad
+        self.padding = padding
+        self._loops = None if loops is None else self._expression(loops, "loops", "n")
+        self._definitions: list[str] = []
+        self._features: dict[Expression, Channel] = {}
+
+        tokens = dict.fromkeys(token for token in (*self.alphabet, bos, eos, pad) if token is not None)
+        self._tokens = {t: Channel(Cell(name=f"token.{t}"), at_start=fmpq(int(t == bos))) for t in tokens}
+        Block(tuple(self._tokens.values()))
+        graph.embedding[graph.constant.cell] = dict.fromkeys(tokens, fmpq(1))
+        graph.embedding |= {channel.cell: {token: fmpq(1)} for token, channel in self._tokens.items()}
+
+    def _choose(self, setting: str, value: object, known: Iterable[str]) -> None:
+        if not isinstance(value, str) or value not in known:
+            raise self._graph.error(f"there is no {setting} {value!r}; {suggest(str(value), known)}")
+
+    def _expression(self, text: str | int, place: str, *variables: str) -> Expression:
+        if not isinstance(text, str | int):
+            raise self._graph.error(f'{place} is a whole number, or an expression in quotes such as "{variables[0]}"')
+        try:
+            return Expression(str(text), variables, place)
+        except InputError as error:
+            raise self._graph.error(str(error)) from None
+
+    @property
+    def padding(self) -> str | int:
+        """The number of blanks, as an expression in n. A construction may assign to it."""
+        return self._padding.text
+
+    @padding.setter
+    def padding(self, text: str | int) -> None:
+        self._padding = self._expression(text, "padding", "n")
+
+    def define(self, text: str) -> None:
+        """Adds a named term, for meanings and claims to use."""
+        if text not in self._definitions:
+            self._definitions.append(text)
+
+    def _mask(self, mask: Mask | None) -> Mask:
+        """A head's mask: by default the widest that the model allows."""
+        if mask is None:
+            return "causal" if self.mask == "causal" else "none"
+        self._choose("mask", mask, get_args(Mask))
+        if self.mask == "causal" and mask not in ("causal", "strict"):
+            raise self._graph.error(
+                'this looks ahead, and the model is causal; declare mask="mixed", or read the input from padding '
+                "positions, which see all of it"
+            )
+        if self.mask == "none" and mask != "none":
+            raise self._graph.error(
+                "this needs a masked head, and the model has none; m.total(...) counts over all positions, and "
+                'mask="mixed" allows both'
+            )
+        return mask
+
+    def _start(self) -> Linear:
+        if self.bos is None:
+            raise self._graph.error('this gadget needs a start token; declare bos="$"')
+        return self._tokens[self.bos].form
+
+    @property
+    @gadget
+    def token(self) -> Symbol:
+        """Its labels are the alphabet, and then the start, end and padding tokens."""
+        return Symbol(self._graph, diagram.one_hot({t: c.form for t, c in self._tokens.items()}), self._tokens)
+
+    @property
+    @gadget
+    def is_start(self) -> Flag:
+        self._start()
+        return self.token == self.bos
+
+    @property
+    @gadget
+    def is_input(self) -> Flag:
+        return self.token.isin(self.alphabet)
+
+    @property
+    @gadget
+    def is_padding(self) -> Flag:
+        return self.token.isin(() if self.pad is None or self.pad in self.alphabet else [self.pad])
+
+    @gadget
+    def feature(self, text: str) -> Raw:
+        """A position embedding: an expression in `i` and `N`."""
+        expression = self._expression(text, "position", "i", "N")
+        if expression not in self._features:
+            channel = self._features[expression] = Channel(Cell("position.feature"))
+            self._graph.features[channel.cell] = expression
+        return Raw(self._graph, self._features[expression].form)

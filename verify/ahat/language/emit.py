@@ -1,0 +1,182 @@
+"""Turns scheduled steps into weights."""
+
+from collections.abc import Iterable, Mapping
+from math import isqrt
+
+from flint import fmpq
+
+from ahat.language.graph import Graph, Pattern, Step
+from ahat.language.linear import Block, Channel, Entry, Hidden, Linear, Phase, Read, Variable
+from ahat.language.naming import Names, Namespace
+from ahat.language.schedule import Plan, Slot
+from ahat.language.values import Flag, Symbol, Value
+from ahat.transformer.hints import Hint
+from ahat.transformer.model import Attention, FeedForward, Form, Head, Layer, Norm
+
+
+class Reading:
+    """A sublayer's read, and how to write forms over it."""
+
+    def __init__(self) -> None:
+        self.forms: dict[str, Form] = {}
+        self.norm: Norm = "unit"
+        self.square_length = fmpq(1)
+        self.meaning: dict[Variable, Form] = {}
+
+    def express(self, form: Linear) -> Form:
+        result: dict[str, fmpq] = {}
+        for variable, weight in form.terms.items():
+            for name, factor in self.meaning[variable].items():
+                result[name] = result.get(name, fmpq(0)) + weight * factor
+        return {name: weight for name, weight in result.items() if weight}
+
+
+class Emitter:
+    def __init__(self, graph: Graph, plan: Plan, names: Names) -> None:
+        self.graph, self.names = graph, names
+        self._sublayers, self._heads = Namespace(), Namespace()
+        self._after: dict[Step, tuple[int, str]] = {}
+        self.blocks = {phase: tuple(map(self._sublayer, slots)) for phase, slots in plan.slots.items()}
+
+    def form(self, form: Linear) -> Form:
+        """Over channel names, the newest channel first."""
+        result: dict[str, fmpq] = {}
+        for channel in sorted(form.channels, key=lambda channel: -channel.serial):
+            name = self.names.cells[channel.cell]
+            result[name] = result.get(name, fmpq(0)) + form.terms[channel]
+        return result
+
+    def _spelled_out(self, read: Read) -> Reading:
+        reading = Reading()
+        names = [f"z{k}" for k in range(len(read.forms))]
+        reading.forms = {name: self.form(form) for name, form in zip(names, read.forms, strict=True)}
+        reading.meaning = {Entry(read, k): {name: fmpq(1)} for k, name in enumerate(names)}
+        reading.square_length = read.square_length
+        if read.groups != Read.unit(*read.forms).groups:
+            reading.norm = tuple(tuple(names[k] for k in group) for group in read.groups) or "none"
+        return reading
+
+    def _assembled(self, channels: Iterable[Channel]) -> Reading:
+        """Reads whole blocks, and constants that bring the length up to a whole number, so that weights can undo it."""
+        graph, reading, space = self.graph, Reading(), Namespace(["one"])
+        channels = list(channels)
+        blocks: list[Block] = list(dict.fromkeys(channel.block for channel in channels if channel.block))
+        needs_constant = graph.constant in channels or any(block.flag for block in blocks) or not blocks
+        length = isqrt(len(blocks) + needs_constant - 1) + 1
+        constants = _as_squares(length**2 - len(blocks))
+        if constants:
+            reading.meaning[graph.constant] = {"one": fmpq(length, constants[0])}
+        for block in blocks:
+            for channel in block.channels:
+                name = space.claim(self.names.cells[channel.cell])
+                if block.flag:
+                    reading.forms[name] = self.form(channel.form * 2 - graph.one)
+                    reading.meaning[channel] = {name: fmpq(length, 2), "one": fmpq(length, 2 * constants[0])}
+                else:
+                    reading.forms[name] = self.form(channel.form)
+                    reading.meaning[channel] = {name: fmpq(length)}
+            if block.spare:
+                reading.forms[space.claim(name.rpartition(".")[0] + ".spare")] = self.form(block.spare)
+        for k, constant in enumerate(constants):
+            reading.forms[space.claim("one") if k else "one"] = self.form(graph.one * constant)
+        return reading
+
+    def _sublayer(self, slot: Slot) -> Layer:
+        outputs = set(slot.outputs)
+        read = slot.steps[0].read
+        if read is None:
+            reading = self._assembled(channel for step in slot.steps for channel in step.inputs(outputs))
+        else:
+            reading = self._spelled_out(read)
+        # The scale of some counts is one more output of a head that they have anyway.
+        steps = sorted(slot.steps, key=lambda step: step.role == "scale")
+        undoing = slot.undoes is not None
+        prefix, sign, written = ("undo.", -1, slot.undoes or ()) if undoing else ("", 1, outputs)
+        parts: list[tuple[str, Pattern | None, dict[str, Linear]]] = []
+        for step in steps:
+            for part in step.parts:
+                writes = {self.names.cells[c.cell]: form * sign for c, form in part.writes.items() if c in written}
+                host = next((w for _, pattern, w in parts if step.role == "scale" and pattern == part.pattern), None)
+                if host is not None:
+                    host.update(writes)
+                elif writes:
+                    parts.append((prefix + (part.name or self.names.steps[step]), part.pattern, writes))
+        name, source = self._sublayers.claim(parts[0][0]), self.names.sources[steps[0]]
+        if not undoing:
+            self._after |= dict.fromkeys(steps, (len(self._after), name))
+        norm, square_length = reading.norm, reading.square_length
+        if steps[0].attends:
+            heads = tuple(self._head(label, pattern, w, reading) for label, pattern, w in parts if pattern is not None)
+            return Attention(
+                read=reading.forms, norm=norm, square_length=square_length, name=name, source=source, heads=heads
+            )
+        hidden, write = _hidden_layer({c: form for _, _, writes in parts for c, form in writes.items()}, reading)
+        return FeedForward(
+            read=reading.forms,
+            norm=norm,
+            square_length=square_length,
+            name=name,
+            source=source,
+            hidden=hidden,
+            write=write,
+        )
+
+    def _head(self, name: str, pattern: Pattern, writes: Mapping[str, Linear], reading: Reading) -> Head:
+        return Head(
+            write={channel: reading.express(form) for channel, form in writes.items()},
+            query=tuple(reading.express(query) for query, _ in pattern.pairs),
+            key=tuple(reading.express(key) for _, key in pattern.pairs),
+            mask=pattern.mask,
+            ties=pattern.ties,
+            name=self._heads.claim(name),
+        )
+
+    def hints(self) -> dict[str, Hint]:
+        """One for each named value, and one for each other hash, so that it too can be shown as a number."""
+        hints = {name: self._hint(value) for name, value in self.names.values.items()}
+        space = Namespace(hints)
+        described = [hint.forms for hint in hints.values()]
+        for step, (_, after) in self._after.items():
+            for channels in step.hashes:
+                if all(channel.cell in self.names.cells for channel in channels):
+                    forms = tuple(self.form(channel.form) for channel in channels)
+                    if forms not in described:
+                        name = space.claim(self.names.steps[step] + ("" if "." in self.names.steps[step] else ".hash"))
+                        hints[name] = Hint(kind="hash", forms=forms, after=after, source=self.names.sources[step])
+        return hints
+
+    def _hint(self, value: Value) -> Hint:
+        forms = value._forms()
+        channels = [channel for form in forms for channel in form.channels]
+        phase = max((channel.phase for channel in channels), default=Phase.SETUP)
+        writers = [self._after[channel.step] for channel in channels if channel.step and channel.phase == phase]
+        assert value._call is not None
+        return Hint(
+            kind=value.kind,
+            forms=tuple(self.form(form * 2 - self.graph.one if isinstance(value, Flag) else form) for form in forms),
+            labels=tuple(map(str, value.labels)) if isinstance(value, Symbol) else (),
+            after=max(writers)[1] if writers else None,
+            state=phase != Phase.SETUP and not writers,
+            means=value._means,
+            source=value._call.source,
+        )
+
+
+def _hidden_layer(writes: Mapping[str, Linear], reading: Reading) -> tuple[dict[str, Form], dict[str, Form]]:
+    """Units are named after the first channel that they feed."""
+    units: dict[Variable, str] = {}
+    hidden: dict[str, Form] = {}
+    for channel, form in writes.items():
+        for k, unit in enumerate(form.terms):
+            if isinstance(unit, Hidden) and unit not in units:
+                units[unit] = f"{channel}:{k}"
+                hidden[units[unit]] = reading.express(unit.form)
+    return hidden, {channel: {units[u]: weight for u, weight in form.terms.items()} for channel, form in writes.items()}
+
+
+def _as_squares(number: int) -> list[int]:
+    roots = []
+    while number:
+        roots.append(isqrt(number))
+        number -= roots[-1] ** 2
+    return roots

@@ -1,0 +1,194 @@
+"""The steps of a construction, before they are packed into sublayers."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from flint import fmpq
+
+from ahat.errors import InputError
+from ahat.language.linear import Block, Cell, Channel, Entry, Hidden, Linear, Phase, Read, carry, relu
+from ahat.language.tracing import Call, Tracer
+from ahat.logic.expression import Expression
+from ahat.transformer.model import Mask, Ties
+
+if TYPE_CHECKING:
+    from ahat.language.builder import Builder
+
+RAW_BESIDE_KEY = (
+    "a raw scalar cannot be read here: it would change the norm of everything beside it. Compare it (x > 0), hash it "
+    "(m.ratio(x, y)), or write the read yourself (m.read(...))"
+)
+SCRATCH_AFTER_LOOP = (
+    "this uses a value from inside the loop, and those are cleared after each round; keep it in a state, "
+    "with s = m.state(...) and s.set(value)"
+)
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """Where a head attends. The score is the sum of query times key over the pairs."""
+
+    pairs: tuple[tuple[Linear, Linear], ...]
+    mask: Mask
+    ties: Ties = "average"
+
+    @property
+    def forms(self) -> list[Linear]:
+        return [form for pair in self.pairs for form in pair]
+
+
+@dataclass(frozen=True)
+class Shape:
+    """New channels and what is written to them. All kinds but "raw" promise a block."""
+
+    kind: Literal["flag", "hash", "vector", "raw"]
+    forms: tuple[Linear, ...]
+    suffixes: tuple[str, ...] = ()
+    spare: Linear | None = None
+
+
+@dataclass(eq=False)
+class Part:
+    """A head, or without a pattern some feed-forward writes."""
+
+    writes: dict[Channel, Linear]
+    pattern: Pattern | None = None
+    name: str | None = None
+
+
+@dataclass(eq=False)
+class Step:
+    role: str
+    call: Call
+    parts: list[Part]
+    read: Read | None  # None: the blocks that the forms mention, scaled back exactly
+    phase: Phase
+    lasting: bool = False  # a loop does not undo it
+    follows: list[Step] = field(default_factory=list)  # those that must see what this one overwrites
+    hashes: list[tuple[Channel, ...]] = field(default_factory=list)
+
+    @property
+    def attends(self) -> bool:
+        return self.parts[0].pattern is not None
+
+    def inputs(self, outputs: Iterable[Channel] | None = None) -> list[Channel]:
+        """The channels that must be read to write these outputs, or all of them."""
+        if self.read is not None:
+            return [channel for form in self.read.forms for channel in form.channels]
+        wanted = None if outputs is None else set(outputs)
+        forms: list[Linear] = []
+        for part in self.parts:
+            if written := [form for channel, form in part.writes.items() if wanted is None or channel in wanted]:
+                forms += written + (part.pattern.forms if part.pattern else [])
+        channels = dict.fromkeys(x for form in forms for x in form.inputs() if isinstance(x, Channel))
+        for block in dict.fromkeys(channel.block for channel in channels):
+            if block is not None:
+                channels |= dict.fromkeys([*block.channels, *(block.spare.channels if block.spare else [])])
+        return list(channels)
+
+
+class Graph:
+    def __init__(self, builder: Builder, tracer: Tracer) -> None:
+        self.builder, self.tracer = builder, tracer
+        self.steps: list[Step] = []
+        self.phase = Phase.SETUP  # where the author's program is; a step runs as early as its inputs allow
+        self.constant = Channel(Cell(name="one"), at_start=fmpq(1))
+        self.one = self.constant.form
+        self.embedding: dict[Cell, Mapping[str, fmpq]] = {}
+        self.features: dict[Cell, Expression] = {}
+        # Each state's channel with what the round leaves in it, and the line of the loop.
+        self.updates: dict[Channel, Linear] = {}
+        self.loop: Call | None = None
+        self._computed: dict[Hashable, tuple[Step, list[tuple[Channel, ...]]]] = {}
+
+    def error(self, problem: str) -> InputError:
+        return self.tracer.error(problem)
+
+    def compute(
+        self, role: str, shapes: Sequence[Shape], pattern: Pattern | None = None, *, fresh: bool = False
+    ) -> list[tuple[Channel, ...]]:
+        """The channels of a step that writes these shapes. Unless `fresh`, the same step is made only once."""
+        key = (tuple(shapes), pattern, object() if fresh else None)
+        if key not in self._computed:
+            outputs = [_allocate(shape) for shape in shapes]
+            writes = {
+                channel: form
+                for shape, channels in zip(shapes, outputs, strict=True)
+                for channel, form in zip(channels, shape.forms, strict=True)
+            }
+            step = self.add(role, [Part(writes, pattern)])
+            step.hashes = [channels for shape, channels in zip(shapes, outputs, strict=True) if shape.kind == "hash"]
+            if pattern is not None and pattern.mask == "causal":
+                for channel, form in writes.items():
+                    channel.at_start = form.at_start
+            self._computed[key] = step, outputs
+        step, outputs = self._computed[key]
+        assert self.tracer.call is not None
+        self.tracer.call.steps.append(step)
+        return outputs
+
+    def add(self, role: str, parts: list[Part], *, lasting: bool = False) -> Step:
+        assert self.tracer.call is not None
+        step = Step(role, self.tracer.call, parts, self._read_of(parts), Phase.SETUP, lasting)
+        inputs = step.inputs()
+        self.check_available(inputs)
+        step.phase = self.phase if lasting else max((channel.phase for channel in inputs), default=Phase.SETUP)
+        for channel in inputs:
+            channel.cell.readers.append(step)
+        for part in parts:
+            for channel in part.writes:
+                channel.step, channel.phase = step, step.phase
+        self.steps.append(step)
+        return step
+
+    def check_available(self, channels: Iterable[Channel]) -> None:
+        for channel in channels:
+            if channel.phase == Phase.LOOP and self.phase == Phase.FINAL:
+                raise self.error(SCRATCH_AFTER_LOOP)
+            if channel.version != channel.cell.version:
+                raise self.error(
+                    "this uses what a register held before it was written to, or before the loop began; "
+                    "form the expression again from the register"
+                )
+
+    def _read_of(self, parts: list[Part]) -> Read | None:
+        forms: list[Linear] = []
+        for part in parts:
+            scores = part.pattern.forms if part.pattern else []
+            for form in (*part.writes.values(), *scores):
+                if any(isinstance(x, Hidden) == (part.pattern is not None) for x in form.terms):
+                    raise self.error(
+                        "a head cannot use m.relu(...); write it out with m.feed_forward(...) first"
+                        if part.pattern
+                        else "a feed-forward sublayer writes only hidden units; write m.relu(x) - m.relu(-x) for x"
+                    )
+                forms.append(form)
+        inputs = [x for form in forms for x in form.inputs()]
+        reads = {x.read if isinstance(x, Entry) else None for x in inputs}
+        if len(reads) > 1:
+            raise self.error(
+                "a sublayer has one read; pass everything that it uses, constants included, to one m.read(...)"
+            )
+        if any(isinstance(x, Channel) and x.block is None and x is not self.constant for x in inputs):
+            raise self.error(RAW_BESIDE_KEY)
+        return next(iter(reads), None)
+
+    def normalise(self, *forms: Linear, kind: Literal["hash", "vector"] = "hash") -> tuple[Linear, ...]:
+        shape = Shape(kind, tuple(map(carry, Read.unit(*forms).entries)))
+        return tuple(channel.form for channel in self.compute("hash" if kind == "hash" else "norm", [shape])[0])
+
+    def gated(self, form: Linear, flag: Linear) -> Linear:
+        """In hidden units: a form that lies in [-1, 1] where the 0/1 flag is 1, and zero elsewhere."""
+        return relu(form + flag - self.one) - relu(-form + flag - self.one)
+
+
+def _allocate(shape: Shape) -> tuple[Channel, ...]:
+    count = len(shape.forms)
+    suffixes = shape.suffixes or (("",) if count == 1 else tuple(map(str, range(count))))
+    channels = tuple(Channel(Cell(suffix)) for suffix in suffixes)
+    if shape.kind != "raw":
+        Block(channels, shape.kind == "flag", shape.spare)
+    return channels

@@ -1,0 +1,144 @@
+"""Gadgets that work within one position: constants, finite tables, selection and ratios."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar, overload
+
+from ahat.language import diagram
+from ahat.language.core import Core
+from ahat.language.diagram import Label
+from ahat.language.graph import RAW_BESIDE_KEY, Shape
+from ahat.language.linear import Constant, total
+from ahat.language.tracing import gadget
+from ahat.language.values import Finite, Flag, Hash, Raw, Symbol, Value, as_flag, as_form, as_hash, as_value
+
+V = TypeVar("V", bound=Value | tuple[Any, ...])
+
+
+class Tables(Core):
+    @overload
+    def constant(self, value: bool) -> Flag: ...  # type: ignore[overload-overlap]
+    @overload
+    def constant(self, value: Constant) -> Hash: ...
+    @overload
+    def constant(self, value: str) -> Symbol: ...
+    @gadget
+    def constant(self, value: object) -> Value:
+        """The same flag, hash or symbol at every position."""
+        return as_value(self._graph, value)
+
+    @overload
+    def table(self, function: Callable[..., bool], *values: Finite) -> Flag: ...  # type: ignore[overload-overlap]
+    @overload
+    def table(
+        self, function: Callable[..., Label], *values: Finite, labels: Iterable[Label] | None = None
+    ) -> Symbol: ...
+    @gadget
+    def table(self, function: Callable[..., Label], *values: Finite, labels: Iterable[Label] | None = None) -> Finite:
+        """Any Python function of flags and symbols. It is called now, on their labels."""
+        tree = diagram.apply(function, *(self._finite(value)._operand() for value in values))
+        results = list(dict.fromkeys(label for label, _ in diagram.paths(tree)))
+        if any(isinstance(result, Value) for result in results):
+            raise self._graph.error("a table returns plain labels; to choose among values, write m.case(x, {...})")
+        if labels is None and all(isinstance(result, bool) for result in results):
+            return Flag(self._graph, tree)
+        symbol = Symbol(self._graph, tree, _sorted(results) if labels is None else labels)
+        if stray := [result for result in results if result not in symbol.labels]:
+            raise self._graph.error(f"the table can give {stray[0]!r}; add it to labels=")
+        return symbol
+
+    def _finite(self, value: object) -> Finite:
+        if not isinstance(value, Finite):
+            raise self._graph.error(
+                "a table takes flags and symbols, since fixed weights have finitely many rows; compare a number "
+                "first, as in x == 3"
+            )
+        return value
+
+    @overload
+    def select(self, flag: Flag | bool, then: V, otherwise: object) -> V: ...
+    @overload
+    def select(self, flag: Flag | bool, then: object, otherwise: V) -> V: ...
+    @overload
+    def select(self, flag: Flag | bool, then: str, otherwise: str) -> Symbol: ...
+    @overload
+    def select(self, flag: Flag | bool, then: Constant, otherwise: Constant) -> Hash: ...
+    @gadget
+    def select(self, flag: Flag | bool, then: object, otherwise: object) -> Any:
+        """`then` where the flag holds, and `otherwise` elsewhere. Tuples are selected item by item."""
+        if _is_several(then) or _is_several(otherwise):
+            return tuple(self.select(flag, a, b) for a, b in self._zip(then, otherwise, "branches"))
+        return self._choose_by(as_flag(self._graph, flag), {True: then, False: otherwise})
+
+    @gadget
+    def case(self, symbol: Symbol, cases: Mapping[Any, object], default: object = None) -> Any:
+        """The value that `cases` gives for the symbol's label, or else the default."""
+        if not isinstance(symbol, Symbol):
+            raise self._graph.error("m.case takes a symbol; for a flag, write m.select(flag, a, b)")
+        given = {symbol._label(label): value for label, value in cases.items()}
+        missing = [label for label in symbol.labels if label not in given]
+        if missing and default is None:
+            raise self._graph.error(f"there is no case for {', '.join(map(repr, missing))}; add default=")
+        return self._choose_by(symbol, given | dict.fromkeys(missing, default))
+
+    def _zip(self, first: object, second: object, what: str) -> list[tuple[Any, Any]]:
+        if not (isinstance(first, tuple) and isinstance(second, tuple) and len(first) == len(second)):
+            raise self._graph.error(f"the {what} must be tuples of the same length")
+        return list(zip(first, second, strict=True))
+
+    def _choose_by(self, selector: Finite, cases: Mapping[Label, object]) -> Value:
+        graph = self._graph
+        like = next((value for value in cases.values() if isinstance(value, Value)), None)
+        values = {label: as_value(graph, value, like) for label, value in cases.items()}
+        kinds = list(dict.fromkeys(value.kind for value in values.values()))
+        if "raw" in kinds:
+            raise graph.error(RAW_BESIDE_KEY)
+        if len(kinds) > 1:
+            raise graph.error(f"one branch is a {kinds[0]} and another a {kinds[1]}; make them the same kind")
+        tree = selector._operand()
+        if not isinstance(tree, diagram.Node):
+            if kinds != ["symbol"]:
+                return values[tree]
+        elif kinds == ["hash"]:
+            return self._choose_hash(selector, {label: as_hash(graph, value) for label, value in values.items()})
+        branches = {label: self._finite(value) for label, value in values.items()}
+        *rest, result = branches.values()
+        labels = [label for branch in branches.values() for label in branch.labels]
+        for label, branch in zip(branches, rest, strict=False):
+            chosen = diagram.apply(_picker(label), tree, branch._operand(), result._operand())
+            result = Flag(graph, chosen) if isinstance(result, Flag) else Symbol(graph, chosen, labels)
+        return result
+
+    def _choose_hash(self, selector: Finite, cases: Mapping[Label, Hash]) -> Hash:
+        graph, indicators = self._graph, selector._indicators()
+        constants = {label: c for label, value in cases.items() if (c := value._constant) is not None}
+        if len(constants) == len(cases):
+            return Hash(graph, total(indicators[label] * c for label, c in constants.items()), graph.one)
+        branches = [(value._forms(), indicators[label]) for label, value in cases.items() if indicators[label]]
+        forms = tuple(total(graph.gated(pair[k], flag) for pair, flag in branches) for k in range(2))
+        first, second = graph.compute("select", [Shape("hash", forms)])[0]
+        return Hash(graph, first.form, second.form)
+
+    @gadget
+    def ratio(self, x: Hash | Raw | Constant, y: Hash | Raw | Constant = 1) -> Hash:
+        """The hash of x/y, for two raw scalars or two counts over the same positions. y must be positive everywhere."""
+        graph = self._graph
+        if not isinstance(x, Hash) and not isinstance(y, Hash):
+            return Hash(graph, *graph.normalise(as_form(graph, x), as_form(graph, y)))
+        if (aligned := as_hash(graph, x)._aligned(as_hash(graph, y))) is None:
+            raise graph.error("these numbers are not counts over the same positions; for indices, write a // b")
+        return Hash(graph, *aligned[:2])
+
+
+def _picker(label: Label) -> Callable[[Label, Label, Label], Label]:
+    return lambda selected, then, otherwise: then if selected == label else otherwise
+
+
+def _is_several(value: object) -> bool:
+    return isinstance(value, tuple) and any(isinstance(item, Value) for item in value)
+
+
+def _sorted(labels: Sequence[Any]) -> list[Label]:
+    try:
+        return sorted(labels)
+    except TypeError:
+        return sorted(labels, key=str)

@@ -1,0 +1,471 @@
+"""What a construction computes with: one value at every position."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
+from typing import Any, ClassVar, NoReturn, Self
+
+from flint import fmpq
+
+from ahat.errors import InputError, suggest
+from ahat.language import diagram
+from ahat.language.diagram import Label, Tree
+from ahat.language.graph import Graph, Shape
+from ahat.language.linear import ZERO, Channel, Constant, Linear, carry, rational, relu
+from ahat.language.tracing import Traced, gadget
+from ahat.transformer.hints import Kind
+
+Comparison = Callable[[Any, Any], bool]
+
+
+class Value(Traced):
+    kind: ClassVar[Kind]
+    _means: str | None = None
+    _unclaimed = False  # a new state or register, which must reach the author as the very same object
+
+    def _forms(self) -> tuple[Linear, ...]:
+        """The value in the stream, computed now if it has not been: a flag as 0/1, a hash as a unit vector."""
+        raise NotImplementedError
+
+    def _shape(self, forms: Sequence[Linear]) -> Shape:
+        """Channels that hold such a value."""
+        raise NotImplementedError
+
+    def _hold(self, forms: Sequence[Linear]) -> None:
+        raise NotImplementedError
+
+    def _through_relu(self, form: Linear) -> Linear:
+        return carry(form)
+
+    def _fresh(self) -> Self:
+        if self._unclaimed:
+            self._unclaimed = False
+            return self
+        other = copy(self)
+        other._name, other._depth, other._means = None, Traced._depth, None
+        return other
+
+    def _holding(self, channels: Sequence[Channel]) -> Self:
+        other = self._fresh()
+        other._call = None
+        other._hold([channel.form for channel in channels])
+        return other
+
+    def _copied(self, role: str, fresh: bool = False) -> tuple[Channel, ...]:
+        shape = self._shape([self._through_relu(form) for form in self._forms()])
+        return self._graph.compute(role, [shape], fresh=fresh)[0]
+
+    def _error(self, problem: str) -> InputError:
+        return self._graph.error(problem)
+
+    def named(self, name: str) -> Self:
+        """Gives the value this name, whichever variable holds it."""
+        if not isinstance(name, str) or not name.isidentifier():
+            raise self._error(f"claims refer to values by name, so a name must be an identifier, and {name!r} is not")
+        self._name, self._depth = name, -1
+        return self
+
+    def means(self, term: str) -> Self:
+        """Says what the value is, as a term in the position `i` and the round `t`. The checker proves it."""
+        if not isinstance(term, str):
+            raise self._error('a meaning is the text of a term, as in x.means("i + 1")')
+        self._means = term
+        return self
+
+    @gadget
+    def set(self, value: object, when: Flag | bool = True) -> None:
+        """Gives a state the value that it has from the next round on. Of several calls that apply, the last wins."""
+        self._graph.builder._set(self, value, when)
+
+    def __bool__(self) -> NoReturn:
+        raise self._error(
+            f"a {self.kind} has a value at every position, so Python cannot branch on it; write m.select(flag, a, b) "
+            "for `if`, & | ~ for `and` `or` `not`, (a < b) & (b < c) for a < b < c, and x.isin(...) for `in`"
+        )
+
+    def __index__(self) -> NoReturn:
+        raise self._error(
+            f"a {self.kind} is not a Python number: the weights are the same for all inputs; to repeat something "
+            "write `with m.loop(...)`, and to index write m.at(position, value) or m.table(function, value)"
+        )
+
+    def __getitem__(self, index: object) -> NoReturn:
+        raise self._error(f"to read a {self.kind} at another position, write m.at(position, value)")
+
+    def __hash__(self) -> int:
+        return id(self)
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} {self._name}>" if self._name else f"<{self.kind}>"
+
+
+class Finite(Value):
+    """One of finitely many labels."""
+
+    labels: tuple[Label, ...]
+    _tree: Tree
+
+    def _settled(self) -> Tree:
+        with self._graph.tracer.within(self._call):
+            return diagram.settle(self._graph, self._tree, isinstance(self, Flag))
+
+    def _operand(self) -> Tree:
+        """A named value is used as it stands in the stream, so that an error in it shows in what follows."""
+        large = sum(1 for _ in diagram.paths(self._tree)) > diagram.LARGEST_FUSED
+        return self._settled() if self._name or large else self._tree
+
+    def _indicators(self) -> dict[Label, Linear]:
+        forms = diagram.indicators(self._graph, self._settled())
+        return {label: forms.get(label, ZERO) for label in self.labels}
+
+    def _without_start(self) -> dict[Label, Linear]:
+        start = self._graph.builder._start()
+        return diagram.without_start(self._graph, self._operand(), start, isinstance(self, Flag))
+
+    def _through_relu(self, form: Linear) -> Linear:
+        return relu(form)
+
+    def _test(self, test: Callable[..., bool], *others: Finite) -> Flag:
+        return Flag(self._graph, diagram.apply(test, *(value._operand() for value in (self, *others))))
+
+
+class Flag(Finite):
+    kind = "flag"
+    labels = (False, True)
+
+    def __init__(self, graph: Graph, tree: Tree) -> None:
+        self._graph, self._tree = graph, tree
+
+    def _forms(self) -> tuple[Linear]:
+        return (self._indicators()[True],)
+
+    def _shape(self, forms: Sequence[Linear]) -> Shape:
+        return Shape("flag", tuple(forms))
+
+    def _hold(self, forms: Sequence[Linear]) -> None:
+        self._tree = diagram.truth(self._graph, forms[0])
+
+    @property
+    @gadget
+    def raw(self) -> Raw:
+        """1 where the flag holds and 0 elsewhere."""
+        return Raw(self._graph, self._forms()[0])
+
+    @gadget
+    def __invert__(self) -> Flag:
+        return self._test(operator.not_)
+
+    @gadget
+    def __and__(self, other: Flag | bool) -> Flag:
+        return self._test(operator.and_, as_flag(self._graph, other))
+
+    @gadget
+    def __or__(self, other: Flag | bool) -> Flag:
+        return self._test(operator.or_, as_flag(self._graph, other))
+
+    @gadget
+    def __xor__(self, other: Flag | bool) -> Flag:
+        return self._test(operator.xor, as_flag(self._graph, other))
+
+    @gadget
+    def implies(self, other: Flag | bool) -> Flag:
+        return ~self | other
+
+    @gadget
+    def __eq__(self, other: object) -> Flag:  # type: ignore[override]
+        return self._test(operator.eq, as_flag(self._graph, other))
+
+    def __add__(self, other: object) -> NoReturn:
+        raise self._error("a flag is not a number; write m.count(flag), m.select(flag, 1, 0) or flag.raw")
+
+    __rand__, __ror__, __rxor__, __ne__ = __and__, __or__, __xor__, __xor__  # type: ignore[assignment]
+    __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __add__
+    __hash__ = Value.__hash__
+
+
+class Symbol(Finite):
+    """Stored one-hot."""
+
+    kind = "symbol"
+
+    def __init__(self, graph: Graph, tree: Tree, labels: Iterable[Label]) -> None:
+        self._graph, self._tree, self.labels = graph, tree, tuple(dict.fromkeys(labels))
+        if len(set(map(str, self.labels))) < len(self.labels):
+            raise self._error(f"two of the labels {list(self.labels)} print alike; use strings throughout")
+
+    def _forms(self) -> tuple[Linear, ...]:
+        return tuple(self._indicators().values())
+
+    def _shape(self, forms: Sequence[Linear]) -> Shape:
+        return Shape("vector", tuple(forms), tuple(map(str, self.labels)))
+
+    def _hold(self, forms: Sequence[Linear]) -> None:
+        self._tree = diagram.one_hot(dict(zip(self.labels, forms, strict=True)))
+
+    def _label(self, label: object) -> Label:
+        if isinstance(label, Value) or label not in self.labels:
+            hint = suggest(str(label), map(str, self.labels))
+            if str(label) in map(str, self.labels):
+                hint = f"its labels are {list(self.labels)}"
+            raise self._error(f"this symbol is never {label!r}; {hint}")
+        return label
+
+    @gadget
+    def isin(self, labels: Iterable[Label]) -> Flag:
+        chosen = {self._label(label) for label in labels}
+        return self._test(lambda label: label in chosen)
+
+    @gadget
+    def __eq__(self, other: object) -> Flag:  # type: ignore[override]
+        return self._test(operator.eq, other) if isinstance(other, Symbol) else self.isin([other])
+
+    @gadget
+    def __ne__(self, other: object) -> Flag:  # type: ignore[override]
+        return ~(self == other)
+
+    def __lt__(self, other: object) -> NoReturn:
+        raise self._error("symbols have no order; write m.table(lambda a, b: a < b, x, y)")
+
+    def __and__(self, other: object) -> NoReturn:
+        raise self._error(_NOT_A_FLAG.format("a symbol"))
+
+    __le__ = __gt__ = __ge__ = __lt__
+    __rand__ = __or__ = __ror__ = __and__
+    __hash__ = Value.__hash__
+
+
+class Number(Value):
+    """What hashes and raw scalars have in common: constant multiples, and comparison by a sign."""
+
+    def _times(self, factor: fmpq) -> Self:
+        raise NotImplementedError
+
+    def _plus(self, other: object, factor: int) -> Self:
+        raise NotImplementedError
+
+    def _difference(self, other: object) -> Linear:
+        """A form with the sign of self - other."""
+        raise NotImplementedError
+
+    def _factor(self, factor: object) -> fmpq:
+        if not isinstance(factor, Constant):
+            raise self._error(
+                "* and / take a constant; write m.multiply(a, b) for a product of indices, m.ratio(a, b) for a "
+                "quotient, and m.select(flag, a, 0) to multiply by a flag"
+            )
+        return rational(factor)
+
+    def _compare(self, test: Comparison, other: object) -> Flag:
+        form = self._difference(other)
+        if len(form.channels) < len(form.terms):
+            raise self._error("this is still inside a sublayer; write it out with m.feed_forward(...) or m.head(...)")
+        return Flag(self._graph, diagram.apply(lambda s: test(s, 0), diagram.sign(self._graph, form)))
+
+    @gadget
+    def __add__(self, other: Self | Constant) -> Self:
+        return self._plus(other, 1)
+
+    @gadget
+    def __sub__(self, other: Self | Constant) -> Self:
+        return self._plus(other, -1)
+
+    @gadget
+    def __rsub__(self, other: Constant) -> Self:
+        return (-self)._plus(other, 1)
+
+    @gadget
+    def __neg__(self) -> Self:
+        return self._times(fmpq(-1))
+
+    @gadget
+    def __mul__(self, factor: Constant) -> Self:
+        return self._times(self._factor(factor))
+
+    @gadget
+    def __truediv__(self, divisor: Constant) -> Self:
+        if not self._factor(divisor):
+            raise self._error("division by zero")
+        return self._times(1 / self._factor(divisor))
+
+    @gadget
+    def __eq__(self, other: object) -> Flag:  # type: ignore[override]
+        return self._compare(operator.eq, other)
+
+    @gadget
+    def __ne__(self, other: object) -> Flag:  # type: ignore[override]
+        return self._compare(operator.ne, other)
+
+    @gadget
+    def __lt__(self, other: Self | Constant) -> Flag:
+        return self._compare(operator.lt, other)
+
+    @gadget
+    def __le__(self, other: Self | Constant) -> Flag:
+        return self._compare(operator.le, other)
+
+    @gadget
+    def __gt__(self, other: Self | Constant) -> Flag:
+        return self._compare(operator.gt, other)
+
+    @gadget
+    def __ge__(self, other: Self | Constant) -> Flag:
+        return self._compare(operator.ge, other)
+
+    def __and__(self, other: object) -> NoReturn:
+        raise self._error(_NOT_A_FLAG.format(f"a {self.kind}"))
+
+    __radd__, __rmul__ = __add__, __mul__
+    __rand__ = __or__ = __ror__ = __and__
+    __hash__ = Value.__hash__
+
+
+class Hash(Number):
+    """A rational number a, held as any positive multiple of (a, 1).
+
+    The second form is the scale. Counts over the same positions share theirs, so they add and compare exactly; a
+    number is normalised to (a, 1)/√(a² + 1) only when it has to pass through another sublayer's norm.
+    """
+
+    kind = "hash"
+
+    def __init__(self, graph: Graph, scaled: Linear, scale: Linear) -> None:
+        self._graph, self._scaled, self._scale = graph, scaled, scale
+
+    @property
+    def _constant(self) -> fmpq | None:
+        return self._scaled.multiple_of(self._scale)
+
+    def _forms(self) -> tuple[Linear, ...]:
+        first, second = self._scaled.channel, self._scale.channel
+        if first and first.block and first.block.channels == (first, second):
+            return self._scaled, self._scale
+        with self._graph.tracer.within(self._call):
+            return self._graph.normalise(self._scaled, self._scale)
+
+    def _shape(self, forms: Sequence[Linear]) -> Shape:
+        return Shape("hash", tuple(forms))
+
+    def _hold(self, forms: Sequence[Linear]) -> None:
+        self._scaled, self._scale = forms
+
+    def _aligned(self, other: Hash) -> tuple[Linear, Linear, Linear] | None:
+        """Both numbers on one scale, and that scale, where it costs nothing."""
+        if self._scale == other._scale:
+            return self._scaled, other._scaled, self._scale
+        if (c := other._constant) is not None:
+            return self._scaled, self._scale * c, self._scale
+        if (c := self._constant) is not None:
+            return other._scale * c, other._scaled, other._scale
+        return None
+
+    def _times(self, factor: fmpq) -> Self:
+        return type(self)(self._graph, self._scaled * factor, self._scale)
+
+    def _plus(self, other: object, factor: int) -> Self:
+        if (aligned := self._aligned(as_hash(self._graph, other))) is None:
+            raise self._error(
+                "these numbers are not counts over the same positions, so + and - cannot join them; for indices, "
+                f"write m.{'add' if factor > 0 else 'subtract'}(a, b)"
+            )
+        a, b, scale = aligned
+        return type(self)(self._graph, a + b * factor, scale)
+
+    def _difference(self, other: object) -> Linear:
+        other = as_hash(self._graph, other)
+        if aligned := self._aligned(other):
+            return aligned[0] - aligned[1]
+        return self._forms()[0] - other._forms()[0]
+
+    @property
+    @gadget
+    def coordinates(self) -> tuple[Raw, Raw]:
+        """(a, 1)/√(a² + 1)."""
+        first, second = self._forms()
+        return Raw(self._graph, first), Raw(self._graph, second)
+
+    @gadget
+    def __floordiv__(self, divisor: Hash | int) -> Hash:
+        return self._graph.builder.divmod(self, divisor)[0]
+
+    @gadget
+    def __mod__(self, divisor: Hash | int) -> Hash:
+        return self._graph.builder.divmod(self, divisor)[1]
+
+    @gadget
+    def __divmod__(self, divisor: Hash | int) -> tuple[Hash, Hash]:
+        return self._graph.builder.divmod(self, divisor)
+
+
+class Raw(Number):
+    """A real number as it stands in the stream, or inside a sublayer that the author spells out."""
+
+    kind = "raw"
+
+    def __init__(self, graph: Graph, form: Linear) -> None:
+        self._graph, self._form = graph, form
+
+    def _forms(self) -> tuple[Linear]:
+        return (self._form,)
+
+    def _shape(self, forms: Sequence[Linear]) -> Shape:
+        return Shape("raw", tuple(forms))
+
+    def _hold(self, forms: Sequence[Linear]) -> None:
+        (self._form,) = forms
+
+    def _times(self, factor: fmpq) -> Self:
+        return type(self)(self._graph, self._form * factor)
+
+    def _plus(self, other: object, factor: int) -> Self:
+        return type(self)(self._graph, self._form + as_form(self._graph, other) * factor)
+
+    def _difference(self, other: object) -> Linear:
+        return self._form - as_form(self._graph, other)
+
+
+_NOT_A_FLAG = "expected a flag, not {}; compare it, and put each comparison in brackets, as in (x == 1) & (y > 0)"
+
+
+def _describe(value: object) -> str:
+    return f"a {value.kind}" if isinstance(value, Value) else repr(value)
+
+
+def as_flag(graph: Graph, value: object) -> Flag:
+    if isinstance(value, bool):
+        return Flag(graph, value)
+    if not isinstance(value, Flag):
+        raise graph.error(_NOT_A_FLAG.format(_describe(value)))
+    return value
+
+
+def as_hash(graph: Graph, value: object) -> Hash:
+    if isinstance(value, Constant) and not isinstance(value, bool):
+        return Hash(graph, graph.one * rational(value), graph.one)
+    if not isinstance(value, Hash):
+        mend = "m.ratio(x, y) hashes a raw scalar" if isinstance(value, Raw) else "m.case(x, {label: number}) gives one"
+        raise graph.error(f"expected a hash or a number, not {_describe(value)}; {mend}")
+    return value
+
+
+def as_form(graph: Graph, value: object) -> Linear:
+    if isinstance(value, Constant):
+        return graph.one * rational(value)
+    if not isinstance(value, Raw | Flag):
+        mend = "take a hash's .coordinates, or compare a symbol with a label"
+        raise graph.error(f"expected a raw scalar, a flag or a number, not {_describe(value)}; {mend}")
+    return value._forms()[0]
+
+
+def as_value(graph: Graph, value: object, like: Value | None = None) -> Value:
+    """A Python constant as a value: of the same kind as `like`, or else a flag, a hash or a symbol by its type."""
+    if isinstance(value, Value):
+        return value
+    if isinstance(value, bool) and not isinstance(like, Symbol):
+        return Flag(graph, value)
+    if isinstance(value, Constant) and not isinstance(like, Symbol):
+        return as_hash(graph, value)
+    if isinstance(value, list | set | Mapping):
+        raise graph.error(f"expected a value or a constant, not a {type(value).__name__}; several values go in a tuple")
+    return Symbol(graph, value, [value])

@@ -1,7 +1,9 @@
 """The ways in which work stops without an answer."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+from os.path import dirname, sep
 
 
 class InputError(ValueError):
@@ -14,6 +16,25 @@ class Undecided(Exception):
 
 class Mismatch(Exception):
     """Two parts of the checker disagree, so one of them has a bug."""
+
+
+@contextmanager
+def authors_code() -> Iterator[None]:
+    """Turns an exception in a user's Python into an `InputError` that shows the user's frames only."""
+    try:
+        yield
+    except (Undecided, Mismatch, MemoryError):
+        raise
+    except (Exception, SystemExit) as error:
+        import traceback
+
+        own = (dirname(__file__) + sep, "<frozen", dirname(traceback.__file__) + sep + "contextlib")
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(own)]
+        if isinstance(error, InputError) and not frames:
+            raise
+        last = [str(error)] if isinstance(error, InputError) else traceback.format_exception_only(error)
+        lines = "".join([*traceback.format_list(frames[-12:]), *last]).rstrip()
+        raise InputError(f"in your code:\n{lines}") from None
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -1,6 +1,17 @@
 """Real numbers with square roots, compared exactly."""
 
-from ahat.exact.order import approximate, normalise, sign, sqrt
-from ahat.exact.surd import Real, Surd, inverse, total
+from ahat.exact.order import approximate, by_value, normalise, sign, sqrt
+from ahat.exact.surd import Real, Surd, inverse, total, whole_if_possible
 
-__all__ = ["Real", "Surd", "approximate", "inverse", "normalise", "sign", "sqrt", "total"]
+__all__ = [
+    "Real",
+    "Surd",
+    "approximate",
+    "by_value",
+    "inverse",
+    "normalise",
+    "sign",
+    "sqrt",
+    "total",
+    "whole_if_possible",
+]

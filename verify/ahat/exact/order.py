@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import cmp_to_key
 from math import isqrt
 
 from flint import arb, ctx, fmpq
@@ -40,6 +41,13 @@ def sign(x: Real) -> int:
     except Undecided:
         pass
     return _sign_of_nonzero(x)
+
+
+def _compare(x: Real, y: Real) -> int:
+    return sign(x - y)
+
+
+by_value = cmp_to_key(_compare)  # a sort key
 
 
 def _sign_of_nonzero(x: Surd) -> int:

@@ -1,15 +1,17 @@
-"""The largest of many dot products: floats with a proven error bound rule most out, and the rest are compared exactly."""
+"""The largest of many dot products: floats with a proven error bound rule most out, and algebra orders the rest."""
 
 from collections.abc import Iterable, Sequence
+from copy import copy
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ahat.exact.order import approximate, sign
+from ahat.exact.order import approximate, by_value, sign
 from ahat.exact.surd import Real, total
 
 Vector = tuple[Real, ...]
 Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
 
 
 def dot(xs: Iterable[Real], ys: Iterable[Real]) -> Real:
@@ -25,6 +27,12 @@ class Scores:
         self._key_sizes = np.abs(self._rough_keys)
         self._exact: dict[tuple[int, int], Real] = {}
 
+    def for_query(self, query: Vector) -> "Scores":
+        """The same keys against another query, whose index is 0."""
+        scores = copy(self)
+        scores.queries, scores._rough_queries, scores._exact = [query], _rough([query]), {}
+        return scores
+
     def exact(self, query: int, key: int) -> Real:
         if (query, key) not in self._exact:
             if len(self._exact) > 1 << 18:
@@ -32,13 +40,13 @@ class Scores:
             self._exact[query, key] = dot(self.queries[query], self.keys[key])
         return self._exact[query, key]
 
-    def bounds(self, queries: int | NDArray[np.intp]) -> tuple[Floats, Floats]:
-        """Floats below and above the score of every key, for one query or for each of an array of them."""
+    def bounds(self, queries: int | Indices, keys: slice | Indices = slice(None)) -> tuple[Floats, Floats]:
+        """Floats below and above the score of each key, for one query or for each of an array of them."""
         rough = self._rough_queries[queries]
-        middle = rough @ self._rough_keys.T
+        middle = rough @ self._rough_keys[keys].T
         # Each factor is off by 2⁻⁵¹ and each of the d operations by 2⁻⁵³, relative to Σ|q||k|, in any order of
         # summation. Entries are below 2²⁰⁰, so 2⁻²⁵⁰ covers their absolute errors and all underflow.
-        error = (np.abs(rough) @ self._key_sizes.T) * ((rough.shape[-1] + 12) * 2.0**-52) + 2.0**-250
+        error = (np.abs(rough) @ self._key_sizes[keys].T) * ((rough.shape[-1] + 12) * 2.0**-52) + 2.0**-250
         unknown = np.isnan(middle)
         return np.where(unknown, -np.inf, middle - error), np.where(unknown, np.inf, middle + error)
 
@@ -53,7 +61,7 @@ class Scores:
                 winners.append(key)
         return winners
 
-    def levels(self, query: int) -> NDArray[np.intp]:
+    def levels(self, query: int) -> Indices:
         """For each key, how many distinct scores lie below its own."""
         low, high = self.bounds(query)
         order = np.argsort(low, kind="stable")
@@ -63,21 +71,13 @@ class Scores:
         edges = np.append(np.flatnonzero(rises), len(order))
         for cluster in np.flatnonzero(np.diff(edges) > 1):
             start, stop = edges[cluster], edges[cluster + 1]
-            keys = sorted(order[start:stop].tolist(), key=lambda key: _ByValue(self.exact(query, key)))
+            keys = sorted(order[start:stop].tolist(), key=lambda key: by_value(self.exact(query, key)))
             order[start:stop] = keys
             for offset in range(1, len(keys)):
                 rises[start + offset] = sign(self.exact(query, keys[offset]) - self.exact(query, keys[offset - 1])) > 0
         levels = np.empty(len(order), dtype=np.intp)
         levels[order] = np.cumsum(rises) - 1
         return levels
-
-
-class _ByValue:
-    def __init__(self, value: Real) -> None:
-        self.value = value
-
-    def __lt__(self, other: "_ByValue") -> bool:
-        return sign(self.value - other.value) < 0
 
 
 def _rough(vectors: Sequence[Vector]) -> Floats:

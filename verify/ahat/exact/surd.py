@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from itertools import count
 from math import gcd
+from typing import ClassVar
 from weakref import WeakValueDictionary
 
 from flint import arb, fmpq, fmpz
@@ -23,7 +24,7 @@ class Atom:
     """A sum used as a factor. It has an odd or a negative power only if it is known to be positive."""
 
     __slots__ = ("__weakref__", "ball", "serial", "value")
-    _known: WeakValueDictionary[Surd, Atom] = WeakValueDictionary()
+    _known: ClassVar[WeakValueDictionary[Surd, Atom]] = WeakValueDictionary()
     _serials = count()
 
     def __init__(self, value: Surd) -> None:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 from flint import fmpq
 
-from ahat.errors import InputError
+from ahat.errors import InputError, authors_code
 from ahat.logic.expression import Expression
 from ahat.logic.intervals import doubtful
 from ahat.transformer.hints import Hints
@@ -177,6 +177,25 @@ class Transformer:
             case "tail":
                 return range(extent.last - extent.n + 1, extent.last + 1)
 
+    def depth(self, extent: Extent) -> int:
+        """How many steps a run takes."""
+        return len(self.setup) + len(self.loop) * extent.loops + len(self.final)
+
     @property
     def outputs_list(self) -> bool:
         return self.readout_at in ("each", "tail")
+
+
+@runtime_checkable
+class Buildable(Protocol):
+    def build(self) -> Transformer: ...
+
+
+Model = Transformer | Buildable
+
+
+def weights(model: Model) -> Transformer:
+    if not isinstance(model, Transformer | Buildable):
+        raise InputError(f"a model is a construction or what ahat.load returns, not {type(model).__name__}")
+    with authors_code():
+        return model if isinstance(model, Transformer) else model.build()

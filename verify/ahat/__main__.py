@@ -1,0 +1,3 @@
+from ahat.cli.main import main
+
+main()

@@ -1,0 +1,66 @@
+"""A statement, tried on many words through the batch engine."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ahat.claims.claim import Instance, Statement
+from ahat.claims.families import Input
+from ahat.claims.judge import judge
+from ahat.claims.outputs import expected_output
+from ahat.errors import InputError
+from ahat.execute.engine import Engine
+from ahat.prove.bounded import spell
+from ahat.transformer.model import Output, Transformer, Word
+from ahat.transformer.words import split
+
+
+class Batch:
+    def __init__(self, statement: Statement, size: int) -> None:
+        self.model, self.against = statement.model, statement.against
+        self.instance = cache(lambda n: Instance(statement, size, n))
+        self._engine = Engine(self.model)
+        self._other = Engine(self.against) if isinstance(self.against, Transformer) else None
+        self.applied = self.against is not None
+
+    def word(self, given: Input) -> Word:
+        word = split(given, self.model.alphabet) if isinstance(given, str) else tuple(given)
+        if unknown := set(word).difference(self.model.alphabet):
+            raise InputError(f"the family gives the token {unknown.pop()!r}, which is not in the model's alphabet")
+        return word
+
+    def admitted(self, words: Iterable[Word]) -> list[Word]:
+        return [word for word in words if self.instance(len(word)).admits(word)]
+
+    def outputs(self, words: Sequence[Word]) -> list[Output]:
+        return self._engine.run(words)
+
+    def expected(self, words: Sequence[Word]) -> list[Output]:
+        assert self.against is not None
+        if self._other is not None:
+            return self._other.run(words)
+        return [expected_output(self.against, self.model, word) for word in words]
+
+    def violations(self, words: Sequence[Word], outputs: Sequence[Output]) -> Iterable[Word]:
+        if self.against is not None:
+            yield from (w for w, got, wanted in zip(words, outputs, self.expected(words), strict=True) if got != wanted)
+            return
+        for word in words:
+            judgement = judge(self.instance(len(word)), word)
+            self.applied |= judgement.applies
+            if judgement.violation:
+                yield word
+
+    def kinds(self, letters: NDArray[Any]) -> list[Hashable]:
+        """What tells words apart for sampling: the assumption, and what model and claim make of them."""
+        words = [spell(self.model, row) for row in np.asarray(letters).tolist()]
+        admitted = set(self.admitted(words))
+        outputs = self.outputs(words)
+        expected = outputs if self.against is None else self.expected(words)
+        return [
+            word in admitted and ((got == wanted,) if isinstance(got, list) else (got, str(wanted)))
+            for word, got, wanted in zip(words, outputs, expected, strict=True)
+        ]

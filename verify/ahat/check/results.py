@@ -1,0 +1,117 @@
+"""Results, as they are stored in `ahat-results/1`. Every report is made from these alone."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from ahat.claims.judge import Finding
+from ahat.transformer.model import Output
+
+FORMAT = "ahat-results/1"
+Verdict = Literal["proved", "refuted", "tested", "vacuous", "unknown"]
+OK, UNEXPECTED, BAD_INPUT, UNDECIDED, INTERNAL_ERROR = range(5)
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    input: list[str]
+    minimal: bool  # the first of its length in alphabet order
+    output: Output
+    expected: Output
+    violation: Finding
+    first_wrong: Finding
+    text: str = ""  # the input as it is typed
+    replay: str | None = None
+
+
+@dataclass(frozen=True)
+class Samples:
+    accepted: int = 0
+    rejected: int = 0
+    tied: int = 0
+    other: int = 0  # with some other label, or a list of them
+    seed: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.accepted + self.rejected + self.tied + self.other
+
+
+@dataclass(frozen=True)
+class Margin:
+    exact: str
+    value: float
+
+
+@dataclass(frozen=True)
+class LengthResult:
+    n: int
+    verdict: Verdict
+    method: str | None = None
+    reason: str | None = None  # for `unknown`
+    counterexample: Counterexample | None = None
+    samples: Samples | None = None
+    margin: Margin | None = None
+    loops: str | None = None
+    padding: str | None = None
+    notes: list[str] = field(default_factory=list)
+    seconds: float = 0.0
+    internal_error: bool = False
+
+
+@dataclass(frozen=True)
+class ClaimResult:
+    name: str
+    verdict: Verdict
+    lengths: list[LengthResult]
+    expect: Literal["holds", "refuted"]
+    statement: str
+    model: str
+    alphabet: list[str]
+    family: str
+    assumptions: list[str]
+    cite: str
+    every_length: bool = False  # the verdict speaks of every length
+    reason: str | None = None
+
+    @property
+    def status(self) -> int:
+        if any(length.internal_error for length in self.lengths):
+            return INTERNAL_ERROR
+        if self.verdict in ("unknown", "vacuous"):
+            return UNDECIDED
+        return OK if (self.verdict == "refuted") == (self.expect == "refuted") else UNEXPECTED
+
+    @property
+    def counterexample(self) -> Counterexample | None:
+        """The shortest."""
+        found = [length.counterexample for length in self.lengths if length.counterexample]
+        return min(found, key=lambda own: len(own.input), default=None)
+
+
+def overall(lengths: Sequence[LengthResult]) -> Verdict:
+    """A claim is only as established as its weakest length."""
+    verdicts = {length.verdict for length in lengths}
+    order: tuple[Verdict, ...] = ("refuted", "unknown", "tested", "proved", "vacuous")
+    return next((verdict for verdict in order if verdict in verdicts), "unknown")
+
+
+@dataclass(frozen=True)
+class Results:
+    claims: list[ClaimResult]
+    versions: dict[str, str]
+    interrupted: bool = False
+
+    @property
+    def status(self) -> int:
+        """The exit status. Checking nothing is not a success."""
+        statuses = {claim.status for claim in self.claims} or {UNDECIDED}
+        return next(status for status in (INTERNAL_ERROR, UNEXPECTED, UNDECIDED, OK) if status in statuses)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"format": FORMAT, **asdict(self, dict_factory=_present)}
+
+
+def _present(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A field that does not apply is left out. An output of null does apply."""
+    return {key: value for key, value in fields if value is not None or key in ("output", "expected")}

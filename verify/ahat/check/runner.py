@@ -1,0 +1,187 @@
+"""From claims to results."""
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import psutil
+
+from ahat.check.cache import Cache, versions
+from ahat.check.jobs import Checker, Done, Job, Options
+from ahat.check.results import ClaimResult, LengthResult, Results, overall
+from ahat.check.workers import Stopped, run_jobs
+from ahat.claims.claim import Claim, Sizes
+from ahat.claims.outputs import SameAs
+from ahat.errors import InputError, authors_code
+from ahat.prove.solver import BackendName
+from ahat.transformer.model import weights
+from ahat.transformer.text import StrPath, write_text
+from ahat.transformer.words import split
+
+DEFAULT_TIMEOUT = 300.0
+SEARCHED = range(33)  # for a counterexample to a claim about every length
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """How to check. `n` and `tested` replace the claims' own sizes, and `input` tries that one word instead."""
+
+    n: Sizes | Literal["all"] | None = None
+    tested: Sizes | None = None
+    thorough: bool = False
+    input: str | None = None
+    timeout: float | None = None  # seconds for each length
+    memory: float | None = None  # gigabytes for each worker
+    jobs: int | None = None
+    backend: BackendName = "auto"
+    samples: int | None = None
+    seed: int = 0
+    cache: bool = True
+    smtlib: StrPath | None = None
+
+
+# Hears how many of how many jobs are done, several times a second.
+Progress = Callable[[int, int], None]
+
+
+def run(
+    claims: Sequence[Claim], settings: Settings, origins: Sequence[Sequence[str]] = (), progress: Progress | None = None
+) -> Results:
+    """`origins` are, for each claim, the arguments of `ahat check` that name it. Ctrl-C keeps what is finished."""
+    claims = [_sized(claim, settings).frozen() for claim in claims]
+    checker = Checker(claims, Options(settings.backend, settings.samples, settings.seed, settings.smtlib is not None))
+    jobs = [job for index in range(len(claims)) for job in _jobs(checker, index, settings)]
+    finished: dict[Job, LengthResult] = {}
+    interrupted = False
+    try:
+        _finish(checker, jobs, settings, finished, progress or (lambda *_: None))
+    except KeyboardInterrupt:
+        interrupted = True
+    lengths: list[list[LengthResult]] = [[] for _ in claims]
+    for job in jobs:
+        result = finished.get(job) or _unknown(job, "interrupted")
+        lengths[job.claim].append(_with_replay(result, job, origins[job.claim]) if origins else result)
+    return Results(
+        [_claim_result(*pair, settings) for pair in zip(claims, lengths, strict=True)], versions(), interrupted
+    )
+
+
+def _sized(claim: Claim, settings: Settings) -> Claim:
+    if settings.n is None and settings.tested is None:
+        return replace(claim, n=(*claim.sizes("n"), *claim.sizes("thorough"))) if settings.thorough else claim
+    n = SEARCHED if settings.n == "all" else claim.n if settings.n is None else settings.n
+    return replace(claim, n=n, tested=() if settings.tested is None else settings.tested)
+
+
+def _jobs(checker: Checker, index: int, settings: Settings) -> Iterator[Job]:
+    """Mistakes in a claim, and lengths beyond the limits, are refused here, before any work."""
+    claim = checker.claims[index]
+    for loops, padding in claim.sweep:
+        proved = claim.sizes("n")
+        jobs = [Job(index, size, "prove", loops, padding) for size in sorted(proved)]
+        jobs += [Job(index, size, "test", loops, padding) for size in sorted({*claim.sizes("tested")} - {*proved})]
+        try:
+            if settings.input is not None:
+                word = split(settings.input, weights(claim.model).alphabet)
+                size = proved[0] if settings.n is not None and proved else len(word)
+                jobs = [Job(index, size, "replay", loops, padding, word)]
+            models = [checker.statement(Job(index, 0, "prove", loops, padding)).model]
+            models += [weights(claim.says.model)] if isinstance(claim.says, SameAs) else []
+            for job in jobs:
+                with authors_code():
+                    lengths = [len(job.word)] if job.mode == "replay" else claim.over.lengths_at(job.size)
+                for model, n in ((model, n) for model in models for n in lengths):
+                    model.check_positions(model.extent(n))
+        except InputError as error:
+            raise InputError(f"{claim.name or weights(claim.model).name}: {error}") from None
+        yield from jobs
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _finish(
+    checker: Checker, jobs: list[Job], settings: Settings, finished: dict[Job, LengthResult], progress: Progress
+) -> None:
+    cache = Cache(list(checker.claims), checker.options) if settings.cache and settings.smtlib is None else None
+    if cache is not None:
+        finished.update((job, result) for job in jobs if (result := cache.get(job)))
+    limits = [settings.timeout or claim.timeout or DEFAULT_TIMEOUT for claim in checker.claims]
+    waiting = [(job, limits[job.claim]) for job in dict.fromkeys(jobs) if job not in finished]
+    workers = max(min(settings.jobs or _cores(), len(waiting)), 1)
+    memory = int(settings.memory * 2**30 if settings.memory else psutil.virtual_memory().total * 0.8 / workers)
+    with closing(run_jobs(checker, waiting, workers, memory)) as outcomes:  # type: ignore[type-var]
+        for outcome in outcomes:
+            if outcome is not None:
+                job, done = outcome
+                finished[job] = _result(job, done, checker.claims[job.claim])
+                if cache is not None:
+                    cache.put(job, finished[job])
+                if settings.smtlib is not None and isinstance(done, Done):
+                    _export(Path(settings.smtlib), checker.claims[job.claim], job, done.obligations)
+            progress(len(finished), len(jobs))
+
+
+def _result(job: Job, done: Done | Stopped, claim: Claim) -> LengthResult:
+    if isinstance(done, Done):
+        return done.result
+    if done.kind == "input":
+        raise InputError(f"{claim.name or weights(claim.model).name}, n = {job.size}: {done.reason}")
+    bug = done.kind == "bug"
+    return replace(_unknown(job, f"internal error: {done.reason}" if bug else done.reason), internal_error=bug)
+
+
+def _unknown(job: Job, reason: str) -> LengthResult:
+    return LengthResult(job.size, "unknown", reason=reason, loops=job.loops, padding=job.padding)
+
+
+def _export(folder: Path, claim: Claim, job: Job, scripts: Iterable[str]) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be made a folder: {error.strerror}") from None
+    sweep = "" if len(claim.sweep) == 1 else f"-sweep{claim.sweep.index((job.loops, job.padding))}"
+    name = re.sub(r"\W+", "-", claim.name or weights(claim.model).name)[:60].strip("-")
+    for k, script in enumerate(scripts):
+        write_text(folder / f"{job.claim}-{name}-n{job.size}{sweep}-{k}.smt2", script)
+
+
+def _with_replay(result: LengthResult, job: Job, origin: Sequence[str]) -> LengthResult:
+    if (found := result.counterexample) is None:
+        return result
+    options = {
+        "--loops": job.loops,
+        "--padding": job.padding,
+        "--n": job.size if job.size != len(found.input) else None,
+    }
+    given = [str(part) for option, value in options.items() if value is not None for part in (option, value)]
+    return replace(
+        result,
+        counterexample=replace(found, replay=shlex.join(["ahat", "check", *origin, *given, "--input", found.text])),
+    )
+
+
+def _claim_result(claim: Claim, lengths: list[LengthResult], settings: Settings) -> ClaimResult:
+    model, verdict, reason = weights(claim.model), overall(lengths), None
+    if settings.n == "all" and settings.input is None and verdict != "refuted":
+        verdict, reason = "unknown", "no proof for every length was found"
+    return ClaimResult(
+        name=claim.name or model.name,
+        verdict=verdict,
+        lengths=lengths,
+        expect=claim.expect,
+        statement=claim.statement,
+        model=model.name,
+        alphabet=list(model.alphabet),
+        family=claim.over.name,
+        assumptions=[text for text in (claim.over.where, *claim.assume) if text != "true"],
+        cite=claim.cite,
+        every_length=settings.n == "all" and settings.input is None,
+        reason=reason if lengths else "no length was given",
+    )

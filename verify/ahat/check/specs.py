@@ -1,0 +1,91 @@
+"""Spec files: Python files whose variables hold claims."""
+
+import importlib
+import importlib.util
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from ahat.errors import InputError, authors_code
+
+PATTERN = "*_spec.py"
+
+
+def import_file(path: Path) -> ModuleType:
+    """Runs a user's file, which may import its neighbours as a script can."""
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file")
+    folder = str(path.resolve().parent)
+    _forget_neighbours(folder)
+    sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]
+    module = ModuleType(f"{path.stem}_{abs(hash(path.resolve()))}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    # Bytecode is dated to the second, so a quick edit to a neighbour could be checked in its old form.
+    usual, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        with authors_code():
+            exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
+    finally:
+        sys.dont_write_bytecode = usual
+    return module
+
+
+_folders: list[str] = []
+
+
+def _forget_neighbours(folder: str) -> None:
+    """Two folders may each have a model.py, and one must never be checked in the other's place."""
+    if _folders and _folders[-1] != folder:
+        previous = Path(_folders[-1])
+        for name, module in list(sys.modules.items()):
+            top = name.partition(".")[0]
+            file = Path(getattr(module, "__file__", None) or "")
+            if file == previous / f"{top}.py" or (previous / top in file.parents and not top.startswith("ahat")):
+                del sys.modules[name]
+        sys.path[:] = [entry for entry in sys.path if entry != _folders[-1]]
+        importlib.invalidate_caches()
+    _folders.append(folder)
+
+
+def spec_files(target: Path) -> list[Path]:
+    if not target.is_dir():
+        return [target]
+    found = sorted(target.rglob(PATTERN))
+    visible = [path for path in found if not any(_foreign(part) for part in path.relative_to(target).parts[:-1])]
+    if not visible:
+        raise InputError(f"{target}: this folder has no spec file; their names end in _spec.py")
+    return visible
+
+
+def _foreign(folder: str) -> bool:
+    return folder.startswith(".") or folder in ("site-packages", "node_modules")
+
+
+def _found(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    from ahat.claims.claim import Claim
+
+    if isinstance(value, Claim):
+        yield name, value
+    elif isinstance(value, list | tuple | dict):
+        for key, entry in value.items() if isinstance(value, dict) else enumerate(value):
+            if isinstance(entry, Claim | list | tuple):
+                yield from _found(f"{name}[{key}]", entry)
+
+
+def claims_in(module: ModuleType) -> list[Any]:
+    """The claims that a module's variables hold, alone or in lists and dicts. Each is named, and knows its kin."""
+    unique: dict[int, Any] = {}
+    for variable, value in list(vars(module).items()):
+        for name, claim in _found(variable, value):
+            unique.setdefault(id(claim), replace(claim, name=claim.name or name))
+    claims = list(unique.values())
+    for name, uses in Counter(claim.name for claim in claims).items():
+        if uses > 1:
+            raise InputError(f"{module.__file__}: {uses} claims are named {name!r}; give each a name of its own")
+
+    return [claim.among(claims) for claim in claims]

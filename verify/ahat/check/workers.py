@@ -1,0 +1,160 @@
+"""Jobs in processes that can be killed. A native solver ignores every gentler way to stop it."""
+
+import faulthandler
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, wait
+from typing import Any, Generic, Literal, TypeVar
+
+import psutil
+
+from ahat.errors import InputError, Mismatch
+
+J = TypeVar("J")
+R = TypeVar("R")
+POLL = 0.05  # seconds between looks at the clocks and the memory
+STACK = 1 << 29  # terms nest as deep as sublayers times rounds
+# A fork starts with everything imported, and does not run the user's script again.
+_CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+
+
+@dataclass(frozen=True)
+class Stopped:
+    kind: Literal["limit", "input", "bug"]
+    reason: str
+
+
+def with_deep_stack(function: Callable[[], R]) -> R:
+    outcome: list[Any] = []
+
+    def target() -> None:
+        try:
+            outcome.append(function())
+        except BaseException as error:
+            outcome.extend((None, error))
+
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), 1_000_000))
+    usual = threading.stack_size(STACK if sys.platform != "win32" else STACK >> 2)
+    thread = threading.Thread(target=target, daemon=True)
+    thread.start()
+    threading.stack_size(usual)
+    thread.join()
+    if len(outcome) > 1:
+        raise outcome[1]
+    return outcome[0]  # type: ignore[no-any-return]
+
+
+def _attempt(work: Callable[[Any], Any], job: Any) -> Any:
+    try:
+        return work(job)
+    except InputError as error:
+        return Stopped("input", str(error))
+    except (MemoryError, RecursionError):
+        return Stopped("limit", "out of memory")
+    except Mismatch as error:
+        return Stopped("bug", str(error))
+    except Exception:
+        return Stopped("bug", traceback.format_exc())
+
+
+def _serve(work: Callable[[Any], Any], pipe: Any, parents_end: Any) -> None:
+    parents_end.close()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+    def loop() -> None:
+        with open(os.devnull, "w") as nowhere, suppress(EOFError, OSError):
+            while True:
+                job, seconds = pipe.recv()
+                # Should the parent be killed, this watchdog ends the worker even in the middle of a native call.
+                faulthandler.dump_traceback_later(min(seconds + 10, 1e9), file=nowhere, exit=True)
+                result = _attempt(work, job)
+                faulthandler.cancel_dump_traceback_later()
+                sys.stdout.flush()
+                pipe.send(result)
+
+    with_deep_stack(loop)
+
+
+class _Worker(Generic[J]):
+    job: J
+    started: float
+    seconds: float
+
+    def __init__(self, work: Callable[[J], Any]) -> None:
+        self.pipe: Connection
+        self.pipe, theirs = _CONTEXT.Pipe()
+        self.process = _CONTEXT.Process(target=_serve, args=(work, theirs, self.pipe), daemon=True)
+        self.process.start()
+        theirs.close()
+        self.inherited = self.memory()
+
+    def memory(self) -> int:
+        try:
+            return int(psutil.Process(self.process.pid).memory_info().rss)
+        except psutil.Error:
+            return 0
+
+    def give(self, job: J, seconds: float) -> None:
+        self.job, self.started, self.seconds = job, time.monotonic(), seconds
+        with suppress(OSError):  # a dead worker is noticed where its answer is read
+            self.pipe.send((job, seconds))
+
+    def outcome(self, memory: int) -> Any:
+        """None while it is still at work."""
+        if self.pipe.poll():
+            try:
+                return self.pipe.recv()
+            except (EOFError, OSError):
+                self.process.join()
+                killed = self.process.exitcode == -9
+                reason = "the system killed the worker, perhaps for its memory" if killed else "the worker crashed"
+                return Stopped("limit" if killed else "bug", reason)
+        if time.monotonic() - self.started > self.seconds:
+            return Stopped("limit", f"timed out after {self.seconds:g} s")
+        return Stopped("limit", f"used more than {memory / 2**30:.3g} GB of memory") if self.memory() > memory else None
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.join()
+        self.pipe.close()
+
+
+def run_jobs(
+    work: Callable[[J], R], jobs: Iterable[tuple[J, float]], workers: int, memory: int
+) -> Iterator[tuple[J, R | Stopped] | None]:
+    """Each job with its result, as they finish, and None now and then while none does.
+
+    A job is stopped after its number of seconds, or when its worker holds more than `memory` bytes.
+    """
+    waiting = deque(jobs)
+    busy: list[_Worker[J]] = []
+    idle: list[_Worker[J]] = []
+    try:
+        while waiting or busy:
+            while waiting and len(busy) < workers:
+                busy.append(idle.pop() if idle else _Worker(work))
+                busy[-1].give(*waiting.popleft())
+            if not wait([worker.pipe for worker in busy], POLL):
+                yield None
+            for worker in list(busy):
+                if (outcome := worker.outcome(memory)) is not None:
+                    busy.remove(worker)
+                    # What one job leaves behind must not count against the next.
+                    if isinstance(outcome, Stopped) or worker.memory() - worker.inherited > memory // 8:
+                        worker.kill()
+                    else:
+                        idle.append(worker)
+                    yield worker.job, outcome
+    finally:
+        for worker in (*busy, *idle):
+            worker.kill()

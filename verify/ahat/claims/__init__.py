@@ -1,0 +1,1 @@
+"""What is claimed about a model, and how the reference judges a claim on one word."""

@@ -1,0 +1,175 @@
+"""A claim, and its instances: the claim at one size, for one number of rounds and one amount of padding."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+from ahat.claims.families import WORDS, Family
+from ahat.claims.inner import Condition, InnerProperty, Settled
+from ahat.claims.outputs import (
+    Formula,
+    Function,
+    OutputProperty,
+    SameAs,
+    Standard,
+    evaluator_for,
+    standard,
+)
+from ahat.claims.vocabulary import Vocabulary
+from ahat.errors import InputError
+from ahat.logic import build
+from ahat.logic.automaton import Automaton
+from ahat.logic.expression import Expression
+from ahat.logic.terms import Term
+from ahat.transformer.model import Extent, Model, Transformer, Word, weights
+from ahat.transformer.validate import validate
+
+Property = OutputProperty | InnerProperty
+Sizes = int | Iterable[int]
+Sweep = int | str | Iterable[int | str] | None
+DEFAULT_SIZES = range(33)
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A property of a model, for every input of a family that meets an assumption.
+
+    `says` may also be a formula's text, another model or a Python function. `n` are the sizes to prove, `tested` those
+    to test, and `thorough` the further sizes that `--thorough` proves. `loops` and `padding` replace the model's own,
+    each by one expression in n or by several in turn.
+    """
+
+    model: Model
+    says: Property | str | Model | Callable[[Word], Any]
+    _: KW_ONLY
+    name: str = ""  # by default, that of the variable in the spec file
+    n: Sizes = DEFAULT_SIZES
+    tested: Sizes = ()
+    thorough: Sizes = ()
+    over: Family = WORDS
+    assume: str | Sequence[str] = ()
+    definitions: Sequence[str] = ()
+    loops: Sweep = None
+    padding: Sweep = None
+    cite: str = ""
+    expect: Literal["holds", "refuted"] = "holds"
+    timeout: float | None = None
+    # Inner properties that may show where a counterexample first goes wrong. Spec files add their other claims.
+    explained_by: Sequence[InnerProperty] = ()
+
+    def __post_init__(self) -> None:
+        for field in ("n", "tested", "thorough"):
+            given = getattr(self, field)
+            sizes = tuple(given) if isinstance(given, Iterable) else (given,)
+            if not all(isinstance(size, int) and size >= 0 for size in sizes):
+                raise InputError(f"{field} takes whole numbers from 0 on, such as 12 or range(33), not {given!r}")
+            object.__setattr__(self, field, tuple(dict.fromkeys(sizes)))
+        for field in ("loops", "padding"):
+            given = getattr(self, field)
+            several = isinstance(given, Iterable) and not isinstance(given, str)
+            object.__setattr__(self, field, tuple(given) if several else (given,))
+        if self.expect not in ("holds", "refuted"):
+            raise InputError(f'expect is "holds" or "refuted", not {self.expect!r}')
+        for field in ("assume", "definitions"):
+            given = getattr(self, field)
+            object.__setattr__(self, field, (given,) if isinstance(given, str) else tuple(given))
+        object.__setattr__(self, "says", _as_property(self.says))
+
+    @property
+    def claimed(self) -> Property:
+        assert isinstance(self.says, Property)
+        return self.says
+
+    @property
+    def statement(self) -> str:
+        return "accepts the automaton's language" if isinstance(self.says, Automaton) else str(self.says)
+
+    def sizes(self, field: Literal["n", "tested", "thorough"]) -> tuple[int, ...]:
+        return getattr(self, field)  # type: ignore[no-any-return]
+
+    @property
+    def sweep(self) -> list[tuple[str | None, str | None]]:
+        """Each pair of loops and padding. None is the model's own."""
+        loops, padding = ([x if x is None else str(x) for x in getattr(self, field)] for field in ("loops", "padding"))
+        return [(rounds, blanks) for rounds in loops for blanks in padding]
+
+    def among(self, claims: Iterable["Claim"]) -> "Claim":
+        """The same claim, explained by those inner claims that speak of its model on all its inputs."""
+        kin = [
+            other.says
+            for other in claims
+            if other is not self and other.model is self.model and other.over in (WORDS, self.over)
+            if {*other.assume} <= {*self.assume} and {*other.definitions} <= {*self.definitions}
+            if isinstance(other.says, InnerProperty) and not isinstance(other.says, Settled)
+        ]
+        return replace(self, explained_by=(*self.explained_by, *kin))
+
+    def frozen(self) -> "Claim":
+        """The same claim about plain weights."""
+        says = SameAs(weights(self.says.model)) if isinstance(self.says, SameAs) else self.says
+        return replace(self, model=weights(self.model), says=says)
+
+
+def _as_property(says: Any) -> Property:
+    if isinstance(says, Property):
+        return says
+    if isinstance(says, str):
+        return Formula(says)
+    if isinstance(says, Model):
+        return SameAs(says)
+    if callable(says) and not isinstance(says, type):
+        return Function(says)
+    raise InputError(f"a claim says a formula, a model, a function or a property such as Equals(...), not {says!r}")
+
+
+def with_counts(model: Transformer, loops: str | None, padding: str | None) -> Transformer:
+    """The model with another number of rounds, or of blanks."""
+    if loops is None and padding is None:
+        return model
+    given = {"loops": loops, "padding": padding}
+    changes: dict[str, Any] = {key: Expression(text, ("n",), key) for key, text in given.items() if text is not None}
+    validate(changed := replace(model, **changes))
+    return changed
+
+
+class Statement:
+    """A claim's texts, read. Making one finds every mistake in them."""
+
+    def __init__(self, claim: Claim, loops: str | None = None, padding: str | None = None) -> None:
+        self.claim, self.model = claim, with_counts(weights(claim.model), loops, padding)
+        definitions = [*claim.over.definitions, *claim.definitions]
+        known = self.model.hints.definitions
+        self.vocabulary = Vocabulary(self.model, [text for text in dict.fromkeys(definitions) if text not in known])
+        self.against: Standard | None = None
+        if isinstance(claim.claimed, InnerProperty):
+            list(claim.claimed.conditions(self.vocabulary, Extent(0, 0, 0, 0, 1)))
+        else:
+            self.against = standard(claim.claimed, self.vocabulary)
+        self.assumption(0)
+
+    def assumption(self, size: int) -> Term:
+        family = self.claim.over
+        texts = [(f"the family {family.name!r}", family.where), *(("assume", text) for text in self.claim.assume)]
+        variables = {"size": build.const(size)}
+        return build.all_of(self.vocabulary.scope.formula(text, place, variables) for place, text in texts)
+
+
+class Instance:
+    """A statement about the words of one length."""
+
+    def __init__(self, statement: Statement, size: int, n: int) -> None:
+        self.claim, self.vocabulary, self.against = statement.claim, statement.vocabulary, statement.against
+        claimed = self.claim.claimed
+        self.model = claimed.model_for(statement.model, n) if isinstance(claimed, InnerProperty) else statement.model
+        self.size, self.n, self.assumption = size, n, statement.assumption(size)
+        self.extent = self.model.extent(n)
+        self.model.check_positions(self.extent)
+
+    @cached_property
+    def conditions(self) -> list[Condition]:
+        claimed = self.claim.claimed
+        return list(claimed.conditions(self.vocabulary, self.extent)) if isinstance(claimed, InnerProperty) else []
+
+    def admits(self, word: Word) -> bool:
+        return self.assumption is build.TRUE or bool(evaluator_for(self.model, word).value(self.assumption, {}))

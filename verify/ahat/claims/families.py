@@ -1,0 +1,38 @@
+"""The inputs that a claim ranges over."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ahat.errors import InputError
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
+
+Input = str | Sequence[str]  # text as on the command line, or tokens
+
+
+@dataclass(frozen=True)
+class Family:
+    """For each size, a set of words: those that have one of its `lengths` and meet the formula `where`.
+
+    In `where`, `size` is the size. A family that no formula describes lists its `members` instead, and is enumerated.
+    `strategy` draws words of one size for testing.
+    """
+
+    name: str
+    where: str = "true"
+    lengths: Callable[[int], Iterable[int]] | None = None  # by default the size itself
+    definitions: Sequence[str] = ()
+    members: Callable[[int], Iterable[Input]] | None = None
+    strategy: "Callable[[int], SearchStrategy[Input]] | None" = None
+
+    def __post_init__(self) -> None:
+        if self.members and self.lengths:
+            raise InputError(f"the family {self.name!r} has both members and lengths; give one of them")
+
+    def lengths_at(self, size: int) -> list[int]:
+        return sorted(set(self.lengths(size))) if self.lengths else [size]
+
+
+WORDS = Family("words")

@@ -1,0 +1,158 @@
+"""Properties that say what a model's output is."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ahat import reference
+from ahat.claims.vocabulary import Vocabulary
+from ahat.errors import InputError, authors_code
+from ahat.logic import build
+from ahat.logic.automaton import Automaton
+from ahat.logic.evaluate import Evaluator
+from ahat.logic.terms import Term
+from ahat.transformer.model import Model, Output, Transformer, Word, weights
+
+
+@dataclass(frozen=True)
+class Formula:
+    """The output is "1" where a formula is true and "0" where it is false.
+
+    A number instead gives the label with that name, or with that index in `labels`. For a model with an output at
+    every position, the text may use the position i.
+    """
+
+    text: str
+    labels: Sequence[str] | None = None
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class Regex:
+    """The output is "1" exactly where the joined input matches."""
+
+    pattern: str
+
+    def __str__(self) -> str:
+        return f"matches {self.pattern}"
+
+
+@dataclass(frozen=True)
+class SameAs:
+    """The output is another model's."""
+
+    model: Model
+
+    def __str__(self) -> str:
+        return f"equals {weights(self.model).name}"
+
+
+@dataclass(frozen=True)
+class Function:
+    """The output is a Python function of the tuple of tokens. True and False stand for "1" and "0"."""
+
+    function: Callable[[Word], Any]
+
+    def __str__(self) -> str:
+        return f"equals the function {getattr(self.function, '__name__', '')}"
+
+
+OutputProperty = Formula | Regex | Automaton | SameAs | Function
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """A formula, read: the label at i is `name` of the term's value."""
+
+    term: Term
+    labels: Sequence[str] | None
+
+    def name(self, value: Any) -> str:
+        inside = self.labels is not None and isinstance(value, int) and 0 <= value < len(self.labels)
+        return self.labels[value] if self.labels is not None and inside else str(value)
+
+
+# What an output is compared with.
+Standard = Labelling | Automaton | Transformer | Function
+
+
+def standard(claimed: OutputProperty, vocabulary: Vocabulary) -> Standard:
+    model = vocabulary.model
+    if isinstance(claimed, Function):
+        return claimed
+    if isinstance(claimed, Formula):
+        return _labelling(claimed, vocabulary)
+    other: Automaton | Transformer
+    if isinstance(claimed, SameAs):
+        other = weights(claimed.model)
+    else:
+        from ahat.logic.regex import compile_regex
+
+        _require_labels(model)
+        if model.outputs_list:
+            raise InputError(f"{model.name} has an output at each position, but a language has one for each word")
+        other = compile_regex(claimed.pattern, model.alphabet) if isinstance(claimed, Regex) else claimed
+    if set(other.alphabet) != set(model.alphabet):
+        raise InputError(f"the alphabets differ: {' '.join(model.alphabet)} against {' '.join(other.alphabet)}")
+    return other
+
+
+def _labelling(claimed: Formula, vocabulary: Vocabulary) -> Labelling:
+    model, scope = vocabulary.model, vocabulary.scope
+    variables = {"i": build.var("i", 1)} if model.outputs_list else {}
+    if set(model.readout) == {"0", "1"} and not claimed.labels:
+        term, is_formula = scope.formula(claimed.text, "formula", variables), True
+    else:
+        term, is_formula = scope.read(claimed.text, "formula", variables)
+    if is_formula and not claimed.labels:
+        _require_labels(model)
+    if not term.whole:
+        raise InputError("formula: a label is given by a whole number; divide with //")
+    if model.outputs_list and is_formula and _is_sentence(claimed.text, vocabulary):
+        raise InputError(f"{model.name} has an output at each position; say what it is at position i, as in Q_a(i)")
+    return Labelling(term, claimed.labels)
+
+
+def _is_sentence(text: str, vocabulary: Vocabulary) -> bool:
+    try:
+        vocabulary.scope.read(text, "formula")
+    except InputError:
+        return False
+    return True
+
+
+def _require_labels(model: Transformer) -> None:
+    if not {"0", "1"} <= set(model.readout):
+        labels = ", ".join(map(repr, model.readout))
+        raise InputError(
+            f'{model.name} is not a recogniser: its readout needs the labels "1" and "0", and has {labels}'
+        )
+
+
+def expected_output(against: Standard, model: Transformer, word: Word) -> Output:
+    if isinstance(against, Transformer):
+        return reference.run(against, word).output
+    if isinstance(against, Automaton):
+        return str(int(against.accepts(word)))
+    if isinstance(against, Function):
+        with authors_code():
+            return _labels(against.function(word), model.outputs_list)  # type: ignore[no-any-return]
+    evaluator = evaluator_for(model, word)
+    if not model.outputs_list:
+        return against.name(evaluator.value(against.term, {}))
+    return [against.name(evaluator.value(against.term, {"i": i})) for i in range(1, len(word) + 1)]
+
+
+def evaluator_for(model: Transformer, word: Word) -> Evaluator:
+    index = {token: k for k, token in enumerate(model.alphabet)}
+    return Evaluator([index[token] for token in word], model.extent(len(word)).last)
+
+
+def _labels(result: Any, many: bool) -> Any:
+    if many and hasattr(result, "__iter__"):
+        return [_labels(entry, False) for entry in result]
+    if result is None:
+        return None
+    return str(int(result)) if type(result).__name__ == "bool" else str(result)

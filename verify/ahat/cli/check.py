@@ -1,0 +1,172 @@
+"""The command that checks claims."""
+
+import json
+import re
+import signal
+from collections.abc import Callable
+from dataclasses import replace
+from math import isfinite
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ahat.cli.progress import progress
+from ahat.errors import InputError
+
+MOST_SIZES = 100_000
+
+# Each states one claim about MODEL.
+_CLAIMS = {
+    "formula": ("F", "The output is 1 exactly where the formula is true."),
+    "regex": ("R", "The output is 1 exactly where the whole joined input matches."),
+    "equals": ("MODEL", "The output is another model's."),
+    "automaton": ("FILE.py:NAME", "The output is 1 exactly where an Automaton accepts."),
+    "function": ("FILE.py:NAME", "The output is a Python function of the tokens."),
+    "value": ("NAME=TERM", "A value or channel equals a term in the position i."),
+    "holds": ("F", "A formula about the values is true at each position i."),
+    "attends": ("HEAD=F", "At i, a head attends to exactly the j that meet a formula."),
+    "own-key": ("HEAD[=TERM]", "The key at that position, or at i, wins alone; gives the margin."),
+    "distinct-keys": ("HEAD", "No two positions have the same key."),
+    "one-winner": ("HEAD", "A head has exactly one winner."),
+    "sees-something": ("HEAD", "A head never sees nothing."),
+    "invariant": ("F", "A formula about the values is true before and after each round."),
+    "settled": ("ROUNDS", "After so many rounds, or after 'loops', more change nothing."),
+    "nonzero-read": ("SUBLAYER", "A sublayer never normalises zero."),
+    "constant-length": ("SUBLAYER", "What a sublayer normalises has one length at all positions."),
+}
+_QUALIFIERS = {
+    "where": ("F", "Limits an inner claim to the positions i that meet a formula."),
+    "after": ("SUBLAYER", "When --value or --holds is meant."),
+    "labels": ("A,B,...", "With --formula TERM: the term is an index into these labels."),
+    "over": ("FILE.py:NAME", "The Family of inputs. By default, all words."),
+}
+
+
+def _options(table: dict[str, tuple[str, str]]) -> Callable[[Any], Any]:
+    def decorate(command: Any) -> Any:
+        for name, (metavar, text) in reversed(table.items()):
+            command = click.option(f"--{name}", metavar=metavar, help=text, multiple=True)(command)
+        return command
+
+    return decorate
+
+
+def sizes(text: str, option: str) -> list[int]:
+    """12, 0..32 with both ends, or several of these with commas."""
+    found: list[int] = []
+    for part in text.split(","):
+        match = re.fullmatch(r"\s*([0-9]{1,12})\s*(?:\.\.\s*([0-9]{1,12})\s*)?", part)
+        if not match or int(match[1]) > int(match[2] or match[1]):
+            raise InputError(f"{option}: {part!r} is not a length such as 12, or a rising range such as 0..32")
+        own = range(int(match[1]), int(match[2] or match[1]) + 1)
+        if len(found) + len(own) > MOST_SIZES:
+            raise InputError(f"{option}: the limit is {MOST_SIZES:,} lengths")
+        found += own
+    return found
+
+
+def _positive(_: click.Context, __: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not (isfinite(value) and value > 0):
+        raise click.BadParameter("it takes a number above 0")
+    return value
+
+
+def _sweep(texts: tuple[str, ...], option: str) -> list[int | str]:
+    return [x for text in texts for x in (sizes(text, option) if re.fullmatch(r"[0-9,. ]+", text) else [text])]
+
+
+@click.command()
+@click.argument("targets", metavar="[TARGET]...", nargs=-1)
+@_options(_CLAIMS)
+@click.option("--scratch-zero", is_flag=True, help="After each round, all that the loop writes but its state is zero.")
+@_options(_QUALIFIERS)
+@click.option("--assume", metavar="F", multiple=True, help="Only the inputs that meet a formula.")
+@click.option("--define", metavar="'NAME(i) := ...'", multiple=True, help="A named term for the claim's texts.")
+@click.option(
+    "--claim", "patterns", metavar="NAME", multiple=True, help="Only these claims of the specs; * is a wildcard."
+)
+@click.option("--n", metavar="LENGTHS", help="The lengths to prove: 12, 0..32 (the default for one claim) or all.")
+@click.option("--test", metavar="LENGTHS", help="Further lengths, to test on samples.")
+@click.option(
+    "--loops", metavar="COUNTS", multiple=True, help="Rounds in place of the model's: 1..8, or an expression in n."
+)
+@click.option("--padding", metavar="COUNTS", multiple=True, help="Blanks in place of the model's, likewise.")
+@click.option("--input", "text", metavar="INPUT", help="Try this one input, in the reference interpreter.")
+@click.option("--thorough", is_flag=True, help="Also prove the lengths that the specs list as thorough.")
+@click.option("--timeout", metavar="SECONDS", type=float, callback=_positive, help="For each length.  [default: 300]")
+@click.option(
+    "--memory", metavar="GB", type=float, callback=_positive, help="For each worker.  [default: a share of 80%]"
+)
+@click.option("--jobs", type=click.IntRange(1), help="Workers.  [default: one for each core]")
+@click.option("--backend", type=click.Choice(["auto", "sat", "bdd", "z3"]), default="auto", help="The Boolean solver.")
+@click.option("--samples", type=click.IntRange(1), help="For each tested length.  [default: up to 200]")
+@click.option("--seed", type=click.IntRange(0), default=0, help="For testing.")
+@click.option("--no-cache", is_flag=True, help="Neither use nor keep earlier verdicts.")
+@click.option("--smtlib", metavar="FOLDER", help="Write every obligation as SMT-LIB.")
+@click.option("--json", "json_file", metavar="FILE", help="Write the results as ahat-results/1.")
+def check(targets: tuple[str, ...], json_file: str | None, **options: Any) -> int:
+    """Prove or refute claims, for every input of each length.
+
+    TARGET is a spec file or a folder of *_spec.py files; with none, the bundled specs are checked. Or TARGET is a
+    MODEL, and one option such as --formula states the claim.
+    """
+    from ahat.check.runner import Settings, run
+    from ahat.report.terminal import render
+    from ahat.transformer.text import write_text
+
+    if json_file is not None and (Path(json_file).is_dir() or not Path(json_file).absolute().parent.is_dir()):
+        raise InputError(f"{json_file}: cannot be written; give a file in a folder that exists")
+    if json_file is not None and any(
+        Path(json_file).resolve() == Path(t).resolve() for t in (*targets, *options["equals"])
+    ):
+        raise InputError(f"{json_file}: the results would replace what is being checked; give --json another file")
+    n, test = options["n"], options["test"]
+    settings = Settings(
+        n=n if n in (None, "all") else sizes(n, "--n"),
+        tested=None if test is None else sizes(test, "--test"),
+        input=options["text"],
+        cache=not options["no_cache"],
+        **{
+            key: options[key]
+            for key in ("thorough", "timeout", "memory", "jobs", "backend", "samples", "seed", "smtlib")
+        },
+    )
+    claims, origins = zip(*_claims(targets, options), strict=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with progress("lengths") as show:
+        results = run(claims, settings, origins, show)
+    try:
+        if json_file is not None:
+            write_text(json_file, json.dumps(results.to_json(), indent=1) + "\n")
+    finally:
+        click.echo(render(results))
+    return results.status
+
+
+def _claims(targets: tuple[str, ...], options: dict[str, Any]) -> list[tuple[Any, list[str]]]:
+    from ahat.cli.claims import from_specs, stated
+
+    said = [(name, text) for name in _CLAIMS for text in options[name.replace("-", "_")]]
+    said += [("scratch-zero", "")] if options["scratch_zero"] else []
+    if len(said) > 1 or (said and len(targets) != 1) or (said and options["patterns"]):
+        raise click.UsageError("state one claim about one MODEL; a spec file holds several")
+    for name in _QUALIFIERS:
+        if len(options[name]) > bool(said):
+            raise click.UsageError(f"--{name} goes once with a claim about a MODEL")
+    qualifiers = {name: next(iter(options[name]), None) for name in _QUALIFIERS}
+    named = [stated(targets[0], *said[0], qualifiers)] if said else from_specs(targets, options["patterns"])
+    counts: dict[str, Any] = {key: _sweep(options[key], f"--{key}") for key in ("loops", "padding") if options[key]}
+    extra = [part for key in ("define", "assume") for text in options[key] for part in (f"--{key}", text)]
+    return [
+        (
+            replace(
+                claim,
+                assume=(*claim.assume, *options["assume"]),
+                definitions=(*claim.definitions, *options["define"]),
+                **counts,
+            ),
+            origin + extra,
+        )
+        for claim, origin in named
+    ]

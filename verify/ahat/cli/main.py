@@ -1,0 +1,60 @@
+"""The `ahat` command. Each subcommand imports what it needs when it runs, so that the others start quickly."""
+
+import io
+import os
+import sys
+
+import click
+
+from ahat.cli.check import check
+from ahat.cli.models import export, info, run
+from ahat.cli.new import new
+from ahat.errors import InputError, Undecided
+
+
+@click.group(commands=[check, run, export, info, new], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="ahat")
+def ahat() -> None:
+    """A model checker for hand-written transformers.
+
+    MODEL is a weights file, FILE.py:NAME, or the name of a bundled construction.
+
+    Exit status: 0 as expected, 1 not as expected, 2 bad usage or input, 3 undecided or vacuous, 4 an internal error.
+    """
+
+
+def _fail(status: int, message: str) -> int:
+    from ahat.report.text import plain
+
+    click.echo(plain(message), err=True)
+    return status
+
+
+def status_of(arguments: list[str] | None = None) -> int:
+    try:
+        return int(ahat.main(arguments, prog_name="ahat", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        return 2
+    except InputError as error:
+        return _fail(2, f"error: {error}")
+    except click.Abort:
+        return _fail(3, "interrupted")
+    except Undecided as error:
+        return _fail(3, f"unknown: {error}")
+    except MemoryError:
+        return _fail(3, "unknown: out of memory")
+    except Exception:
+        import traceback
+
+        return _fail(4, f"{traceback.format_exc()}internal error: this is a bug in ahat")
+
+
+def main() -> None:
+    # The matrices are small, and parallel work is done in processes.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    sys.setrecursionlimit(20_000)
+    sys.exit(status_of())

@@ -1,0 +1,96 @@
+"""What a head brings back from its winners."""
+
+from collections.abc import Sequence
+
+from ahat.derive import piecewise
+from ahat.derive.piecewise import Value, combine, leaves, lift, only_where, to_term
+from ahat.derive.signs import fraction
+from ahat.derive.transport import fetch, transport
+from ahat.derive.winners import Selection, Winners
+from ahat.exact import inverse
+from ahat.logic import build
+from ahat.logic.build import ONE, TRUE
+from ahat.logic.terms import Op, Term
+
+
+def gather(selection: Selection, winners: Winners, values: Sequence[Value]) -> list[Value]:
+    """The mean of each value over the winners, and zero where the head sees nothing."""
+    sees = selection.layout.sees(selection.mask)
+    if winners.position is not None:
+        means = fetch(values, winners.position)
+    else:
+        means = _few_winners(selection, winners.parts, values) or _means(selection, winners.parts, values)
+    return [only_where(sees, mean) for mean in means]
+
+
+def _few_winners(selection: Selection, parts: Sequence[Term], values: Sequence[Value]) -> list[Value] | None:
+    """With one winner in each part, or winners that all agree, values are fetched rather than summed."""
+    if not parts[0].args and len(parts) == 1:
+        return None
+    counts = [selection.count(part) for part in parts]
+    if not all(selection.oracle(build.at_most(count, ONE)) for count in counts):
+        agree = len(parts) == 1 and _agree(selection, parts[0], values)
+        return fetch(values, selection.pick(parts[0])) if agree else None
+    if len(parts) == 1:
+        return fetch(values, selection.pick(parts[0]))
+    hits = [TRUE if selection.holds(hit := build.positive(count)) else hit for count in counts]
+    present = piecewise.together(piecewise.cases(hit, int) for hit in hits)
+
+    def mean(weights: tuple[int, ...], *fetched: Term) -> Term:
+        return build.scale(inverse(max(sum(weights), 1)), build.linear(zip(weights, fetched, strict=True)))
+
+    columns = [_fetch_from(selection, part, hit, values) for part, hit in zip(parts, hits, strict=True)]
+    return [lift(mean, present, *fetched) for fetched in zip(*columns, strict=True)]
+
+
+def _fetch_from(selection: Selection, part: Term, hit: Term, values: Sequence[Value]) -> list[Value]:
+    """A part that only ever holds the start token gives the values' start case, which is often a plain zero."""
+    layout, position = selection.layout, selection.pick(part)
+    if layout.model.bos is not None and selection.holds(build.implies(hit, build.is_zero(position))):
+        values, position = [piecewise.given(layout.region, 0, value) for value in values], build.ZERO
+    return fetch(values, position)
+
+
+def _agree(selection: Selection, part: Term, values: Sequence[Value]) -> bool:
+    """Whether the values are a function of the key, among the keys that a query can match."""
+    if part.op is not Op.MATCH:
+        return False
+    pairs = list(zip(*part.halves, strict=True))
+    eligible = build.all_of(build.equal(q, k) for q, k in pairs if q.op is Op.CONST)
+    first_alike = build.pick(build.match("none", [(q if q.op is Op.CONST else k, k) for q, k in pairs]))
+    moved: list[Term] = []
+    transport(values, lambda term: moved.append(term) or term)  # type: ignore[func-returns-value]
+    return all(term.whole for term in moved) and all(
+        selection.oracle(build.implies(eligible, build.equal(term, build.at(term, first_alike)))) for term in moved
+    )
+
+
+def _means(selection: Selection, parts: Sequence[Term], values: Sequence[Value]) -> list[Value]:
+    layout = selection.layout
+    count = build.add(build.negate(layout.sees(selection.mask)), *(layout.total(part, ONE) for part in parts))
+
+    def mean(value: Value) -> Value:
+        if not piecewise.varies(value):
+            return value
+        below = ONE
+        # A denominator that is the same at every position comes out of the sum.
+        if isinstance(value, Term) and (cleared := fraction(leaves(value))) and not cleared[1].free:
+            (value,), below = cleared
+        c, value = piecewise.primitive(value)
+        total = build.add(*(layout.total(part, to_term(value)) for part in parts))
+        return combine([(c, build.quotient(total, build.multiply(count, below)))])
+
+    return [mean(value) for value in values]
+
+
+def attends(selection: Selection, winners: Winners, j: Term) -> Term:
+    """Whether position j, which is in the sequence, is among the winners of position i."""
+    lo, hi = selection.layout.visible(selection.mask)
+
+    def member(part: Term) -> Term:
+        if part.op is Op.RANK:
+            return build.positive(build.total_over(part, build.equal(build.POSITION, j)))
+        return build.all_of(build.equal(q, build.at(k, j)) for q, k in zip(*part.halves, strict=True))
+
+    among = build.any_of(map(member, winners.parts)) if winners.position is None else build.equal(winners.position, j)
+    return build.all_of([build.at_most(lo, j), build.at_most(j, hi), among])

@@ -1,0 +1,162 @@
+"""Where the special tokens stand, what a mask shows, and what the embedding holds."""
+
+import ast
+
+from ahat.derive import piecewise
+from ahat.derive.piecewise import Value
+from ahat.exact import whole_if_possible
+from ahat.logic import build
+from ahat.logic.build import LENGTH, ONE, POSITION, ZERO
+from ahat.logic.expression import Expression
+from ahat.logic.pointwise import apply
+from ahat.logic.terms import POINTWISE, Op, Term
+from ahat.transformer.model import Mask, Transformer
+
+LARGEST_POWER = 4
+
+
+class Layout:
+    """The sequence is a row of regions: start, input, end and padding, as far as the model has them."""
+
+    def __init__(self, model: Transformer) -> None:
+        self.model = model
+        self.first = ZERO if model.bos is not None else ONE
+        end = build.add(LENGTH, build.const(int(model.eos is not None)))
+        padded = model.padding.constant != 0
+        self.last = build.LAST if padded else end
+        # Each region's special token (the input has none), and its last position.
+        regions = [(model.bos, ZERO, model.bos is not None), (None, LENGTH, True)]
+        regions += [(model.eos, end, model.eos is not None), (model.pad, self.last, padded)]
+        self.tokens = [token for token, _, present in regions if present]
+        self.ends = [last for _, last, present in regions if present]
+        self.input_region = int(model.bos is not None)
+        self.region = build.add(*(build.less(last, POSITION) for last in self.ends[:-1]))
+        if len(self.ends) > 2:  # the sum has the right values, but rules would take it apart
+            self.region = build.pointwise(Op.SWITCH, [self.region, *map(build.const, range(len(self.ends)))])
+
+    def visible(self, mask: Mask) -> tuple[Term, Term]:
+        """The first and last position that i sees."""
+        return {
+            "causal": (self.first, POSITION),
+            "strict": (self.first, build.subtract(POSITION, ONE)),
+            "future": (POSITION, self.last),
+            "strict-future": (build.add(POSITION, ONE), self.last),
+            "none": (self.first, self.last),
+        }[mask]
+
+    def sees(self, mask: Mask) -> Term:
+        """Whether i sees any position."""
+        return build.at_most(*self.visible(mask)) if mask.startswith("strict") else build.TRUE
+
+    def clamp(self, position: Term, mask: Mask = "none") -> Term:
+        """The nearest visible position. It is in the sequence even where nothing is visible."""
+        lo, hi = self.visible(mask)
+        nearest = build.minimum(build.maximum(position, lo), hi)
+        return self.clamp(nearest) if mask.startswith("strict") else nearest
+
+    def total(self, selector: Term, value: Term) -> Term:
+        """The sum over a selector's winners, in closed form if it only counts regions."""
+        term = build.total_over(selector, value)
+        if term.op is not Op.TOTAL or term.args[0].args:
+            return term
+        weights = [self._in_region(term.args[1], region) for region in range(len(self.ends))]
+        if None in weights:
+            return term
+        return build.linear((w or 0, self._count(region, selector.data)) for region, w in enumerate(weights))
+
+    def _in_region(self, term: Term, region: int) -> int | None:
+        """The value throughout a region, if it is whole and plainly depends on the region alone."""
+        if term is self.region:
+            return region
+        if term.op is Op.CONST and term.whole:
+            return int(term.data)
+        if term.op not in POINTWISE or term.dynamic or not term.whole:
+            return None
+        values = []
+        for arg in term.args:
+            values.append(self._in_region(arg, region))
+            if values[-1] is None:
+                return None
+        return apply(term, values)  # type: ignore[return-value]
+
+    def _count(self, region: int, mask: Mask) -> Term:
+        """How many positions of a region i sees."""
+
+        def up_to(position: Term) -> Term:
+            ends = [build.subtract(self.first, ONE), *self.ends]
+            reached = [ends[0], *(build.minimum(position, end) for end in ends[1:-1]), position]
+            return build.subtract(reached[region + 1], reached[region])
+
+        lo, hi = self.visible(mask)
+        sizes = [
+            build.subtract(b, a) for a, b in zip([build.subtract(self.first, ONE), *self.ends], self.ends, strict=False)
+        ]
+        before = ZERO if lo is self.first else up_to(build.subtract(lo, ONE))
+        return build.subtract(sizes[region] if hi is self.last else up_to(hi), before)
+
+    def embedding(self) -> dict[str, Value]:
+        model = self.model
+        tokens = piecewise.lift(
+            lambda region, letter: letter if region == self.input_region else self.tokens[region],
+            piecewise.cases(self.region, int),
+            piecewise.cases(build.letter(POSITION, len(model.alphabet)), lambda k: (*model.alphabet, None)[k]),
+        )
+
+        def channel(name: str) -> Value:
+            feature = self._feature(model.position[name]) if name in model.position else ZERO
+            return piecewise.lift(
+                lambda token: build.linear(
+                    [(1, feature)], whole_if_possible(model.embedding.get(token, {}).get(name, 0))
+                ),
+                tokens,
+            )
+
+        return {name: channel(name) for name in model.channels}
+
+    def _feature(self, expression: Expression) -> Term:
+        try:
+            return build.quotient(*self._ratio(expression.tree))
+        except _NotARatio:
+            return build.pointwise(Op.FEATURE, (POSITION, self.last), expression)
+
+    def _ratio(self, node: ast.expr) -> tuple[Term, Term]:
+        """Whole terms a and b > 0 with node = a/b. `check_positions` has ruled out division by zero."""
+        times = build.multiply
+        match node:
+            case ast.Constant(int(number)):
+                return build.const(number), ONE
+            case ast.Name(name):
+                return POSITION if name == "i" else self.last, ONE
+            case ast.UnaryOp(symbol, operand):
+                a, b = self._ratio(operand)
+                return build.scale(-1 if isinstance(symbol, ast.USub) else 1, a), b
+            case ast.Call(ast.Name("min" | "max" as name), [left, right]):
+                (a, b), (c, d) = self._ratio(left), self._ratio(right)
+                return (build.minimum if name == "min" else build.maximum)(times(a, d), times(c, b)), times(b, d)
+            case ast.BinOp(left, symbol, right):
+                (a, b), (c, d) = self._ratio(left), self._ratio(right)
+                match symbol:
+                    case ast.Add() | ast.Sub():
+                        join = build.add if isinstance(symbol, ast.Add) else build.subtract
+                        return (join(a, c), b) if b is d else (join(times(a, d), times(c, b)), times(b, d))
+                    case ast.Mult():
+                        return times(a, c), times(b, d)
+                    case ast.Div():
+                        flip = ONE if c.lo >= 0 else build.sign_of(c)
+                        return times(times(a, d), flip), times(times(b, c), flip)
+                    case ast.FloorDiv():
+                        return build.floor_divide(times(a, d), times(b, c)), ONE
+                    case ast.Mod():
+                        return build.modulo(times(a, d), times(b, c)), times(b, d)
+                    case ast.Pow() if d is ONE and b is ONE and a is build.const(-1):
+                        return build.linear([(-2, build.modulo(c, build.const(2)))], 1), ONE
+                    case ast.Pow() if d is ONE and c.op is Op.CONST and 0 <= c.data <= LARGEST_POWER:
+                        top = bottom = ONE
+                        for _ in range(c.data):
+                            top, bottom = times(top, a), times(bottom, b)
+                        return top, bottom
+        raise _NotARatio
+
+
+class _NotARatio(Exception):
+    pass

@@ -1,0 +1,124 @@
+"""The norm: a scaling if the length takes few values, a sign if the read has one direction, and else a unit vector."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+
+from ahat import exact
+from ahat.derive import piecewise
+from ahat.derive.piecewise import Oracle, Piecewise, TooManyCases, Value, combine, finite, flatten, leaves, lift
+from ahat.derive.signs import signed, without_scale
+from ahat.exact import Real, inverse, sign, sqrt
+from ahat.exact.surd import root
+from ahat.logic import build
+from ahat.logic.build import ONE, TRUE, ZERO
+from ahat.logic.terms import Op, Term
+
+Vector = tuple[Term, ...]
+
+
+def sign_of(value: Value) -> Term:
+    return build.sign_of(flatten(value, signed))
+
+
+def square_length(entries: Sequence[Value]) -> Value:
+    return combine((1, lift(_square, entry)) for entry in entries)
+
+
+@cache
+def _square(term: Term) -> Term:
+    constant, atoms = build.parts(build.multiply(term, term))
+    return build.linear(((c, _on_the_sphere(atom)) for atom, c in atoms.items()), constant)
+
+
+def _on_the_sphere(atom: Term) -> Term:
+    """The square of a unit vector's last coordinate is 1 less the squares of the others."""
+    if atom.op is Op.MUL and len(atom.args) == 2 and atom.args[0] is atom.args[1] and atom.args[0].op is Op.UNIT:
+        *others, last = build.unit(atom.args[0].args, atom.args[0].data[1])
+        if atom.args[0] is last:
+            return build.linear(((-1, build.multiply(x, x)) for x in others), 1)
+    return atom
+
+
+def settle(value: Value, oracle: Oracle) -> Value:
+    """A finite value as one constant, if its other cases never arise."""
+    options = [leaf for leaf in leaves(value) if leaf is not ZERO]
+    if len(options) <= 8 and options != [value]:
+        for option in options:
+            if oracle(flatten(value, partial(build.equal, option))):
+                return option
+    return value
+
+
+def normalise(entries: Sequence[Value], oracle: Oracle) -> list[Value]:
+    # Entries that are multiples of one value, such as x and -x, span one axis.
+    multiples = [piecewise.primitive(entry) for entry in entries]
+    axes: dict[Value, list[Real]] = {}
+    for c, axis in multiples:
+        if axis is not ZERO:
+            axes.setdefault(axis, []).append(c)
+    # The read is Σ extent·axis over orthonormal directions; each extent has the sign of the axis's first entry.
+    extents = {axis: sign(cs[0]) * sqrt(exact.total(c * c for c in cs)) for axis, cs in axes.items()}
+    short = [piecewise.scale(extent, axis) for axis, extent in extents.items()]
+    try:
+        unit = _normalise(short, oracle)
+    except TooManyCases:
+        unit = _directions(tuple(map(piecewise.to_term, short)), oracle)
+    along = dict(zip(axes, unit, strict=True))
+    return [
+        ZERO if axis is ZERO else piecewise.scale(c * _reciprocal(extents[axis]), along[axis]) for c, axis in multiples
+    ]
+
+
+def _reciprocal(x: Real) -> Real:
+    return sign(x) * inverse(sign(x) * x)
+
+
+def _normalise(entries: Sequence[Value], oracle: Oracle) -> list[Value]:
+    square = square_length(entries)
+    if finite(square):
+        if not all(map(finite, entries)):
+            square = settle(square, oracle)
+        factor = lift(lambda leaf: root(leaf.data, -1) if sign(leaf.data) else 0, square)
+        return [lift(build.scale, factor, entry) for entry in entries]
+    if len(entries) == 1:
+        return [piecewise.cases(sign_of(entries[0]), build.const)]
+    return _directions(piecewise.together(entries), oracle)
+
+
+def _constant(vector: Vector) -> bool:
+    return all(x.op is Op.CONST for x in vector)
+
+
+def _directions(vectors: Piecewise[Vector], oracle: Oracle) -> list[Value]:
+    vectors = lift(lambda vector: tuple(without_scale(vector)), vectors)
+    varying = [vector for vector in leaves(vectors) if not _constant(vector)]
+    size = len(leaves(vectors)[0])
+
+    def condition(test: Callable[[Vector], Term]) -> Term:
+        return flatten(vectors, lambda vector: TRUE if _constant(vector) else test(vector))
+
+    def is_zero(vector: Vector) -> Term:
+        return build.all_of(build.is_zero(signed(x)) for x in vector)
+
+    # A pair is a hash if one entry, its denominator, is positive wherever the pair is not zero.
+    below, nonzero = None, condition(lambda vector: build.negate(is_zero(vector)))
+    if size == 2 and all(x.whole for vector in varying for x in vector):
+        for k in (0, 1) if all(vector[0].op is Op.CONST for vector in varying) else (1, 0):
+            upright = condition(lambda vector: build.positive(vector[k]))  # noqa: B023
+            if oracle(upright) or oracle(build.implies(nonzero, upright)):
+                below, nonzero = k, upright
+                break
+    if below is not None and any(vector[below].op is not Op.CONST for vector in varying):
+        one = condition(lambda vector: build.equal(vector[below], ONE))
+        if oracle(build.implies(nonzero, one)):
+            vectors = lift(lambda v: v if _constant(v) else (*v[:below], ONE, *v[below + 1 :]), vectors)
+
+    def unit(vector: Vector) -> Vector:
+        if _constant(vector):
+            return tuple(map(build.const, exact.normalise([x.data for x in vector])))
+        return build.unit(vector[::-1], True)[::-1] if below == 0 else build.unit(vector, below == 1)
+
+    units = lift(unit, vectors)
+    if oracle(nonzero):
+        nonzero = TRUE
+    return [piecewise.only_where(nonzero, piecewise.component(units, k)) for k in range(size)]

@@ -1,0 +1,183 @@
+"""Values by cases: ordered, shared decision diagrams whose tests are terms with few values.
+
+A channel's `Value` has a linear term at each leaf. Two values that are the same function of the same selectors and
+atoms are the same object, so a sublayer that undoes another cancels it without a solver.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, Generic, TypeAlias, TypeVar
+
+from ahat.errors import Undecided
+from ahat.exact import Real, inverse, sign
+from ahat.logic import build
+from ahat.logic.terms import Op, Term
+
+T = TypeVar("T", bound=Hashable)
+T_co = TypeVar("T_co", bound=Hashable, covariant=True)
+U = TypeVar("U", bound=Hashable)
+MAX_CASES = 20_000
+
+# Whether a condition on the position i is true at every position, for every word in hand. "No" is always safe.
+Oracle = Callable[[Term], bool]
+
+
+class TooManyCases(Undecided):
+    """The rule that was being tried gives way to a more general one."""
+
+    def __init__(self) -> None:
+        super().__init__("a value has too many cases")
+
+
+class Split(Generic[T_co]):
+    __slots__ = ("branches", "selector")
+
+    def __init__(self, selector: Term, branches: tuple[Split[T_co] | T_co, ...]) -> None:
+        self.selector, self.branches = selector, branches
+
+
+Piecewise: TypeAlias = Split[T] | T
+Value: TypeAlias = Split[Term] | Term
+_known: dict[tuple[Term, tuple[Any, ...]], Split[Any]] = {}
+
+
+def _split(selector: Term, branches: tuple[Piecewise[T], ...]) -> Piecewise[T]:
+    if branches.count(branches[0]) == len(branches):
+        return branches[0]
+    if (selector, branches) not in _known:
+        _known[selector, branches] = Split(selector, branches)
+    return _known[selector, branches]
+
+
+def cases(selector: Term, leaf: Callable[[int], T]) -> Piecewise[T]:
+    """`leaf` of the selector's value."""
+    if selector.op is Op.NOT:
+        return cases(selector.args[0], lambda x: leaf(1 - x))
+    return _split(selector, tuple(leaf(x) for x in range(int(selector.lo), int(selector.hi) + 1)))
+
+
+def lift(function: Callable[..., U], *operands: Any) -> Piecewise[U]:
+    """`function` of the operands' leaves."""
+    done: dict[tuple[Any, ...], Piecewise[U]] = {}
+
+    def visit(here: tuple[Any, ...]) -> Piecewise[U]:
+        if here not in done:
+            if len(done) > MAX_CASES and len(here) > 1:
+                raise TooManyCases
+            top = None
+            for operand in here:
+                if isinstance(operand, Split) and (top is None or operand.selector.serial < top.selector.serial):
+                    top = operand
+            if top is None:
+                done[here] = function(*here)
+            else:
+                selector, size = top.selector, len(top.branches)
+                columns = [x.branches if isinstance(x, Split) and x.selector is selector else (x,) * size for x in here]
+                done[here] = _split(selector, tuple([visit(row) for row in zip(*columns, strict=True)]))
+        return done[here]
+
+    return visit(operands)
+
+
+def together(operands: Iterable[Piecewise[T]]) -> Piecewise[tuple[T, ...]]:
+    return lift(lambda *row: row, *operands)
+
+
+def component(rows: Piecewise[tuple[T, ...]], k: int) -> Piecewise[T]:
+    return lift(lambda row: row[k], rows)
+
+
+def _nodes(root: Piecewise[T]) -> list[Piecewise[T]]:
+    seen: dict[Piecewise[T], None] = {}
+    pending = [root]
+    while pending:
+        if (node := pending.pop()) not in seen:
+            seen[node] = None
+            if isinstance(node, Split):
+                pending += node.branches[::-1]
+    return list(seen)
+
+
+def leaves(root: Piecewise[T]) -> list[T]:
+    """In an order that depends on the shape alone, so that it is the same for all multiples of a value."""
+    return [node for node in _nodes(root) if not isinstance(node, Split)]
+
+
+def selectors(root: Piecewise[T]) -> set[Term]:
+    return {node.selector for node in _nodes(root) if isinstance(node, Split)}
+
+
+def flatten(root: Piecewise[T], leaf: Callable[[T], Term]) -> Term:
+    """One term for the whole diagram."""
+    done: dict[Piecewise[T], Term] = {}
+
+    def visit(node: Piecewise[T]) -> Term:
+        if node not in done:
+            if isinstance(node, Split):
+                done[node] = build.switch(node.selector, [visit(branch) for branch in node.branches])
+            else:
+                done[node] = leaf(node)
+        return done[node]
+
+    return visit(root)
+
+
+def to_term(value: Value) -> Term:
+    return flatten(value, lambda term: term)
+
+
+def finite(value: Value) -> bool:
+    return all(leaf.op is Op.CONST for leaf in leaves(value))
+
+
+def varies(value: Value) -> bool:
+    """Whether it may differ between positions."""
+    return any(term.free for term in (*selectors(value), *leaves(value)))
+
+
+def scale(c: Real, value: Value) -> Value:
+    return value if c == 1 else lift(lambda leaf: build.scale(c, leaf), value)
+
+
+def primitive(value: Value) -> tuple[Real, Value]:
+    """(c, p) with value = c·p, where p is the same for all nonzero multiples, and whole if one of them is."""
+    numbers = [x for constant, atoms in map(build.parts, leaves(value)) for x in (*atoms.values(), constant) if x != 0]
+    c = build.content(numbers) * (-1 if numbers and sign(numbers[0]) < 0 else 1)
+    return c, scale(inverse(c), value)
+
+
+def combine(summands: Iterable[tuple[Real, Value]]) -> Value:
+    """A linear combination. One with too many cases becomes a single term."""
+    present = [(c, value) for c, value in summands if c != 0 and value is not build.ZERO]
+    try:
+        return _combine(present)
+    except TooManyCases:
+        scaled = [(c, *primitive(value)) for c, value in present]
+        return build.linear((c * d, to_term(value)) for c, d, value in scaled)
+
+
+def _combine(summands: Sequence[tuple[Real, Value]]) -> Value:
+    if sum(isinstance(value, Split) for _, value in summands) > 2:
+        half = len(summands) // 2
+        return lift(build.add, _combine(summands[:half]), _combine(summands[half:]))
+    weights = [c for c, _ in summands]
+    return lift(lambda *row: build.linear(zip(weights, row, strict=True)), *(value for _, value in summands))
+
+
+def only_where(condition: Term, value: Value) -> Value:
+    """The value where the condition holds, and zero elsewhere."""
+    return lift(lambda holds, leaf: leaf if holds else build.ZERO, cases(condition, bool), value)
+
+
+def given(selector: Term, known: int, value: Value) -> Value:
+    """The value where a selector is known."""
+
+    def visit(node: Value) -> Value:
+        if not isinstance(node, Split) or node.selector.serial > selector.serial:
+            return node
+        if node.selector is selector:
+            return node.branches[known - int(selector.lo)]
+        return _split(node.selector, tuple(map(visit, node.branches)))
+
+    return visit(value)

@@ -1,0 +1,98 @@
+"""A claim's terms, with each probe replaced by what was derived for it."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from ahat.claims.vocabulary import OTHER, Probe
+from ahat.derive import piecewise
+from ahat.derive.attention import attends
+from ahat.derive.norm import square_length
+from ahat.derive.piecewise import Value, combine, flatten, lift, to_term
+from ahat.derive.signs import signed, without_scale
+from ahat.derive.stream import Derivation, apply
+from ahat.derive.transport import transport
+from ahat.derive.walk import Stage
+from ahat.logic import build
+from ahat.logic.terms import Op, Term, intern
+from ahat.transformer.model import Attention
+
+_TESTS: dict[Op, Callable[[Term], Term]] = {Op.POS: build.positive, Op.ZERO: build.is_zero, Op.SIGN: build.sign_of}
+
+
+@cache
+def _probes(term: Term) -> bool:
+    return term.stateful and (term.op is Op.PROBE or any(map(_probes, term.args)))
+
+
+class Inspection:
+    """One stage of a derivation, as probes see it."""
+
+    def __init__(self, derivation: Derivation, stage: Stage[Any]) -> None:
+        self.derivation, self.step, self.oracle = derivation, stage.step, stage.frame.holds
+        self.round_start, self.before, self.after = stage.round_start, stage.before, stage.after
+        self.value, self.term = cache(self._value), cache(self._term)
+
+    def _probe(self, probe: Probe) -> Value:
+        if probe.kind in ("channel", "start"):
+            return (self.after if probe.kind == "channel" else self.round_start)[probe.name]
+        assert self.step is not None
+        sublayer = self.derivation.model.sublayer(self.step)
+        if probe.kind == "square":
+            return square_length([apply(sublayer.read[name], self.before) for name in sublayer.groups[probe.index]])
+        if probe.kind == "key":
+            return self.side("key", probe.head)[probe.index]
+        return attends(*self.derivation.winners(self.step, probe.head, self.before, self.oracle), OTHER)
+
+    def side(self, side: str, head: int) -> list[Value]:
+        """A head's query or key."""
+        assert self.step is not None
+        sublayer = self.derivation.model.sublayer(self.step)
+        assert isinstance(sublayer, Attention)
+        z = self.derivation.read(self.step, self.before, self.oracle)
+        return [apply(form, z) for form in getattr(sublayer.heads[head], side)]
+
+    def _value(self, term: Term) -> Value:
+        """A number by cases, so that the derivation's rules apply to it."""
+        match term.op:
+            case Op.PROBE:
+                return self._probe(term.data)
+            case Op.ADD:
+                return combine(zip(term.data, [build.ONE, *map(self.value, term.args)], strict=True))
+            case Op.SWITCH if not term.whole or not _probes(term.args[0]):
+                selector, first = self.term(term.args[0]), int(term.args[0].lo)
+                if selector.op is Op.CONST:
+                    return self.value(term.args[1 + selector.data - first])
+                return lift(
+                    lambda k, *row: row[k - first], piecewise.cases(selector, int), *map(self.value, term.args[1:])
+                )
+            case Op.AT | Op.FETCH if not term.whole:
+                values = dict(zip(term.data, map(self.term, term.args[1:]), strict=True))
+                return transport([self.value(term.args[0])], lambda body: build.bind(body, values, term.op))[0]
+            case Op.QUOT if _probes(term):
+                return lift(lambda *pair: build.divide(*without_scale(pair)), *map(self.value, term.args))
+            case Op.MUL | Op.RELU if _probes(term) and len(term.args) <= 2:
+                return lift(build.multiply if term.op is Op.MUL else build.relu, *map(self.value, term.args))
+        own = self._rebuild(term)
+        return piecewise.cases(own, build.const) if own.boolean else own
+
+    def _term(self, term: Term) -> Term:
+        return self._rebuild(term) if term.whole and term.op is not Op.PROBE else to_term(self.value(term))
+
+    def _rebuild(self, term: Term) -> Term:
+        if term.op in _TESTS and (_probes(term) or not term.args[0].whole):
+            return _TESTS[term.op](flatten(self.value(term.args[0]), signed))
+        if not _probes(term):
+            return term
+        args = [self.term(arg) for arg in term.args]
+        match term.op:
+            case Op.NOT:
+                return build.negate(args[0])
+            case Op.AND:
+                return build.all_of(args)
+            case Op.SWITCH:
+                first = int(term.args[0].lo)
+                return build.switch(args[0], [args[1 + x - first] for x in range(int(args[0].lo), int(args[0].hi) + 1)])
+            case Op.AT | Op.FETCH:
+                return build.bind(args[0], dict(zip(term.data, args[1:], strict=True)), term.op)
+        return intern(term.op, tuple(args), term.data)

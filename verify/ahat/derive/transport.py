@@ -1,0 +1,110 @@
+"""Moving values to another position or round, in such a way that flags stay flags and hashes stay hashes."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from ahat.derive import piecewise
+from ahat.derive.hashes import Class, take_apart
+from ahat.derive.piecewise import Piecewise, T, TooManyCases, Value, flatten, leaves, lift, selectors, to_term
+from ahat.derive.signs import fraction, is_hash
+from ahat.logic import build
+from ahat.logic.terms import Op, Term
+
+MAX_CODES = 256
+
+# Gives a term's value at the other position or round.
+Move = Callable[[Term], Term]
+
+
+def transport(values: Sequence[Value], move: Move) -> list[Value]:
+    """The moved values. They depend on few moved terms, however many selectors the originals had."""
+    scaled = [piecewise.primitive(value) for value in values]
+    distinct = list(dict.fromkeys(value for _, value in scaled))
+    moved: dict[Value, Value] = {}
+    tables = [value for value in distinct if piecewise.finite(value) and len(leaves(value)) <= MAX_CODES]
+    for group, rows in _correlated(tables):
+        rows = _recode(rows, move)
+        moved.update((value, piecewise.component(rows, k)) for k, value in enumerate(group))
+    for group in _sharing_hashes([value for value in distinct if value not in moved]):
+        moved.update(zip(group, _move_hashes(group, move) or [_move_number(v, move) for v in group], strict=True))
+    return [piecewise.scale(c, moved[value]) for c, value in scaled]
+
+
+def fetch(values: Sequence[Value], position: Term) -> list[Value]:
+    return transport(values, lambda term: build.at(term, position))
+
+
+def _recode(table: Piecewise[T], move: Move) -> Piecewise[T]:
+    options = leaves(table)
+    codes = {option: build.const(code) for code, option in enumerate(options)}
+    return piecewise.cases(move(flatten(table, codes.__getitem__)), options.__getitem__) if options[1:] else table
+
+
+def _correlated(tables: Sequence[Value]) -> list[tuple[list[Value], Piecewise[tuple[Term, ...]]]]:
+    """Groups of tables that exclude some combinations of each other's values, as a one-hot does, with their rows."""
+    groups: list[tuple[list[Value], Piecewise[tuple[Term, ...]]]] = []
+    for table in tables:
+        own = selectors(table)
+        for k, (group, rows) in enumerate(groups):
+            theirs = selectors(rows)
+            # What does not depend on the word is kept apart, since engines compute it once for each length.
+            if own & theirs and any(s.dynamic for s in own) == any(s.dynamic for s in theirs):
+                try:
+                    joint = lift(lambda row, leaf: (*row, leaf), rows, table)
+                except TooManyCases:
+                    continue
+                if len(leaves(joint)) < min(len(leaves(rows)) * len(leaves(table)), MAX_CODES):
+                    groups[k] = [*group, table], joint
+                    break
+        else:
+            groups.append(([table], piecewise.together([table])))
+    return groups
+
+
+def _sharing_hashes(values: Sequence[Value]) -> list[list[Value]]:
+    groups: list[tuple[list[Value], set[tuple[Term, ...]]]] = []
+    for value in values:
+        own = {atom.args for leaf in leaves(value) for atom in build.parts(leaf)[1] if atom.op is Op.UNIT}
+        joined = [group for group in groups if group[1] & own]
+        groups = [group for group in groups if not group[1] & own]
+        groups.append(([*(v for group, _ in joined for v in group), value], own.union(*(hs for _, hs in joined))))
+    return [group for group, _ in groups]
+
+
+def _move_hashes(group: Sequence[Value], move: Move) -> list[Value] | None:
+    try:
+        hashes = take_apart(group)
+        if hashes is None:
+            return _move_unit(group, move)
+    except TooManyCases:
+        return None
+    if len(leaves(hashes.classes)) > MAX_CODES or len(hashes.numbers) > 2 * len(group):
+        return None
+    units = {placement: build.unit([move(x) for x in ratio], True) for placement, ratio in hashes.numbers.items()}
+    classes = _recode(hashes.classes, move)
+
+    def entry(k: int, own: Class) -> Term:
+        summands = [pair for placement in own.present for pair in zip(placement[k], units[placement], strict=True)]
+        return build.linear(summands, own.offset[k])
+
+    return [lift(partial(entry, k), classes) for k in range(len(group))]
+
+
+def _move_unit(group: Sequence[Value], move: Move) -> list[Value] | None:
+    """Any other unit vector stays one, so that its length is still known."""
+    if not all(isinstance(value, Term) and value.op is Op.UNIT and not is_hash(value) for value in group):
+        return None
+    terms = [to_term(value) for value in group]
+    unit = build.unit([move(x) for x in terms[0].args])
+    return [unit[term.data[0]] for term in terms]
+
+
+def _move_number(value: Value, move: Move) -> Value:
+    if cleared := fraction(leaves(value)):
+        tops = dict(zip(leaves(value), cleared[0], strict=True))
+        c, top = piecewise.primitive(lift(tops.__getitem__, value))
+        # A denominator is known to be positive only in its own cases.
+        if to_term(top).whole and (isinstance(value, Term) or cleared[1].lo > 0):
+            bottom = cleared[1] if cleared[1].op is Op.CONST else move(cleared[1])
+            return build.scale(c, build.quotient(move(to_term(top)), bottom))
+    return move(to_term(value))

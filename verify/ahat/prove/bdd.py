@@ -1,0 +1,91 @@
+"""Guards as binary decision diagrams. The last input is on top, so that a threshold costs one node."""
+
+from collections.abc import Sequence
+
+from oxidd.bcdd import BCDDFunction, BCDDManager
+from oxidd.util import DDMemoryError
+
+from ahat.prove.backend import Assignment
+from ahat.prove.graph import TRUE, AtLeast, Graph, Guard, Is
+
+SMALLEST, LARGEST = 1 << 18, 1 << 24  # nodes, at no effort and at most
+
+
+class Bdd:
+    name = "BDD"
+    finds_first = True
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self._capacity = 0
+        self._bits: list[range] = []  # each input's variables, least significant first
+        self._built: dict[int, BCDDFunction] = {}
+
+    def _start(self, capacity: int) -> None:
+        self._built = {}
+        self._manager = BCDDManager(capacity, capacity // 4, 1)
+        self._bits = [self._manager.add_vars((size - 1).bit_length()) for size in reversed(self.graph.sizes)][::-1]
+        self._capacity, self._built = capacity, {TRUE: self._manager.true()}
+
+    def _of(self, guard: Guard) -> BCDDFunction:
+        if guard not in self._built:
+            self._built[guard] = ~self._built[-guard]
+        return self._built[guard]
+
+    def _test(self, node: Is) -> BCDDFunction:
+        """Bit patterns beyond an input's last value stand for that value."""
+        last = self.graph.sizes[node.input] - 1
+        bits = self._bits[node.input]
+        level = [self._of(TRUE if node.values >> min(code, last) & 1 else -TRUE) for code in range(1 << len(bits))]
+        for bit in bits:
+            level = [self._manager.var(bit).ite(high, low) for low, high in zip(level[::2], level[1::2], strict=True)]
+        return level[0]
+
+    def _conjoin(self, guards: Sequence[Guard]) -> BCDDFunction:
+        reach, result = self.graph.reach, self._of(TRUE)
+        for guard in sorted(guards, key=lambda guard: reach[abs(guard)]):
+            result &= self._of(guard)
+        return result
+
+    def satisfiable(self, guards: Sequence[Guard], effort: int) -> bool | None:
+        capacity = SMALLEST * 4**effort
+        if capacity > LARGEST:
+            return None
+        if capacity > self._capacity or len(self._bits) < len(self.graph.sizes):
+            self._start(capacity)
+        try:
+            for number, below in self.graph.cone(guards, self._built):
+                node = self.graph.nodes[number]
+                if isinstance(node, AtLeast):
+                    result = self._of(below[1])
+                    for k in range(2, len(below), 2):
+                        result = self._of(below[k]).ite(self._of(below[k + 1]), result)
+                else:
+                    result = self._test(node) if isinstance(node, Is) else self._conjoin(below)
+                self._built[number] = result
+            self._solutions = self._conjoin(guards)
+        except DDMemoryError:
+            self._capacity, self._built = 0, {}
+            return None
+        return self._solutions.satisfiable()
+
+    def witness(self) -> Assignment:
+        """Variable v counts 2ᵛ, which makes the first input the most significant: the cheapest path comes first."""
+        cost: dict[BCDDFunction, int | None] = {self._of(TRUE): 0, self._of(-TRUE): None}
+        pending = [self._solutions]
+        while pending:
+            if (top := pending[-1]) in cost:
+                pending.pop()
+                continue
+            branches, variable = top.cofactors(), top.node_var()
+            assert branches is not None and variable is not None
+            if missing := [branch for branch in branches if branch not in cost]:
+                pending += missing
+                continue
+            high, low = cost[branches[0]], cost[branches[1]]
+            cost[top] = low if high is None or (low is not None and low <= high) else high | 1 << variable
+        best = cost[self._solutions] or 0
+        return [
+            min(best >> bits.start & ((1 << len(bits)) - 1), size - 1)
+            for bits, size in zip(self._bits, self.graph.sizes, strict=True)
+        ]

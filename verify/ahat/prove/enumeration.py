@@ -1,0 +1,54 @@
+"""Every word of a length through the batch engine, for weights whose tables would cost more than that."""
+
+from collections.abc import Iterator, Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ahat.execute.engine import Engine
+from ahat.prove.graph import TRUE, Graph
+from ahat.prove.guarded import Cases, merge
+from ahat.prove.symbolic import Labels
+
+WORDS_PER_BATCH = 1 << 14
+
+
+def all_words(domains: Sequence[Sequence[int]]) -> Iterator[NDArray[Any]]:
+    """Batches of the words whose letters come from the domains, in alphabet order."""
+    count = prod(map(len, domains))
+    for begin in range(0, count, WORDS_PER_BATCH):
+        rest = np.arange(begin, min(begin + WORDS_PER_BATCH, count))
+        words = np.empty((len(rest), len(domains)), dtype=np.int32)
+        for p in reversed(range(len(domains))):
+            rest, digit = np.divmod(rest, len(domains[p]))
+            words[:, p] = np.array(domains[p])[digit]
+        yield words
+
+
+def enumerated_labels(engine: Engine, graph: Graph, domains: Sequence[Sequence[int]]) -> Labels:
+    """The outputs as guards, so that the rest of a proof is the same as for tables. Input p chooses in domains[p]."""
+    names = [*engine.model.readout, None]
+    table = np.concatenate([engine.labels(words) for words in all_words(domains)])
+    return [_diagram(graph, column, [{name: TRUE} for name in names], domains) for column in table.T]
+
+
+def _diagram(
+    graph: Graph, codes: NDArray[Any], nodes: list[Cases[str | None]], domains: Sequence[Sequence[int]]
+) -> Cases[str | None]:
+    """Folds a truth table from its last letter to its first, sharing equal parts."""
+    for p in reversed(range(len(domains))):
+        rows, codes = np.unique(codes.reshape(-1, len(domains[p])), axis=0, return_inverse=True)
+        nodes = [
+            merge(
+                graph,
+                [
+                    (x, graph.both(graph.is_(p, 1 << k), g))
+                    for k, code in enumerate(row)
+                    for x, g in nodes[code].items()
+                ],
+            )
+            for row in rows.tolist()
+        ]
+    return nodes[int(codes.item())]

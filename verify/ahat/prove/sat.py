@@ -1,0 +1,81 @@
+"""Guards as clauses for CaDiCaL."""
+
+from collections.abc import Iterable, Sequence
+from itertools import combinations, count
+
+from pysat.solvers import Cadical195
+
+from ahat.prove.backend import Assignment
+from ahat.prove.graph import TRUE, AtLeast, Graph, Guard, Is
+
+CONFLICTS = 1500  # at no effort
+
+
+class Sat:
+    """At no effort a threshold is a free variable. That is enough where model and claim share their thresholds."""
+
+    name = "CaDiCaL"
+    finds_first = False
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.solver = graph, Cadical195()
+        self._fresh = count(2)
+        self._variables = {TRUE: 1}
+        self._inputs: dict[int, list[int]] = {}
+        self._unfolded: set[int] = {TRUE}
+        self.solver.add_clause([1])
+
+    def _literal(self, guard: Guard) -> int:
+        return self._variables[guard] if guard > 0 else -self._variables[-guard]
+
+    def _input(self, input_: int) -> list[int]:
+        """A literal for each value, of which exactly one is true."""
+        if input_ not in self._inputs:
+            literals = self._inputs[input_] = [next(self._fresh) for _ in range(self.graph.sizes[input_])]
+            self.solver.append_formula([literals, *([-a, -b] for a, b in combinations(literals, 2))])
+        return self._inputs[input_]
+
+    def _above_thresholds(self, number: int) -> Sequence[Guard]:
+        return () if isinstance(self.graph.nodes[number], AtLeast) else self.graph.children(number)
+
+    def _load(self, guards: Iterable[Guard], unfold: bool) -> None:
+        add, literal, nodes = self.solver.add_clause, self._literal, self.graph.nodes
+        done = self._unfolded if unfold else self._variables
+        for number, below in self.graph.cone(guards, done, None if unfold else self._above_thresholds):
+            node, known = nodes[number], number in self._variables
+            own = self._variables[number] = self._variables[number] if known else next(self._fresh)
+            if unfold:
+                self._unfolded.add(number)
+            if isinstance(node, AtLeast):
+                tests, rests = [literal(guard) for guard in below[::2]], [literal(guard) for guard in below[1::2]]
+                for test, rest, next_test in zip(tests, rests, [*tests[1:], -1], strict=False):
+                    add([-test, -rest, own])
+                    add([-own, rest, next_test])
+            elif known:
+                continue
+            elif isinstance(node, Is):
+                values = self._input(node.input)
+                for side in (1, -1):
+                    members = [x for k, x in enumerate(values) if (node.values >> k & 1) == (side > 0)]
+                    self.solver.append_formula([[-side * own, *members], *([side * own, -x] for x in members)])
+            else:
+                parts = [literal(guard) for guard in below]
+                add([own, *[-part for part in parts]])
+                for part in parts:
+                    add([-own, part])
+
+    def satisfiable(self, guards: Sequence[Guard], effort: int) -> bool | None:
+        self._load(guards, unfold=effort > 0)
+        self.solver.conf_budget(CONFLICTS * 4 ** min(effort, 10))
+        literals = [self._literal(guard) for guard in guards]
+        answer: bool | None = self.solver.solve_limited(assumptions=literals)
+        if answer is False:
+            self.solver.add_clause([-literal for literal in literals])
+        return None if answer and not effort else answer
+
+    def witness(self) -> Assignment:
+        model = self.solver.get_model()
+        return [
+            next((k for k, x in enumerate(self._inputs.get(input_, ())) if model[x - 1] > 0), 0)
+            for input_ in range(len(self.graph.sizes))
+        ]

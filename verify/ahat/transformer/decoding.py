@@ -1,0 +1,48 @@
+"""Values as their author thinks of them: a hash as its number, a flag as true or false."""
+
+from collections.abc import Mapping
+from fractions import Fraction
+
+from ahat.exact import Real, Surd, approximate, sign, total
+from ahat.transformer.hints import Hint
+
+
+def show_number(x: Real, meaning_of: Hint | None = None) -> str:
+    """Exact if that is short. With a hint, the number is that value's meaning."""
+    if meaning_of is not None and meaning_of.kind == "flag":
+        return "true" if x else "false"
+    if meaning_of is not None and meaning_of.kind == "symbol" and x in range(len(meaning_of.labels)):
+        return meaning_of.labels[int(str(x))]
+    exact = str(x)
+    if not isinstance(x, Surd) and len(exact) <= 24:
+        return exact
+    return f"{exact} ≈ {approximate(x):.6g}" if len(exact) <= 24 else f"≈ {approximate(x):.12g}"
+
+
+def show_value(hint: Hint, cell: Mapping[str, Real]) -> str:
+    """What a value's channels hold. If that is no flag, hash or one-hot at all, it says so."""
+    xs = [total(weight * cell.get(channel, 0) for channel, weight in form.items()) for form in hint.forms]
+    raw = ", ".join(map(show_number, xs))
+    match hint.kind:
+        case "flag":
+            return show_number(int(sign(xs[0]) > 0), hint) if not sign(xs[0] * xs[0] - 1) else f"{raw} (not ±1)"
+        case "symbol":
+            present = [k for k, x in enumerate(xs) if sign(x)]
+            return (
+                hint.labels[present[0]]
+                if len(present) == 1 and not sign(xs[present[0]] - 1)
+                else f"({raw}), not one-hot"
+            )
+        case "hash":
+            return _show_hash(*xs) or f"({raw}), not a hash"
+    return raw
+
+
+def _show_hash(x: Real, y: Real) -> str | None:
+    if sign(y) <= 0 or not approximate(y):
+        return None
+    ratio = approximate(x) / approximate(y)
+    near = Fraction(ratio).limit_denominator(10**6)
+    number = str(near) if not sign(x * near.denominator - y * near.numerator) else f"≈ {ratio:.12g}"
+    square = x * x + y * y
+    return number if not sign(square - 1) else f"{number} at squared length {show_number(square)}, not 1"

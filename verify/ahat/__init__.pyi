@@ -1,6 +1,7 @@
 from .api import run as run
 from .api import run_all as run_all
 from .api import save as save
+from .api import to_torch as to_torch
 from .api import verify as verify
 from .check.results import Results as Results
 from .claims.claim import Claim as Claim
@@ -10,6 +11,7 @@ from .claims.inner import ConstantLength as ConstantLength
 from .claims.inner import DistinctKeys as DistinctKeys
 from .claims.inner import Equals as Equals
 from .claims.inner import Holds as Holds
+from .claims.inner import InnerProperty as InnerProperty
 from .claims.inner import Invariant as Invariant
 from .claims.inner import NonzeroRead as NonzeroRead
 from .claims.inner import OneWinner as OneWinner

@@ -71,7 +71,13 @@ class Equals(InnerProperty):
     def conditions(self, vocabulary: Vocabulary, extent: Extent) -> Iterator[Condition]:
         hint = vocabulary.value(self.value)
         meaning = vocabulary.meaning(hint, self.term, f"the term for {self.value}")
-        holds = build.all_of(map(build.equal, map(form_term, hint.forms), encoding(hint, meaning)))
+        held, wanted = [form_term(form) for form in hint.forms], encoding(hint, meaning)
+        equations = list(map(build.equal, held, wanted))
+        if hint.kind == "hash":
+            # The same as equal second coordinates, and decided without comparing the two numbers again.
+            square = build.add(*(build.multiply(x, x) for x in held))
+            equations[1:] = build.positive(held[1]), build.equal(square, ONE)
+        holds = build.all_of(equations)
         steps = _steps(vocabulary, self.after, extent) if self.after else vocabulary.when_there(self.value, extent)
         yield Condition(self.value, steps, vocabulary.formula(self.where, "where"), holds, value=hint, meaning=meaning)
 

@@ -76,7 +76,7 @@ def _reciprocal(x: Real) -> Real:
 def _normalise(entries: Sequence[Value], oracle: Oracle) -> list[Value]:
     square = square_length(entries)
     if finite(square):
-        if not all(map(finite, entries)):
+        if len(entries) > 1:
             square = settle(square, oracle)
         factor = lift(lambda leaf: root(leaf.data, -1) if sign(leaf.data) else 0, square)
         return [lift(build.scale, factor, entry) for entry in entries]

@@ -71,6 +71,8 @@ class Inspection:
                 return transport([self.value(term.args[0])], lambda body: build.bind(body, values, term.op))[0]
             case Op.QUOT if _probes(term):
                 return lift(lambda *pair: build.divide(*without_scale(pair)), *map(self.value, term.args))
+            case Op.MUL if len(term.args) == 2 and term.args[0] is term.args[1] and _probes(term):
+                return square_length([self.value(term.args[0])])
             case Op.MUL | Op.RELU if _probes(term) and len(term.args) <= 2:
                 return lift(build.multiply if term.op is Op.MUL else build.relu, *map(self.value, term.args))
         own = self._rebuild(term)

@@ -1,16 +1,18 @@
 """Moving values to another position or round, in such a way that flags stay flags and hashes stay hashes."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 
 from ahat.derive import piecewise
 from ahat.derive.hashes import Class, take_apart
 from ahat.derive.piecewise import Piecewise, T, TooManyCases, Value, flatten, leaves, lift, selectors, to_term
-from ahat.derive.signs import fraction, is_hash
+from ahat.derive.signs import constant_hash, fraction, is_hash
 from ahat.logic import build
 from ahat.logic.terms import Op, Term
 
 MAX_CODES = 256
+FEW_CASES = 8
 
 # Gives a term's value at the other position or round.
 Move = Callable[[Term], Term]
@@ -18,10 +20,10 @@ Move = Callable[[Term], Term]
 
 def transport(values: Sequence[Value], move: Move) -> list[Value]:
     """The moved values. They depend on few moved terms, however many selectors the originals had."""
-    scaled = [piecewise.primitive(value) for value in values]
+    scaled = [piecewise.primitive(value) for value in _tables_as_hashes(values)]
     distinct = list(dict.fromkeys(value for _, value in scaled))
     moved: dict[Value, Value] = {}
-    tables = [value for value in distinct if piecewise.finite(value) and len(leaves(value)) <= MAX_CODES]
+    tables = [value for value in distinct if piecewise.finite(value) and _is_small(value)]
     for group, rows in _correlated(tables):
         rows = _recode(rows, move)
         moved.update((value, piecewise.component(rows, k)) for k, value in enumerate(group))
@@ -32,6 +34,24 @@ def transport(values: Sequence[Value], move: Move) -> list[Value]:
 
 def fetch(values: Sequence[Value], position: Term) -> list[Value]:
     return transport(values, lambda term: build.at(term, position))
+
+
+def _is_small(table: Value) -> bool:
+    """A table also lists cases that cannot arise. Those with roots grow costly, and engines never compute them."""
+    options = leaves(table)
+    return len(options) <= (MAX_CODES if all(leaf.whole for leaf in options) else 2 * FEW_CASES)
+
+
+def _tables_as_hashes(values: Sequence[Value]) -> list[Value]:
+    """Neighbouring tables that list the hashes of many constants become one hash, as a counter in a loop should."""
+    result = list(values)
+    for k in range(len(result) - 1):
+        if all(piecewise.finite(value) and len(leaves(value)) > FEW_CASES for value in result[k : k + 2]):
+            with suppress(TooManyCases):
+                ratios = lift(lambda x, y: constant_hash(x.data, y.data) or (), *result[k : k + 2])
+                if all(leaves(ratios)):
+                    result[k : k + 2] = build.unit([to_term(piecewise.component(ratios, c)) for c in (0, 1)], True)
+    return result
 
 
 def _recode(table: Piecewise[T], move: Move) -> Piecewise[T]:
@@ -46,9 +66,7 @@ def _correlated(tables: Sequence[Value]) -> list[tuple[list[Value], Piecewise[tu
     for table in tables:
         own = selectors(table)
         for k, (group, rows) in enumerate(groups):
-            theirs = selectors(rows)
-            # What does not depend on the word is kept apart, since engines compute it once for each length.
-            if own & theirs and any(s.dynamic for s in own) == any(s.dynamic for s in theirs):
+            if own & selectors(rows):
                 try:
                     joint = lift(lambda row, leaf: (*row, leaf), rows, table)
                 except TooManyCases:
@@ -78,7 +96,7 @@ def _move_hashes(group: Sequence[Value], move: Move) -> list[Value] | None:
             return _move_unit(group, move)
     except TooManyCases:
         return None
-    if len(leaves(hashes.classes)) > MAX_CODES or len(hashes.numbers) > 2 * len(group):
+    if len(leaves(hashes.classes)) > 2 * FEW_CASES or len(hashes.numbers) > 2 * len(group):
         return None
     units = {placement: build.unit([move(x) for x in ratio], True) for placement, ratio in hashes.numbers.items()}
     classes = _recode(hashes.classes, move)

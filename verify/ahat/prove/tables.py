@@ -74,7 +74,8 @@ class Tables:
     ) -> Cases[Row]:
         """The terms' values together. `static` gives values that do not depend on the word, and `source` the others."""
         graph = self.graph
-        self.used |= not all(term.whole for term in terms)
+        cheap = all(term.whole for term in terms)  # ruling a case out would cost more than computing it
+        self.used |= not cheap
         opened = {term for term in terms if term.op in POINTWISE and len(terms) == 1}
 
         def value(term: Term, known: dict[Term, Any]) -> Any:
@@ -126,13 +127,15 @@ class Tables:
                 except _Unknown:
                     pass
                 further = graph.both(path, guard([x]))
-                if path == TRUE or self.solver.possible(further) or (not results and x is values[-1]):
+                if path == TRUE or cheap or self.solver.possible(further) or (not results and x is values[-1]):
                     results.append((x, split(own, further)))
                 elif results:
                     results.append((x, results[-1][1]))
             # A case that cannot arise takes its neighbour's result, so that the guards still cover every word.
             results = [(x, results[0][1]) for x in values[: len(values) - len(results)]] + results
-            runs = [(cases, [x for x, _ in run]) for cases, run in groupby(results, key=lambda result: result[1])]
+            runs: list[tuple[Cases[Row], list[Any]]] = [
+                (cases, [x for x, _ in run]) for cases, run in groupby(results, key=lambda result: result[1])
+            ]
             if len(runs) == 1:
                 return runs[0][0]
             return merge(

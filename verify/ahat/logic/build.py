@@ -397,8 +397,8 @@ def find(name: str, lo: Term, hi: Term, condition: Term, last: bool) -> Term:
     return intern(Op.FIND, _narrow(name, lo, hi, condition), (name, last))
 
 
-def state(recurrence: Recurrence, position: Term, round_: Term) -> Term:
-    return intern(Op.STATE, (position, round_), recurrence)
+def state(recurrence: Recurrence, arguments: Iterable[Term], round_: Term) -> Term:
+    return intern(Op.STATE, (*arguments, round_), recurrence)
 
 
 # Attention

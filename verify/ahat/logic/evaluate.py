@@ -30,7 +30,7 @@ class Evaluator:
         if op is Op.SIZE:
             return self.sizes[term.data]
         # Terms with many variables rarely recur with the same values, and remembering them would take nᵏ space.
-        if len(term.free) > 2:
+        if len(term.free) > 2 and op is not Op.STATE:
             return self._value(term, assignment)
         key = (term, *[assignment[name] for name in term.free])
         if key not in self._known:
@@ -55,15 +55,16 @@ class Evaluator:
             assert self.probe is not None
             return self.probe(term.data, assignment)
         if op is Op.AT or op is Op.FETCH:
-            values = {name: self.value(arg, assignment) for name, arg in zip(term.data, args[1:], strict=True)}
-            return self.value(args[0], {**assignment, **values})  # type: ignore[no-any-return]
+            bound = {name: self.value(arg, assignment) for name, arg in zip(term.data, args[1:], strict=True)}
+            return self.value(args[0], {**assignment, **bound})  # type: ignore[no-any-return]
+        if op is Op.STATE:
+            *values, round_ = [self.value(arg, assignment) for arg in args]
+            inside = {**dict(zip(term.data.parameters, values, strict=True)), "t": round_ - 1}
+            return self.value(term.data.step if round_ > 0 else term.data.start, inside)  # type: ignore[no-any-return]
         first = self.value(args[0], assignment)
         if op is Op.LETTER:
             return self.letters[first - 1] if 1 <= first <= len(self.letters) else 0
         second = self.value(args[1], assignment)
-        if op is Op.STATE:
-            body = term.data.step if second > 0 else term.data.start
-            return self.value(body, {term.data.position: first, "t": second - 1})  # type: ignore[no-any-return]
         if op is Op.SUM:
             return self._sum(term.data, first, second, args[2], assignment)
         name, last = term.data

@@ -278,19 +278,19 @@ class _Reader:
         return replace(self.scope, names={**self.scope.names, name.value: definition})
 
     def start(self, name: Token, parameters: tuple[str, ...], value: Typed) -> Definition:
-        if len(parameters) != 1 or parameters == ("t",) or not value.term.whole:
-            raise self.error(name, f"a state is a formula or a whole number at one position, as in {name}[0](i)")
+        if "t" in parameters or not value.term.whole:
+            raise self.error(name, "a state is a formula or a whole number, and t is not one of its parameters")
         self.require_complete(name, [recurrence for recurrence, _ in self.uses])
-        recurrence = Recurrence(name.value, parameters[0], value.is_formula)
+        recurrence = Recurrence(name.value, parameters, value.is_formula)
         recurrence.start = value.term
-        term = build.state(recurrence, build.var(parameters[0]), ROUND)
+        term = build.state(recurrence, map(build.var, parameters), ROUND)
         return Definition(parameters, Typed(term, value.is_formula), True, frozenset({(recurrence, True)}))
 
     def step(self, name: Token, parameters: tuple[str, ...], body: Node | Token, variables: Variables) -> Scope:
         known = self.scope.names.get(name)
         recurrence = known.value.term.data if known and known.value.term.op is Op.STATE else None
-        if recurrence is None or recurrence in self.scope.steps or parameters != (recurrence.position,):
-            raise self.error(name, f"define {name}[0] first, with the same parameter, and {name}[t+1] once")
+        if recurrence is None or recurrence in self.scope.steps or parameters != recurrence.parameters:
+            raise self.error(name, f"define {name}[0] first, with the same parameters, and {name}[t+1] once")
         recurrence.step = (self.formula if recurrence.boolean else self.whole)(body, variables)
         self.require_complete(name, [used for used, timely in self.uses if not timely])
         return replace(self.scope, steps={**self.scope.steps, recurrence: frozenset(self.uses)})

@@ -48,7 +48,7 @@ class Op(Enum):
     FETCH = auto()  # the same for the variable i alone, set to a position that is known to be in the sequence
     SUM = auto()  # (lo, hi, body), over the variable in data
     FIND = auto()  # (lo, hi, condition): its first or last solution, or 0; data: (variable, last)
-    STATE = auto()  # (position, round); data: a `Recurrence`
+    STATE = auto()  # (*parameters, round); data: a `Recurrence`
 
     # Selectors give each position i a set of visible positions j, its winners. Their data is the mask.
     MATCH = auto()  # (*queries, *keys): those with query(i) = key(j) throughout
@@ -65,16 +65,16 @@ ATTENTION = frozenset((Op.MATCH, Op.RANK, Op.TOTAL, Op.PICK))
 
 
 class Recurrence:
-    """A value at each position and round: `start` in round 0, and `step` of round t in round t + 1.
+    """A value for each round: `start` in round 0, and `step` of round t in round t + 1.
 
-    Both are terms in the variable `position`. They are set after construction, since steps refer to states.
+    Both are terms in the `parameters`. They are set after construction, since steps refer to states.
     """
 
     start: Term
     step: Term
 
-    def __init__(self, name: str, position: str, boolean: bool) -> None:
-        self.name, self.position, self.boolean = name, position, boolean
+    def __init__(self, name: str, parameters: tuple[str, ...], boolean: bool) -> None:
+        self.name, self.parameters, self.boolean = name, parameters, boolean
 
 
 class Term:

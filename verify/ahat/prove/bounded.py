@@ -16,7 +16,9 @@ from ahat.derive.stream import Derivation
 from ahat.errors import Mismatch
 from ahat.exact import Real, by_value
 from ahat.execute.engine import Engine
+from ahat.logic import build
 from ahat.logic.automaton import Automaton
+from ahat.logic.terms import Term
 from ahat.prove import smtlib
 from ahat.prove.backend import Assignment
 from ahat.prove.encoder import Encoder
@@ -248,6 +250,7 @@ class _Proof:
                 by_step.setdefault(step, []).append(condition)
         run = self._symbolic(instance.model, instance.vocabulary)
         goals: list[Guard] = []
+        latest: dict[int, Term] = {}
         margins, applies = [], False
         for inspection, encoder in run.stages() if instance.extent.positions and by_step else ():
             step = inspection.step
@@ -255,7 +258,9 @@ class _Proof:
                 where, term = (run.at_round(inspection.term(t), step) for t in (condition.where, condition.term))
                 applies = applies or solver.satisfiable(self.graph.any(encoder.everywhere(where)))
                 title = condition.subject + (f" in round {step.round}" if step and step.round else "")
-                if not encoder.holds_by_induction(term, title):
+                # The first round in which a word breaks the condition is never one that induction covers.
+                earlier, latest[id(condition)] = latest.get(id(condition), build.TRUE), term
+                if not encoder.holds_by_induction(term, title, earlier):
                     guards = encoder.everywhere(term)
                     solver.obligations.append(Obligation(title, [(guard, TRUE) for guard in guards]))
                     goals += [-guard for guard in guards]

@@ -63,8 +63,16 @@ class Encoder:
     def everywhere(self, fact: Term) -> list[Guard]:
         return [self.truth(fact, {"i": i}) for i in self.extent.positions[: None if fact.free else 1]]
 
-    def holds_by_induction(self, fact: Term, title: str) -> bool:
-        return fact.stateful and self._twin is not None and self._twin.holds(fact, f"{title}, from any state")
+    def holds_by_induction(self, fact: Term, title: str, earlier: Term = build.TRUE) -> bool:
+        """Whether a fact holds from any state in which a fact about an `earlier` round does."""
+        twin = self._twin
+        if twin is None or not fact.stateful:
+            return False
+        given = TRUE if _mentions(earlier, Op.SLOT) else self.graph.all(twin.everywhere(earlier))
+        if given == TRUE:
+            return twin.holds(fact, f"{title}, from any state")
+        steps = [self.graph.any((-given, guard)) for guard in twin.everywhere(fact)]
+        return self.solver.valid(steps, f"{title}, if it held a round earlier")
 
     def holds(self, fact: Term, title: str = "a side condition of the derivation") -> bool:
         """The oracle."""
@@ -100,7 +108,7 @@ class Encoder:
             return TRUE if self.static(term, env) else FALSE
         if term.op is Op.NOT:
             return -self.truth(term.args[0], env)
-        return self._truth(term, env) if len(term.free) > 2 else self._remember(self._truth, term, env)
+        return self._truth(term, env) if len(term.free) > 3 else self._remember(self._truth, term, env)
 
     def sum(self, term: Term, env: Assignment) -> Sum:
         if not term.dynamic:
@@ -174,7 +182,7 @@ class Encoder:
                 (guard, self.letters[p - 1] if 1 <= p <= self.extent.n else {0: TRUE}) for p, guard in places
             )
         if self._is_cut(term):
-            return self._any_state(term.data, self.static(term.args[0], env))
+            return self._any_state(term)
         if op in (Op.AND, Op.NOT, Op.POS, Op.ZERO) and term.dynamic:
             return merge(graph, [(1, truth := self.truth(term, env)), (0, -truth)])
         if op in _INDIRECT and not (op is Op.SWITCH and term.args[0].dynamic and len(atoms(term)) == 1):
@@ -244,26 +252,25 @@ class Encoder:
             return [
                 (guard, self, term.args[0], {**env, **dict(zip(term.data, row, strict=True))}) for guard, row in rows
             ]
-        return [(guard, *self._state(term, p, t)) for guard, (p, t) in rows]
+        return [(guard, *self._state(term.data, row[:-1], row[-1])) for guard, row in rows]
 
-    def _state(self, term: Term, p: int, t: int) -> tuple[Encoder, Term, Assignment]:
-        recurrence = term.data
+    def _state(self, recurrence: Recurrence, where: Sequence[int], t: int) -> tuple[Encoder, Term, Assignment]:
         if self._cut is not None and t == self._cut:
-            return self, build.state(recurrence, build.const(p), build.const(t)), {}
-        owner = self if self._cut is not None and t > self._cut else self._root
-        return owner, recurrence.step if t > 0 else recurrence.start, {recurrence.position: p, "t": t - 1}
+            return self, build.state(recurrence, map(build.const, where), build.const(t)), {}
+        # A state far ahead of the cut is not part of the step, and keeps its real value.
+        owner = self if self._cut is not None and self._cut < t <= self._cut + 2 else self._root
+        inside = {**dict(zip(recurrence.parameters, where, strict=True)), "t": t - 1}
+        return owner, recurrence.step if t > 0 else recurrence.start, inside
 
     def _is_cut(self, term: Term) -> bool:
         if term.op is not Op.STATE or self._cut is None or any(arg.op is not Op.CONST for arg in term.args):
             return False
-        return bool(term.args[1].data == self._cut)
+        return bool(term.args[-1].data == self._cut)
 
-    def _any_state(self, recurrence: Recurrence, p: int) -> Cases[int]:
+    def _any_state(self, state: Term) -> Cases[int]:
         """A new input for a state. Every round gets the same one, so that equal steps are proved once."""
-        assert self._cut is not None
-        real = build.state(recurrence, build.const(p), build.const(self._cut))
-        values = (0, 1) if recurrence.boolean else tuple(sorted(self._root.cases(real, {})))
-        key = recurrence, p, values
+        values = (0, 1) if state.boolean else tuple(sorted(self._root.cases(state, {})))
+        key = state.data, state.args[:-1], values
         if key not in self._shared:
             new = self.graph.new_input(len(values))
             self._shared[key] = {value: self.graph.is_(new, 1 << k) for k, value in enumerate(values)}

@@ -37,5 +37,6 @@ from .language import Value as Value
 from .language import Where as Where
 from .language import construction as construction
 from .logic.automaton import Automaton as Automaton
+from .logic.regex import compile_regex as compile_regex
 from .transformer.file import load as load
 from .transformer.model import Transformer as Transformer

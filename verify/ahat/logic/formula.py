@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from flint import fmpq
 from lark import Token
 
 from ahat.errors import InputError, suggest
@@ -161,6 +162,10 @@ class _Reader:
             if symbol in ("//", "%") and not (result.whole and factor.whole):
                 raise self.error(symbol, f"{symbol} needs whole numbers on both sides")
             result = _PRODUCTS[symbol](result, factor)
+            constant, atoms = build.parts(result)
+            numbers = [x for x in (constant, *atoms.values()) if isinstance(x, int | fmpq)]
+            if any(fmpq(x).height_bits() > 4 * MAX_DIGITS for x in numbers):
+                raise self.error(symbol, f"a number is limited to {MAX_DIGITS} digits, and this product is larger")
         return result
 
     def token_test(self, test: Token, position: Term) -> Term:

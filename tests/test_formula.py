@@ -1,0 +1,144 @@
+"""Formulas and terms: their meaning, which also checks every simplification, their syntax and their errors."""
+
+import random
+from fractions import Fraction
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import formulas
+import weights
+from ahat.errors import InputError
+from ahat.logic.evaluate import Evaluator
+from ahat.logic.formula import Scope
+
+
+def evaluate(term, word, alphabet):
+    x = Evaluator([alphabet.index(token) for token in word]).value(term, {})
+    return Fraction(int(x.numerator), int(x.denominator))
+
+
+def value(text, word="", definitions=(), alphabet=("a", "b")):
+    return evaluate(Scope(alphabet).define(definitions, "definitions").read(text, "formula").term, word, alphabet)
+
+
+@settings(max_examples=600)
+@given(st.integers(0, 2**32))
+def test_random_texts(seed):
+    rng = random.Random(seed)
+    alphabet = rng.choice([("a",), ("a", "b"), ("a", "b"), ("c", "a", "b")])
+    generator = formulas.Generator(rng, alphabet)
+    text = generator.formula(4) if seed % 2 else generator.term(4, whole=rng.random() < 0.7)
+    term = Scope(alphabet).read(text.text, "formula").term
+    for word in (tuple(rng.choices(alphabet, k=n)) for n in (0, 1, 2, 3, 3, 4, 5)):
+        wanted = text.value(word, {})
+        assert evaluate(term, word, alphabet) == wanted, (text.text, word)
+        assert term.lo <= wanted <= term.hi
+        assert not term.whole or wanted == int(wanted)
+
+
+@pytest.mark.parametrize(
+    ("text", "word", "wanted"),
+    [
+        ("false -> false -> false", "", 1),
+        ("false -> true <-> false", "", 0),
+        ("true or true -> false", "", 0),
+        ("true or true and false", "", 1),
+        ("not false and false", "", 0),
+        ("not 1 = 2", "", 1),
+        ("exists i. false or true", "", 0),
+        ("true and forall i. true and false", "", 1),
+        ("not exists i. Q_a(i) or Q_b(i)", "b", 0),
+        ("exists i. Q_a(i) and exists i. Q_b(i)", "ab", 1),
+        ("5 - 2 - 1", "", 2),
+        ("1 + 2 * 3 - -7 // 2", "", 11),
+        ("0<-1", "", 0),
+        ("most i. Q_a(i)", "ab", 0),
+        ("most i. true", "", 0),
+        ("most i, j. i <= j", "aaa", 1),
+        ("most i, j. i < j", "aaa", 0),
+        ("Q_a(0) or Q_a(n + 1) or Q_a(0 - 1)", "aa", 0),
+        ("bit(6, 2) and bit(6, 3) and not bit(6, 1)", "", 1),
+        ("bit(0 - 1, 1) or bit(1, 0) or bit(1, 1000000000000)", "", 0),
+        ("1 / 0 + 1 // 0 + 1 % 0", "", 0),
+        ("10 * first(i: Q_b(i)) + last(i: Q_b(i)) + first(i: false)", "abba", 23),
+        ("\ufeffexists i.\r\n Q_a(i)", "a", 1),
+    ],
+)
+def test_precedence_and_edges(text, word, wanted):
+    assert value(text, word) == wanted
+
+
+@pytest.mark.parametrize(
+    ("token", "test"),
+    [("&", 'Q["&"]'), ("(", "Q_("), ('"', r'Q["\""]'), ("OR", "Q_OR"), ("\\", "Q['\\']"), ("é", "Q_e\u0301")],
+)
+def test_odd_tokens(token, test):
+    assert value(f"count(i: {test}(i))", [token, "x", token], alphabet=("x", token)) == 2
+
+
+def test_definitions_do_not_capture_variables():
+    definitions = ["before(i, j) := count(k: k < i and k >= j and Q_a(k))", "swapped(j, i) := before(j, i + 1)"]
+    assert value("sum(k: swapped(k, 1))", "aaaa", definitions) == 3
+
+
+def test_states_follow_their_rounds():
+    definitions = [
+        "odd[0](i) := Q_a(i)",
+        "back[0](i) := max(i - 1, 0)",
+        "odd[t+1](i) := not (odd[t](i) <-> odd[t](back[t](i)))",
+        "back[t+1](i) := back[t](back[t](i))",
+    ]
+    for word in weights.words("ab", 5):
+        assert [value(f"odd[{t}](n)", word, definitions) for t in range(4)] == [
+            word[-(2**t) :].count("a") % 2 for t in range(4)
+        ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "column 1: the text ends too soon"),
+        ("exists i Q_a(i)", "column 10: .*expected '.'"),
+        ("exists i. (Q_a(i)", r"column 18: .*expected '\)'"),
+        ("Q_a(i)", "column 5: the variable 'i' is not bound"),
+        ("exists i. Q_c(i)", "column 11: 'c' is not in the alphabet"),
+        ("n == 1", "write = for equality"),
+        ("true && true", "write 'and'"),
+        ("1 < n < 3", "comparisons do not chain"),
+        ("n + 1", "a number where a formula is needed"),
+        ("true + 1 = 2", "a formula where a number is needed"),
+        ("exists n. true", "already has a meaning"),
+        ("Q_a(n / 2)", "divide with //"),
+        ("cont(i: true) = 1", "did you mean 'count'"),
+        ("count(i in 1..count(j: Q_a(j)): true) = 1", "a range cannot depend on the word"),
+        ("true and\n  nope(1)", "line 2, column 3: unknown name"),
+        ("not " * 200 + "true", "limit of 120"),
+        ("9" * 1001 + " = n", "limited to 1000 digits"),
+        (" * ".join(["9" * 1000] * 5) + " = n", "limited to 1000 digits"),
+        ("true and " * 20_000 + "true", "limit is 100,000 characters"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_errors_name_the_place_and_the_mend(text, message):
+    with pytest.raises(InputError, match=message):
+        Scope(("a", "b")).formula(text, "formula")
+
+
+@pytest.mark.parametrize(
+    ("definitions", "message"),
+    [
+        (["f(i) := f(i - 1)"], "unknown name 'f'"),
+        (["f := 1", "f := 2"], "already has a meaning"),
+        (["x[0](i) := true"], r"x\[t\+1\] is not"),
+        (["x[t+1](i) := true"], r"define x\[0\] first"),
+        (["x[0](i) := true", "x[t+1](i) := not x[t+1](i)"], "only as x"),
+        (["x[0](i) := true", "y(t) := x[t](1)", "x[t+1](i) := not y(t + 1)"], "only as x"),
+        (["x[0](i) := true", "x[t+1](i) := exists t. x[t](i)"], "only as x"),
+        (["x[0](i) := true", "y[0](i) := x[5](i)"], "only as x"),
+    ],
+)
+def test_definitions_are_well_founded(definitions, message):
+    with pytest.raises(InputError, match=message):
+        Scope(("a", "b")).define(definitions, "definitions")

@@ -1,0 +1,197 @@
+"""Verdicts and first counterexamples on random weights and claims, against trying every word by independent means."""
+
+import random
+from dataclasses import replace
+from functools import cache
+from math import inf
+
+import numpy as np
+import pytest
+from flint import fmpq
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import ahat
+import formulas
+import naive
+import small
+import weights
+from ahat import Claim, reference
+from ahat.claims.claim import Instance, Statement
+from ahat.prove.bounded import _Proof
+from ahat.prove.simulation import Simulation
+
+seeds = st.integers(0, 2**32)
+
+
+def lengths(model):
+    return range(4 if len(model.alphabet) < 3 else 3)
+
+
+def by_trial(model, judge, sizes):
+    """`judge` says of a word whether the claim holds, or None if the claim does not speak of it."""
+    for n in sizes:
+        verdicts = {word: judge(word) for word in weights.words(model.alphabet, n)}
+        wrong = [word for word, verdict in verdicts.items() if verdict is False]
+        yield wrong[0] if wrong else "proved" if any(verdicts.values()) else "vacuous"
+
+
+def agrees(rng, claim, judge, sizes=None):
+    """Under a random assumption, now and then, and on a random back end."""
+    model, assumption = claim.model, None
+    if rng.random() < 0.4:
+        assumption = formulas.Generator(rng, model.alphabet).formula(2)
+        claim = replace(claim, assume=assumption.text)
+    sizes = sizes or lengths(model)
+    wanted = by_trial(model, lambda w: judge(w) if not assumption or assumption.value(w, {}) else None, sizes)
+    assert small.outcomes(claim, sizes, rng.choice(["auto", "auto", "sat", "bdd", "z3"])) == list(wanted), claim.says
+
+
+@pytest.mark.parametrize("route", ["tables", "enumeration"])
+@settings(max_examples=40)
+@given(seed=seeds)
+def test_the_encoding_gives_the_references_output_on_every_word(route, seed):
+    model = weights.model_from(seed)
+    statement, size = Statement(Claim(model, model)), len(model.alphabet)
+    for n in lengths(model):
+        instance, words = Instance(statement, n, n), list(weights.words(model.alphabet, n))
+        proof = _Proof(instance, [range(size)] * n, "auto", inf, enumerating=route == "enumeration")
+        labels = proof._labels(model, instance.vocabulary)
+        letters = np.array(list(weights.words(range(size), n)), dtype=int).reshape(len(words), n)
+        simulation = Simulation(proof.graph, len(words), letters.T.__getitem__)
+        for k, word in enumerate(words):
+            held = [label for cases in labels for label, guard in cases.items() if simulation.bits(guard) >> k & 1]
+            assert (held if model.outputs_list else held[0]) == reference.run(model, word).output
+            assert model.outputs_list or len(held) == 1
+
+
+@settings(max_examples=150)
+@given(seeds)
+def test_formulas_against_correct_models(seed):
+    """Most random claims are false early. One that differs from a true claim in a random place is so only rarely."""
+    rng = random.Random(seed)
+    name = rng.choice(list(small.FORMULAS))
+    model, generator = small.model(name), formulas.Generator(rng, ("a", "b"))
+    f, g = generator.formula(4), generator.formula(3)
+    claim = Claim(model, f"({small.FORMULAS[name]}) <-> ({f.text}) or ({g.text})")
+    agrees(rng, claim, lambda word: bool(f.value(word, {}) or g.value(word, {})), (0, 1, 3, 5))
+
+
+@settings(max_examples=60)
+@given(seeds)
+def test_formulas_against_random_models(seed):
+    rng, model = random.Random(seed), weights.model_from(seed)
+    f = formulas.Generator(rng, model.alphabet).formula(3, ("i",) * model.outputs_list)
+
+    def holds(word):
+        wanted = [str(int(f.value(word, {"i": i + 1}))) for i in range(len(word) if model.outputs_list else 1)]
+        return naive.run(model, word).output == (wanted if model.outputs_list else wanted[0])
+
+    agrees(rng, Claim(model, f"i > 0 and ({f.text})" if model.outputs_list else f.text), holds)
+
+
+def mutant(rng, model):
+    """Another tie rule or mask in one head, or another weight in one read; and the alphabet in another order."""
+    blocks = {name: list(block) for name, block in model.blocks.items()}
+    for block in rng.sample([block for block in blocks.values() if block], any(blocks.values())):
+        k = rng.randrange(len(block))
+        if hasattr(block[k], "heads") and rng.random() < 0.7:
+            change = rng.choice([{"ties": rng.choice(weights.TIES)}, {"mask": rng.choice(weights.MASKS)}])
+            block[k] = replace(block[k], heads=(replace(block[k].heads[0], **change), *block[k].heads[1:]))
+        else:
+            name, form = rng.choice(list(block[k].read.items()))
+            scaled = {channel: weight * fmpq(rng.randint(1, 3), 2) for channel, weight in form.items()}
+            block[k] = replace(block[k], read={**block[k].read, name: scaled})
+    return replace(model, alphabet=model.alphabet[::-1], **{name: tuple(block) for name, block in blocks.items()})
+
+
+@settings(max_examples=50)
+@given(seeds)
+def test_equals_against_mutants(seed):
+    rng, model = random.Random(seed), weights.model_from(seed)
+    other = mutant(rng, model)
+    agrees(rng, Claim(model, other), lambda word: naive.run(model, word).output == naive.run(other, word).output)
+
+
+def inner_claims(rng, model, where):
+    """Properties, each with the truth that it should have at each time and position of a naive run."""
+    generator, w = formulas.Generator(rng, model.alphabet), where.text
+    channel, term = rng.choice(model.channels), generator.term(rng.choice([0, 2]), ("i",))
+
+    def at(word, positions):
+        return [i for i in positions if where.value(word, {"i": i})]
+
+    def each(streams, test):
+        return lambda word, run: [
+            test(stream[i].get(channel, 0), term.value(word, {"i": i}))
+            for stream in streams(run)
+            for i in at(word, stream)
+        ]
+
+    def below(x, y):
+        return x < y or naive.same(x, y)
+
+    yield ahat.Equals(channel, term.text, w), each(lambda run: [run.stream], naive.same)
+    yield ahat.Holds(f"{channel}(i) <= {term.at(formulas.SUM)}", w), each(lambda run: [run.stream], below)
+    if model.loop:
+        yield ahat.Invariant(f"{channel}(i) <= {term.at(formulas.SUM)}", w), each(lambda run: run.rounds, below)
+        rounds, looped = rng.randrange(3), {c for s in model.loop for h in getattr(s, "heads", [s]) for c in h.write}
+
+        def settled(word, _):
+            before, after = naive.run(model, word, rounds + 1).rounds[-2:]
+            return [naive.same(before[i].get(c, 0), x) for i in after for c, x in after[i].items()]
+
+        def clear(_, run):
+            return [naive.same(cell[c]) for stream in run.rounds[1:] for cell in stream.values() for c in looped]
+
+        yield ahat.Settled(rounds), settled
+        yield ahat.ScratchIsZero(), clear
+    if not model.sublayers:
+        return
+    place, sublayer = rng.choice(list(model.sublayers.items()))
+    yield ahat.Equals(channel, term.text, w, place), each(lambda run: [s.after for s in run.steps[place]], naive.same)
+    if sublayer.groups:
+
+        def nonzero(word, run):
+            return [not naive.same(x) for s in run.steps[place] for i in at(word, s.squares) for x in s.squares[i]]
+
+        def constant(_, run):
+            columns = [column for step in run.steps[place] for column in zip(*step.squares.values(), strict=True)]
+            return [naive.same(x, column[0]) for column in columns for x in column]
+
+        yield ahat.NonzeroRead(place, w), nonzero
+        yield ahat.ConstantLength(place), constant
+    if hasattr(sublayer, "heads"):
+        k = rng.randrange(len(sublayer.heads))
+        head, to = f"{place}.heads[{k}]", generator.formula(1, ("i", "j"))
+
+        def of_head(test):
+            return lambda word, run: [test(word, s.heads[k], i) for s in run.steps[place] for i in at(word, s.after)]
+
+        def attends(word, h, i):
+            return h.winners[i] == [j for j in h.keys if to.value(word, {"i": i, "j": j})]
+
+        def distinct(word, h, i):
+            return not any(all(map(naive.same, h.keys[i], h.keys[j])) for j in at(word, h.keys) if j < i)
+
+        yield ahat.Attends(head, to.text, w), of_head(attends)
+        yield ahat.OwnKeyWins(head, term.text, w), of_head(lambda x, h, i: h.winners[i] == [term.value(x, {"i": i})])
+        yield ahat.OneWinner(head, w), of_head(lambda _, h, i: len(h.winners[i]) == 1)
+        yield ahat.SeesSomething(head, w), of_head(lambda _, h, i: bool(h.winners[i]))
+        yield ahat.DistinctKeys(head, w), of_head(distinct)
+
+
+@settings(max_examples=40)
+@given(seeds)
+def test_inner_claims(seed):
+    rng, model = random.Random(seed), weights.model_from(seed)
+    where = formulas.Generator(rng, model.alphabet).formula(1, ("i",))
+    where = where if rng.random() < 0.6 else formulas.Text("true", formulas.ATOM, lambda *_: True)
+    run = cache(lambda word: naive.run(model, word))
+    for claimed, truths in inner_claims(rng, model, where):
+
+        def holds(word, truths=truths):
+            found = truths(word, run(word))
+            return all(found) if found else None
+
+        agrees(rng, Claim(model, claimed), holds)

@@ -213,10 +213,13 @@ class Selection:
         floor = build.floor_divide(a, b)
         lower, upper = (self.layout.clamp(j, self.mask) for j in (floor, build.add(floor, ONE)))
         ahead = lead(floor, build.add(floor, ONE))
-        if ties == "average" and not self.holds(build.implies(build.is_zero(ahead), build.equal(lower, upper))):
-            return None
         up = build.positive(build.add(ahead, ONE) if ties == "rightmost" else ahead)
-        return Winners(position=self.layout.clamp(build.add(floor, up), self.mask))
+        best = self.layout.clamp(build.add(floor, up), self.mask)
+        if ties != "average" or self.holds(alone := build.implies(build.is_zero(ahead), build.equal(lower, upper))):
+            return Winners(position=best)
+        # Halfway between two visible positions `best` is the lower, and the upper wins too. No position is -1.
+        other = build.choose(alone, build.const(-1), upper)
+        return Winners(tuple(build.match(self.mask, [(j, POSITION)]) for j in (best, other)))
 
     def _tie_breaker(self, query: Sequence[Value], key: Sequence[Value]) -> Winners | None:
         """A strictly monotone term that is smaller than every gap between the flags' scores picks one end of a tie."""

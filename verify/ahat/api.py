@@ -11,8 +11,13 @@ from ahat.transformer.model import Model, Output, weights
 from ahat.transformer.text import StrPath
 
 if TYPE_CHECKING:
+    import torch
+
     from ahat.check.results import Results
     from ahat.claims.claim import Claim
+    from ahat.execute.dense import DenseTransformer
+
+SAFETENSORS = ".safetensors"
 
 
 def verify(*claims: Claim | Iterable[Claim], **settings: Any) -> Results:
@@ -32,11 +37,27 @@ def run(model: Model, word: str | Sequence[str], device: str = "cpu") -> Output:
 
 
 def run_all(model: Model, inputs: Sequence[str | Sequence[str]], device: str = "cpu") -> list[Output]:
-    """The exact output for each input. An `Engine` does the same and keeps its preparation between calls."""
-    from ahat.execute.engine import Engine
+    """The exact output for each input. What was prepared for the last few models is kept between calls."""
+    from ahat.execute.engine import shared_engine
 
-    return Engine(model, device).run(inputs)
+    return shared_engine(model, device).run(inputs)
+
+
+def to_torch(
+    model: Model, dtype: str | torch.dtype = "float64", temperature: float | None = None, device: str = "cpu"
+) -> DenseTransformer:
+    """The weights as a dense `torch.nn.Module`, with hard attention or with softmax at a temperature."""
+    from ahat.execute.arrays import torch_device
+
+    place = torch_device(device)
+    from ahat.execute.dense import DenseTransformer, float_type
+
+    return DenseTransformer(weights(model), temperature).to(place, float_type(dtype))
 
 
 def save(model: Model, path: StrPath) -> None:
-    file.save(weights(model), path)
+    """Writes the weights file; or, to a name that ends in .safetensors, the dense matrices in float64."""
+    if str(path).endswith(SAFETENSORS):
+        to_torch(model).save(path)
+    else:
+        file.save(weights(model), path)

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -40,6 +40,9 @@ def _show(output: "Output") -> str:
 
 
 def _run_one(model: "Transformer", text: str, as_json: bool, device: str) -> None:
+    import msgspec
+    import numpy as np
+
     from ahat import reference
     from ahat.exact import approximate
     from ahat.transformer.words import split
@@ -48,25 +51,24 @@ def _run_one(model: "Transformer", text: str, as_json: bool, device: str) -> Non
         word = split(text, model.alphabet)
     except InputError as error:
         raise InputError(f"the input, {error}") from None
-    extent = model.extent(len(word))
+    extent, channels = model.extent(len(word)), model.channels
     if device == "cpu" and len(extent.positions) * model.depth(extent) <= REFERENCE_CELLS:
         done = reference.run(model, word)
-        output, stream = done.output, done.stream
+        output = done.output
+        stream = np.array([[approximate(cell.get(channel, 0)) for channel in channels] for cell in done.stream])
     else:
         from ahat.execute.engine import Engine
 
         with progress("queries") as show:
             engine = Engine(model, device, show)
-            (output,), stream = engine.run([word]), engine.stream(word) if as_json else []
+            (output,), stream = engine.run([word]), engine.float_stream(word) if as_json else np.zeros(0)
     if not as_json:
         click.echo(_show(output))
         return
-    largest = sys.float_info.max  # JSON has no infinity
-    floats = [
-        {channel: min(max(approximate(x), -largest), largest) for channel, x in cell.items() if x != 0}
-        for cell in stream
-    ]
-    click.echo(json.dumps({"output": output, "stream": floats}))
+    # JSON has no infinity.
+    rows = np.nan_to_num(stream).tolist()
+    cells = [{channel: x for channel, x in zip(channels, row, strict=True) if x} for row in rows]
+    click.echo(msgspec.json.format(msgspec.json.encode({"output": output, "stream": cells}), indent=0))
 
 
 def _run_many(model: "Transformer", path: str, as_json: bool, device: str) -> None:
@@ -79,20 +81,30 @@ def _run_many(model: "Transformer", path: str, as_json: bool, device: str) -> No
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     with progress("inputs") as show, progress("queries") as show_queries:
-        outputs = Engine(model, device, show_queries).run_encoded(batches, show)
-    write = (lambda output: json.dumps({"output": output})) if as_json else _show
-    known = {} if model.outputs_list else {label: write(label) for label in (*model.readout, None)}
-    sys.stdout.write("".join([f"{write(x) if isinstance(x, list) else known[x]}\n" for x in outputs]))
+        engine = Engine(model, device, show_queries)
+        outputs: list[Any] = engine.run_encoded(batches, show, json.dumps if as_json else _show)
+    before, between, after = ('{"output": ', ", ", "}\n") if as_json else ("", " ", "\n")
+    if model.outputs_list:
+        outputs = list(map(between.join, outputs))
+        before, after = (before + "[", "]" + after) if as_json else (before, after)
+    if outputs:
+        sys.stdout.write(before + (after + before).join(outputs) + after)
 
 
 @click.command()
 @click.argument("model")
-@click.option("-o", "--output", metavar="FILE", help="The weights file to write. By default it is printed.")
-def export(model: str, output: str | None) -> None:
-    """Write a model's weights file."""
-    from ahat.transformer.file import dumps, save
+@click.option("-o", "--output", metavar="FILE", help="The file to write. By default the weights file is printed.")
+@click.option("--dtype", metavar="TYPE", help="For safetensors: float16, bfloat16, float32 or float64 (the default).")
+def export(model: str, output: str | None, dtype: str | None) -> None:
+    """Write a model's weights file; or, to FILE.safetensors, its dense matrices."""
+    from ahat.api import SAFETENSORS, save, to_torch
+    from ahat.transformer.file import dumps
 
-    if output is None:
+    if dtype is not None:
+        if output is None or not output.endswith(SAFETENSORS):
+            raise click.UsageError("--dtype is for -o FILE.safetensors; a weights file is exact")
+        to_torch(load_model(model), dtype).save(output)
+    elif output is None:
         click.echo(dumps(load_model(model)), nl=False)
     else:
         save(load_model(model), output)

@@ -1,5 +1,7 @@
 """The few array operations in which numpy and torch differ. Everything else is written with their shared operators."""
 
+import re
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -7,8 +9,12 @@ from numpy.typing import NDArray
 
 from ahat.errors import InputError
 
-Array = Any  # of whole numbers or truth values, on a device
+Array = Any  # numpy's or torch's
 LIMIT = 1 << 62
+
+
+class MissingPackage(InputError):
+    pass
 
 
 def _type_name(magnitude: int | float) -> str:
@@ -45,8 +51,18 @@ class Arrays:
     def truth(self, array: Array) -> Array:
         return self._cast(array, "bool")
 
+    def real(self, array: Array) -> Array:
+        return self._cast(array, "float64")
+
     def arange(self, size: int) -> Array:
         return np.arange(size)
+
+    def full(self, size: int, value: int, magnitude: int) -> Array:
+        return np.full(size, value, _type_name(magnitude))
+
+    def wide(self, array: Array, size: int) -> Array:
+        """With a column for each position."""
+        return array if array.shape[1] == size else self.library.broadcast_to(array, (array.shape[0], size))
 
     def running_sum(self, array: Array) -> Array:
         """Along each row, in the array's own type."""
@@ -61,8 +77,11 @@ class Arrays:
     def take(self, flat: Array, indices: Array) -> Array:
         return flat.take(indices)
 
-    def unique(self, array: Array) -> tuple[Array, Array]:
-        """The distinct values in order, and each entry's index among them."""
+    def unique(self, array: Array, below: int = LIMIT) -> tuple[Array, Array]:
+        """The distinct values in order, and each entry's index among them. `below` says that they are in its range."""
+        if below <= 4 * array.shape[0] * array.shape[-1]:
+            present = self.library.bincount(array.reshape(-1), minlength=below) > 0
+            return self.library.where(present)[0], self.take(present.cumsum(0) - 1, array)
         values, inverse = self.library.unique(array.reshape(-1), return_inverse=True)
         return values, inverse.reshape(array.shape)
 
@@ -78,16 +97,7 @@ class Arrays:
 
 class TorchArrays(Arrays):
     def __init__(self, device: str) -> None:
-        self.library = torch = import_torch()
-        try:
-            self.device = torch.device(device)
-        except RuntimeError:
-            raise InputError(f"unknown device {device!r}; use cpu, torch, cuda or cuda:0") from None
-        if self.device.type == "cuda" and (self.device.index or 0) >= torch.cuda.device_count():
-            mend = "it needs an NVIDIA GPU with its driver, and a CUDA build of PyTorch (pytorch.org/get-started)"
-            raise InputError(f"the device {device!r} is not available: {mend}")
-        if self.device.type not in ("cpu", "cuda"):
-            raise InputError(f"the device {device!r} is not supported; use cpu, torch, cuda or cuda:0")
+        self.library, self.device = require("torch"), torch_device(device)
         if self.device.type == "cuda":
             self.cells_per_batch = 1 << 25
 
@@ -103,6 +113,9 @@ class TorchArrays(Arrays):
     def arange(self, size: int) -> Array:
         return self.library.arange(size, device=self.device)
 
+    def full(self, size: int, value: int, magnitude: int) -> Array:
+        return self.library.full((size,), value, dtype=getattr(self.library, _type_name(magnitude)), device=self.device)
+
     def running_max(self, array: Array) -> Array:
         return array.cummax(1).values
 
@@ -116,16 +129,28 @@ class TorchArrays(Arrays):
 HOST = Arrays()
 
 
-def import_torch() -> Any:
+def require(package: str) -> Any:
+    """A package of the extra `torch`."""
     try:
-        import torch
+        return import_module(package)
     except ImportError:
-        raise InputError(
-            "this needs PyTorch: run pip install '.[torch]' in ahat's folder, or pip install torch"
+        raise MissingPackage(
+            f"this needs {package}: run pip install '.[torch]' in ahat's folder, or pip install {package}"
         ) from None
-    return torch
+
+
+def torch_device(name: str) -> Any:
+    torch = require("torch")
+    if not (known := re.fullmatch(r"cpu|torch|cuda(?::(\d{1,2}))?", str(name))):
+        raise InputError(f"unknown device {name!r}; use cpu, torch, cuda or cuda:0")
+    if not known[0].startswith("cuda"):
+        return torch.device("cpu")
+    if (index := int(known[1] or 0)) >= torch.cuda.device_count():
+        mend = "it needs an NVIDIA GPU with its driver, and a CUDA build of PyTorch (pytorch.org/get-started)"
+        raise InputError(f"the device {name!r} is not available: {mend}")
+    return torch.device("cuda", index)
 
 
 def on_device(device: str) -> Arrays:
     """`cpu` is numpy, `torch` is PyTorch on the CPU, and `cuda` or `cuda:K` is PyTorch on a GPU."""
-    return HOST if device == "cpu" else TorchArrays("cpu" if device == "torch" else device)
+    return HOST if device == "cpu" else TorchArrays(device)

@@ -1,19 +1,16 @@
-"""Selectors on columns. A match is a join; other scores are ranked, in floats where that is provably enough."""
+"""Sets of winners as arrays, and the join that finds those of a match."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from functools import reduce
+from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ahat.exact.ranking import Scores
 from ahat.execute.arrays import HOST, LIMIT, Array, Arrays
-from ahat.execute.columns import Column, Whole, coded, distinct
+from ahat.execute.columns import Column, Whole, coded
 
-BLOCK_CELLS = 1 << 20  # of a dense score matrix at one time
-KEPT_CELLS = 1 << 31  # of dense winners, as bits; beyond that they are found again for each use
-FREQUENT = 24  # a query that makes up one in so many is worth ranking all keys for
+TABLE_CELLS = 8  # of a table from keys to positions, for each cell of the batch
 
 # Hears how many of how many queries of a dense head are done.
 Progress = Callable[[int, int], None]
@@ -69,6 +66,62 @@ class Spans:
         return Spans(HOST, self.size, order, host(self.start), host(self.stop), self.mask)
 
 
+@dataclass(frozen=True)
+class Single:
+    """The one winner is at `position` where `hit` holds. Elsewhere that is the last position."""
+
+    arrays: Arrays
+    position: Array
+    hit: Array
+
+    def total(self, values: Array) -> Array:
+        return self.arrays.gather(values, self.position) * self.hit
+
+    def count(self) -> Array:
+        return self.hit
+
+    def pick(self, last: bool) -> Array:
+        return self.position
+
+    def on_host(self) -> "Single":
+        return Single(HOST, self.arrays.host(self.position), self.arrays.host(self.hit))
+
+
+@dataclass(frozen=True)
+class Marked:
+    """The visible positions at which `marks` is true."""
+
+    seen: Spans
+    marks: Array
+
+    def total(self, values: Array) -> Array:
+        arrays = self.seen.arrays
+        # Exact numbers are multiplied by integers only.
+        return self.seen.total(values * arrays.whole(self.marks, 1))
+
+    def count(self) -> Array:
+        return self.seen.total(self.seen.arrays.whole(self.marks, self.seen.size))
+
+    def pick(self, last: bool) -> Array:
+        arrays, size = self.seen.arrays, self.seen.size
+        here = arrays.whole(arrays.arange(size)[None], size)
+        best = best_visible(arrays, self.seen.mask, (here + 1 if last else size - here) * self.marks)
+        found = (best > 0) & (self.seen.count() > 0)
+        return arrays.library.where(found, best - 1 if last else size - best, size - 1)
+
+    def on_host(self) -> "Marked":
+        return Marked(self.seen.on_host(), self.seen.arrays.host(self.marks))
+
+
+def best_visible(arrays: Arrays, mask: str, levels: Array) -> Array:
+    """The largest of the levels that each position sees, if it sees any."""
+    flip = arrays.library.flip
+    if "future" in mask:
+        return flip(best_visible(arrays, "causal" if mask == "future" else "strict", flip(levels, (1,))), (1,))
+    best = arrays.running_max(levels)
+    return best[:, -1:] if mask == "none" else best if mask == "causal" else arrays.library.roll(best, 1, 1)
+
+
 def visible(arrays: Arrays, mask: str, size: int) -> Spans:
     here = arrays.arange(size)[None]
     start = {"future": here, "strict-future": here + 1}.get(mask, here[:, :1])
@@ -76,13 +129,18 @@ def visible(arrays: Arrays, mask: str, size: int) -> Spans:
     return Spans(arrays, size, None, start, stop, mask)
 
 
-def join(arrays: Arrays, mask: str, size: int, pairs: Sequence[tuple[Column, Column]]) -> Spans:
+def join(arrays: Arrays, mask: str, size: int, pairs: Sequence[tuple[Column, Column]]) -> Winners:
     """The visible positions whose keys equal the queries."""
     seen = visible(arrays, mask, size)
     if not pairs:
         return seen
     rows = max(column.array.shape[0] for pair in pairs for column in pair)
     query, key, codes = _one_code(arrays, pairs, LIMIT // (rows * size * 4))
+    if query.shape[1] == 1:
+        return Marked(seen, arrays.wide(key == query, size))
+    if size <= codes <= TABLE_CELLS * size * rows // key.shape[0] and (single := _look_up(seen, query, key, codes)):
+        return single
+    query, key = arrays.whole(query), arrays.whole(key)
     # Sorting by code and then position puts each query's winners side by side.
     packed = arrays.sort(key * size + arrays.arange(size)[None])
     order, query = packed % size, query * size
@@ -96,22 +154,37 @@ def join(arrays: Arrays, mask: str, size: int, pairs: Sequence[tuple[Column, Col
     return Spans(arrays, size, order, start, stop, mask)
 
 
+def _look_up(seen: Spans, query: Array, key: Array, codes: int) -> Single | None:
+    """Through a table, if no word has a key twice."""
+    arrays, size, rows = seen.arrays, seen.size, key.shape[0]
+    here = arrays.whole(arrays.arange(size)[None], size)
+    places = arrays.whole(arrays.wide(key, size)) + arrays.arange(rows)[:, None] * codes
+    table = arrays.full(rows * codes, -1, size)
+    table[places] = here
+    if not (arrays.take(table, places) == here).all():
+        return None
+    position = arrays.gather(table.reshape(rows, codes), query)
+    hit = (arrays.whole(seen.start, size) <= position) & (position < arrays.whole(seen.stop, size))
+    return Single(arrays, (position - (size - 1)) * hit + (size - 1), arrays.whole(hit, 1))
+
+
 def _one_code(arrays: Arrays, pairs: Sequence[tuple[Column, Column]], room: int) -> tuple[Array, Array, int]:
     """Queries and keys as single numbers below a bound, equal exactly where all their parts are."""
-    query = key = arrays.put(np.zeros((1, 1), dtype=np.int64))
-    codes = 1
-    for pair in pairs:
+    query, key, codes = _shared_codes(arrays, *pairs[0])
+    for pair in pairs[1:]:
         q, k, own = _shared_codes(arrays, *pair)
         if codes * own > room:
             (query, key, codes), (q, k, own) = _compact(arrays, query, key), _compact(arrays, q, k)
-        query, key, codes = query * own + q, key * own + k, codes * own
+        codes *= own
+        query, key = (arrays.whole(a, codes) * own + arrays.whole(b, codes) for a, b in ((query, q), (key, k)))
     return _compact(arrays, query, key) if codes > room else (query, key, codes)
 
 
 def _shared_codes(arrays: Arrays, query: Column, key: Column) -> tuple[Array, Array, int]:
     if isinstance(query, Whole) and isinstance(key, Whole):
         lo, hi = min(query.lo, key.lo), max(query.hi, key.hi)
-        return arrays.whole(query.array) - lo, arrays.whole(key.array) - lo, hi - lo + 1
+        q, k = (arrays.whole(side.array, abs(lo) + abs(hi)) - lo for side in (query, key))
+        return q, k, hi - lo + 1
     # Only rationals are matched, and for those equal value is equal structure.
     index: dict[object, int] = {}
     q, k = (
@@ -122,154 +195,33 @@ def _shared_codes(arrays: Arrays, query: Column, key: Column) -> tuple[Array, Ar
 
 
 def _compact(arrays: Arrays, query: Array, key: Array) -> tuple[Array, Array, int]:
-    flat = query.reshape(-1)
-    values, codes = arrays.unique(arrays.library.concatenate([flat, key.reshape(-1)]))
+    flat = arrays.whole(query).reshape(-1)
+    values, codes = arrays.unique(arrays.library.concatenate([flat, arrays.whole(key).reshape(-1)]))
     return codes[: len(flat)].reshape(query.shape), codes[len(flat) :].reshape(key.shape), len(values)
 
 
 @dataclass(frozen=True)
 class Patchwork:
-    """Winners that come from different sources at different positions. The `cells` of the patches are disjoint."""
+    """The union of disjoint sets of winners, each of which counts only at its own cells."""
 
     arrays: Arrays
+    size: int
     patches: Sequence[tuple[Array, Winners]]
 
-    def _merge(self, part: Callable[[Winners], Array]) -> Array:
-        return sum(part(winners) * cells for cells, winners in self.patches)
-
     def total(self, values: Array) -> Array:
-        return self._merge(lambda winners: winners.total(values))
+        return sum(winners.total(values) * cells for cells, winners in self.patches)
 
     def count(self) -> Array:
-        return self._merge(lambda winners: winners.count())
+        return sum(self.arrays.whole(winners.count(), self.size) * cells for cells, winners in self.patches)
 
     def pick(self, last: bool) -> Array:
-        return self._merge(lambda winners: winners.pick(last))
+        """Only patches that have a winner at each of their cells may overlap."""
+        library, size = self.arrays.library, self.size
+        picks = ((cells, self.arrays.whole(winners.pick(last), size)) for cells, winners in self.patches)
+        if last:
+            return reduce(library.maximum, (pick * cells for cells, pick in picks))
+        return reduce(library.minimum, (library.where(cells, pick, size - 1) for cells, pick in picks))
 
     def on_host(self) -> "Patchwork":
-        return Patchwork(HOST, [(self.arrays.host(cells).astype(int), own.on_host()) for cells, own in self.patches])
-
-
-def rank(
-    arrays: Arrays, shortcut: Spans, query: Sequence[Column], key: Sequence[Column], progress: Progress | None
-) -> Winners:
-    """The shortcut's winners where it has any, and elsewhere the visible positions with the best dot product."""
-    size, mask = shortcut.size, shortcut.mask
-    open_cells = (shortcut.count() == 0) & (visible(arrays, mask, size).count() > 0)
-    if not open_cells.any():
-        return shortcut
-    (query_at, queries), (key_at, keys) = distinct(arrays, query), distinct(arrays, key)
-    scores = Scores(queries, keys)
-    shape = max(array.shape[0] for array in (query_at, key_at, open_cells)), size
-    key_at = arrays.library.broadcast_to(key_at, (key_at.shape[0], size))
-    query_at, open_cells = (arrays.library.broadcast_to(array, shape) for array in (query_at, open_cells))
-    patches: list[tuple[Array, Winners]] = [(~open_cells, shortcut)]
-    uses = np.bincount(arrays.host(query_at[open_cells]))
-    # Dense ranking costs a query `size` steps at each use; ranking all keys for it costs the batch once.
-    for frequent in np.argsort(-uses)[:FREQUENT].tolist():
-        if uses[frequent] * size >= FREQUENT * shape[0] * size + 200 * len(keys):
-            levels = arrays.take(arrays.put(scores.levels(frequent)), key_at)
-            cells = open_cells & (query_at == frequent)
-            pair = Whole(_best_visible(arrays, mask, levels), 0, len(keys)), Whole(levels, 0, len(keys))
-            patches.append((cells, join(arrays, mask, size, [pair])))
-            open_cells = open_cells & ~cells
-    if open_cells.any():
-        dense = _Dense(mask, scores, *map(arrays.host, (query_at, key_at, open_cells)), progress=progress)
-        patches.append((open_cells, DenseWinners(arrays, dense)))
-    return Patchwork(arrays, patches)
-
-
-def _best_visible(arrays: Arrays, mask: str, levels: Array) -> Array:
-    flip = arrays.library.flip
-    if "future" in mask:
-        return flip(_best_visible(arrays, "causal" if mask == "future" else "strict", flip(levels, (1,))), (1,))
-    best = arrays.running_max(levels)
-    return best[:, -1:] if mask == "none" else best if mask == "causal" else arrays.library.roll(best, 1, 1)
-
-
-# Words and positions of some queries, and for each a row that is true at its winners.
-Block = tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.bool_]]
-
-
-class _Dense:
-    """Every open query against every key of its word, a block at a time, on the host."""
-
-    def __init__(self, mask: str, scores: Scores, *cells: NDArray[Any], progress: Progress | None) -> None:
-        query_at, key_at, open_cells = cells
-        self.scores, self.progress, self.query_at = scores, progress, query_at
-        self.shape = open_cells.shape
-        self.key_at = np.broadcast_to(key_at, self.shape)
-        self.words, self.positions = np.nonzero(open_cells)
-        seen = visible(HOST, mask, self.shape[1])
-        self.start, self.stop = (np.broadcast_to(edge[0], self.shape[1:]) for edge in (seen.start, seen.stop))
-        self.kept: list[tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.uint8]]] | None = None
-
-    def blocks(self) -> Iterator[Block]:
-        size = self.shape[1]
-        if self.kept is not None:
-            yield from ((b, i, np.unpackbits(bits, axis=1, count=size).view(bool)) for b, i, bits in self.kept)
-            return
-        kept, step = [], max(1, min(BLOCK_CELLS // size, 512))
-        keep = len(self.words) * size <= KEPT_CELLS
-        for begin in range(0, len(self.words), step):
-            b, i = self.words[begin : begin + step], self.positions[begin : begin + step]
-            winners = self._winners(b, i)
-            if keep:
-                kept.append((b, i, np.packbits(winners, axis=1)))
-            if self.progress:
-                self.progress(begin + len(b), len(self.words))
-            yield b, i, winners
-        self.kept = kept if keep else None
-
-    def _winners(self, b: NDArray[np.intp], i: NDArray[np.intp]) -> NDArray[np.bool_]:
-        words, word_of = np.unique(b, return_inverse=True)
-        queries, query_of = np.unique(self.query_at[b, i], return_inverse=True)
-        keys, key_of = np.unique(self.key_at[words], return_inverse=True)
-        key_of = key_of.reshape(len(words), -1)[word_of]
-        low, high = (bound[query_of[:, None], key_of] for bound in self.scores.bounds(queries, keys))
-        j = np.arange(self.shape[1])
-        seen = (self.start[i, None] <= j) & (j < self.stop[i, None])
-        close = seen & (high >= np.where(seen, low, -np.inf).max(axis=1, keepdims=True))
-        one_key = key_of[np.arange(len(b)), close.argmax(axis=1)]
-        for row in np.flatnonzero((close & (key_of != one_key[:, None])).any(axis=1)):
-            js = np.flatnonzero(close[row])
-            candidates = keys[key_of[row, js]]
-            best = set(self.scores.best(queries[query_of[row]], sorted(set(candidates.tolist()))))
-            close[row, js] = [key in best for key in candidates.tolist()]
-        return close  # type: ignore[no-any-return]
-
-
-@dataclass(frozen=True)
-class DenseWinners:
-    arrays: Arrays
-    dense: _Dense
-
-    def _fill(self, part: Callable[[NDArray[np.intp], NDArray[np.bool_]], Any], rows: int, dtype: Any) -> Array:
-        result = np.zeros((max(rows, self.dense.shape[0]), self.dense.shape[1]), dtype=dtype)
-        for b, i, winners in self.dense.blocks():
-            # Winners that do not depend on the word serve every row.
-            result[slice(None) if len(result) > self.dense.shape[0] else b, i] = part(b, winners)
-        return self.arrays.put(result)
-
-    def total(self, values: Array) -> Array:
-        host = self.arrays.host(values)
-
-        def part(b: NDArray[np.intp], winners: NDArray[np.bool_]) -> Any:
-            # Every open query has a winner, so no segment is empty.
-            rows, js = np.nonzero(winners)
-            starts = np.searchsorted(rows, np.arange(len(b)))
-            if len(host) > self.dense.shape[0]:
-                return np.array([np.add.reduceat(row[js], starts) for row in host])
-            return np.add.reduceat(host[b[rows] % len(host), js], starts)
-
-        return self._fill(part, len(host), host.dtype)
-
-    def count(self) -> Array:
-        return self._fill(lambda _, winners: winners.sum(axis=1), 1, np.int64)
-
-    def pick(self, last: bool) -> Array:
-        size = self.dense.shape[1]
-        return self._fill(lambda _, w: size - 1 - w[:, ::-1].argmax(axis=1) if last else w.argmax(axis=1), 1, np.int64)
-
-    def on_host(self) -> "DenseWinners":
-        return DenseWinners(HOST, self.dense)
+        patches = [(self.arrays.host(cells).astype(int), own.on_host()) for cells, own in self.patches]
+        return Patchwork(HOST, self.size, patches)

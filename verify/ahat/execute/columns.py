@@ -38,6 +38,11 @@ class Coded:
 Column = Whole | Coded
 
 
+def variety(column: Column) -> int:
+    """A bound on the number of different values."""
+    return len(column.table) if isinstance(column, Coded) else column.hi - column.lo + 1
+
+
 def coded(arrays: Arrays, column: Column) -> Coded:
     if isinstance(column, Coded):
         return column
@@ -68,7 +73,7 @@ def distinct(arrays: Arrays, columns: Sequence[Column]) -> tuple[Array, list[tup
             occurring, joint = arrays.unique(joint)
             size = len(occurring)
         joint, size = joint * len(part.table) + part.array, size * len(part.table)
-    occurring, codes = arrays.unique(joint)
+    occurring, codes = arrays.unique(joint, size)
     flat = codes.reshape(-1)
     example = arrays.arange(len(occurring))
     example[flat] = arrays.arange(len(flat))

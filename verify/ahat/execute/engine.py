@@ -1,7 +1,8 @@
 """The exact batch engine: the reference's answers, from derived terms evaluated as arrays."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -10,19 +11,19 @@ from numpy.typing import NDArray
 from ahat.derive.piecewise import to_term
 from ahat.derive.stream import Derivation
 from ahat.derive.walk import Stage, walk
-from ahat.errors import InputError
 from ahat.execute.arrays import on_device
 from ahat.execute.attention import Progress
 from ahat.execute.columns import objects
+from ahat.execute.deferred import floats
 from ahat.execute.frame import Frame
+from ahat.execute.runner import Runner, read_slice
 from ahat.reference import Cell
-from ahat.transformer.model import Model, Output, Word, weights
-from ahat.transformer.words import encode
+from ahat.transformer.model import Model, Word, weights
 
 KEPT_CELLS = 1 << 21  # positions, over all lengths, whose input-independent columns are kept
 
 
-class Engine:
+class Engine(Runner):
     """Runs one model. It keeps what does not depend on the input, so further inputs of a length cost less."""
 
     def __init__(self, model: Model, device: str = "cpu", progress: Progress | None = None) -> None:
@@ -39,64 +40,63 @@ class Engine:
             self._frames[n] = Frame(extent, self.arrays, self.progress)
         return self._frames[n]
 
-    def _finish(self, frame: Frame, letters: NDArray[Any]) -> Stage[Frame]:
-        return deque(walk(self.derivation, frame.extent.loops, frame.with_words(letters)), maxlen=1)[0]
+    def stages(self, letters: NDArray[Any]) -> Iterator[Stage[Frame]]:
+        """The embedding and each step, on one batch of words in a sequence that is not empty."""
+        frame = self._frame(letters.shape[1])
+        return walk(self.derivation, frame.extent.loops, frame.with_words(letters))
+
+    def _finish(self, letters: NDArray[Any]) -> Stage[Frame]:
+        return deque(self.stages(letters), maxlen=1)[0]
 
     def labels(self, letters: NDArray[Any], done: Callable[[int], None] | None = None) -> NDArray[Any]:
-        """For [words, n] indices into the alphabet, the label's index at each position that is read out.
-
-        A tie is the number of labels. `done` hears how many more words are finished.
-        """
         frame = self._frame(letters.shape[1])
-        read, first = self.model.read_positions(frame.extent), frame.extent.first
-        result = np.empty((len(letters), len(read)), dtype=np.min_scalar_type(len(self.model.readout)))
+        read = read_slice(self.model, frame.extent)
+        result = np.empty((len(letters), read.stop - read.start), dtype=np.min_scalar_type(len(self.model.readout)))
         step = max(1, self.arrays.cells_per_batch // max(frame.size, 1))
-        for begin in range(0, len(letters) if read else 0, step):
-            end = self._finish(frame, letters[begin : begin + step])
+        for begin in range(0, len(letters) if result.size else 0, step):
+            end = self._finish(letters[begin : begin + step])
             labels = end.frame.column(self.derivation.label(end.after)).array
-            if labels.shape[1] > 1:
-                labels = labels[:, read.start - first : read.stop - first]
-            result[begin : begin + step] = self.arrays.host(labels)
+            result[begin : begin + step] = self.arrays.host(labels[:, read] if labels.shape[1] > 1 else labels)
             if done:
                 done(len(result[begin : begin + step]))
         return result
 
-    def run(self, inputs: Sequence[str | Sequence[str]]) -> list[Output]:
-        """The output for each input, which is text as on the command line or a sequence of tokens."""
-        if isinstance(inputs, str):
-            raise InputError("the inputs are a list; for one input write [text]")
-        lines = [entry if isinstance(entry, str) else " ".join(entry) for entry in inputs]
-        return self.run_encoded(encode(lines, self.model.alphabet))
-
-    def run_encoded(
-        self, batches: Sequence[tuple[NDArray[Any], NDArray[Any]]], progress: Progress | None = None
-    ) -> list[Output]:
-        """The outputs for what `words.encode` gives. `progress` hears how many are done."""
-        names = np.array([*self.model.readout, None], dtype=object)
-        outputs, finished = np.full(sum(len(rows) for rows, _ in batches), None, dtype=object), 0
-
-        def done(count: int) -> None:
-            nonlocal finished
-            finished += count
-            if progress:
-                progress(finished, len(outputs))
-
-        for rows, letters in batches:
-            labels = names[self.labels(letters, done)]
-            if self.model.outputs_list:
-                outputs[rows] = np.fromiter(labels.tolist(), dtype=object, count=len(rows))
-            elif labels.shape[1]:
-                outputs[rows] = labels[:, 0]
-        return outputs.tolist()  # type: ignore[no-any-return]
+    def _last_stage(self, word: Word) -> Stage[Frame] | None:
+        index = {token: k for k, token in enumerate(self.model.alphabet)}
+        letters = np.array([[index[token] for token in word]], dtype=np.int32)
+        return self._finish(letters) if self._frame(len(word)).size else None
 
     def stream(self, word: Word) -> list[Cell]:
         """The final stream on one word, exactly."""
-        letters = [self.model.alphabet.index(token) for token in word]
-        frame = self._frame(len(letters))
-        if not frame.size:
+        if (end := self._last_stage(word)) is None:
             return []
-        end = self._finish(frame, np.array([letters], dtype=np.int32))
-        stream, last = end.after, end.frame
-        columns = [objects(self.arrays, last.column(to_term(value)))[0] for value in stream.values()]
-        rows = zip(*(np.broadcast_to(column, frame.size) for column in columns), strict=True)
-        return [dict(zip(stream, row, strict=True)) for row in rows] or [{}] * frame.size
+        columns = [objects(self.arrays, end.frame.column(to_term(value)))[0] for value in end.after.values()]
+        rows = zip(*(np.broadcast_to(column, end.frame.size) for column in columns), strict=True)
+        return [dict(zip(end.after, row, strict=True)) for row in rows] or [{}] * end.frame.size
+
+    def float_stream(self, word: Word) -> NDArray[np.float64]:
+        """The final stream as [positions, channels], for display."""
+        end = self._last_stage(word)
+        return np.zeros((0, len(self.model.channels))) if end is None else rounded(end)
+
+
+def rounded(stage: Stage[Frame]) -> NDArray[np.float64]:
+    """The stream of a stage's first word as [positions, channels], rounded as `floats` does."""
+    frame = stage.frame
+    result = np.empty((len(stage.after), frame.size))
+    for row, value in zip(result, stage.after.values(), strict=True):
+        row[:] = floats(frame.arrays, frame.deferred(to_term(value)))[0]
+    return result.T
+
+
+_recent: deque[tuple[str, Engine]] = deque(maxlen=4)
+
+
+def shared_engine(model: Model, device: str) -> Engine:
+    """An engine that earlier calls may have prepared. It has its own copy, since weights can be changed in place."""
+    wanted = weights(model)
+    for own_device, engine in list(_recent):
+        if own_device == device and engine.model == wanted:
+            return engine
+    _recent.append((device, engine := Engine(deepcopy(wanted), device)))
+    return engine

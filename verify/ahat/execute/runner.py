@@ -1,0 +1,61 @@
+"""From texts to outputs, for anything that labels batches of words of one length."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ahat.errors import InputError
+from ahat.execute.attention import Progress
+from ahat.transformer.model import Extent, Output, Transformer
+from ahat.transformer.words import encode
+
+
+def read_slice(model: Transformer, extent: Extent) -> slice:
+    """The indices into the sequence at which the output is read."""
+    read = model.read_positions(extent)
+    return slice(read.start - extent.first, read.start - extent.first + len(read))
+
+
+class Runner(ABC):
+    model: Transformer
+
+    @abstractmethod
+    def labels(self, letters: NDArray[Any], done: Callable[[int], None] | None = None) -> NDArray[Any]:
+        """For [words, n] indices into the alphabet, the label's index at each position that is read out.
+
+        A tie is the number of labels. `done` hears how many more words are finished.
+        """
+
+    def run(self, inputs: Sequence[str | Sequence[str]]) -> list[Output]:
+        """The output for each input, which is text as on the command line or a sequence of tokens."""
+        if isinstance(inputs, str):
+            raise InputError("the inputs are a list; for one input write [text]")
+        lines = [entry if isinstance(entry, str) else " ".join(entry) for entry in inputs]
+        return self.run_encoded(encode(lines, self.model.alphabet))
+
+    def run_encoded(
+        self,
+        batches: Sequence[tuple[NDArray[Any], NDArray[Any]]],
+        progress: Progress | None = None,
+        spell: Callable[[str | None], str | None] = lambda label: label,
+    ) -> list[Output]:
+        """The outputs for what `words.encode` gives. `progress` hears how many are done; `spell` renames the labels."""
+        names = np.array([spell(label) for label in (*self.model.readout, None)], dtype=object)
+        outputs, finished = np.full(sum(len(rows) for rows, _ in batches), spell(None), dtype=object), 0
+
+        def done(count: int) -> None:
+            nonlocal finished
+            finished += count
+            if progress:
+                progress(finished, len(outputs))
+
+        for rows, letters in batches:
+            labels = names[self.labels(letters, done)]
+            if self.model.outputs_list:
+                outputs[rows] = np.fromiter(labels.tolist(), dtype=object, count=len(rows))
+            elif labels.shape[1]:
+                outputs[rows] = labels[:, 0]
+        return outputs.tolist()  # type: ignore[no-any-return]

@@ -1,3 +1,4 @@
+from . import rasp as rasp
 from .api import run as run
 from .api import run_all as run_all
 from .api import save as save

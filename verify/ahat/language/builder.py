@@ -1,6 +1,7 @@
 """The `m` of a construction: every gadget, and the way from a result to weights."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 
 from ahat.errors import InputError
 from ahat.language.arithmetic import Arithmetic
@@ -10,8 +11,8 @@ from ahat.language.linear import Linear, Phase
 from ahat.language.naming import Names
 from ahat.language.schedule import schedule
 from ahat.language.sublayers import Sublayers
-from ahat.language.tracing import gadget
-from ahat.language.values import Flag, Raw, Symbol, as_form, as_value
+from ahat.language.tracing import Call, gadget
+from ahat.language.values import Flag, Raw, Symbol, Value, as_form, as_value
 from ahat.transformer.hints import Hints
 from ahat.transformer.model import Transformer
 from ahat.transformer.validate import validate
@@ -21,6 +22,16 @@ Result = Flag | Symbol | bool | Mapping[str, Scalar]
 
 class Builder(Arithmetic, Sublayers):
     """Collects steps. A compiler can make one directly, and finish with `build`."""
+
+    def on_behalf_of(self, source: str) -> AbstractContextManager[None]:
+        """For a compiler: the steps in the `with` block belong to this FILE:LINE, and variables name nothing."""
+        return self._graph.tracer.within(Call(source))
+
+    def keep(self, value: Value, name: str) -> None:
+        """Names a value that was made `on_behalf_of` a line, so that it is computed and claims can speak of it."""
+        kept = self._graph.tracer.adopt(value)
+        assert isinstance(kept, Value)
+        kept.named(name)
 
     @gadget
     def build(self, result: Result) -> Transformer:

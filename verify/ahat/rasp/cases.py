@@ -1,0 +1,140 @@
+"""Python functions as decision trees. A function is run again for each answer to each question that it asks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, Protocol, TypeAlias, TypeVar
+
+from ahat.rasp.scalars import Refusal
+
+MOST_RUNS = 100_000
+MOST_QUESTIONS = 48  # in one run
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+class Question(Protocol):
+    @property
+    def answers(self) -> Sequence[int]: ...
+
+
+@dataclass(frozen=True)
+class Split(Generic[T]):
+    question: Any
+    branches: tuple[Tree[T], ...]  # one for each answer
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.question, self.branches))
+
+    def __hash__(self) -> int:
+        return self._hash
+
+
+Tree: TypeAlias = Split[T] | T
+
+
+@dataclass(frozen=True)
+class Constant:
+    """A leaf with a known value. Its type keeps True apart from 1."""
+
+    kind: type
+    value: Hashable
+
+    @staticmethod
+    def of(value: Any) -> Constant:
+        try:
+            hash(value)
+        except TypeError:
+            raise Refusal(f"a {type(value).__name__} cannot be a value; use a tuple") from None
+        return Constant(type(value), value)
+
+
+UNDEFINED = Constant.of(None)
+
+
+class _Unanswered(BaseException):
+    """Not an Exception, so that an author's `except` lets it pass."""
+
+
+_Asker = tuple[Callable[[Any], bool], dict[Any, int]]
+_askers: ContextVar[tuple[_Asker, ...]] = ContextVar("askers", default=())
+
+
+def ask(question: Question) -> int:
+    """The answer in the present run of the innermost exploration that owns the question."""
+    if len(question.answers) == 1:
+        return question.answers[0]
+    answers = next(answers for owns, answers in reversed(_askers.get()) if owns(question))
+    if question not in answers:
+        raise _Unanswered(answers, question)
+    return answers[question]
+
+
+def split(question: Any, branches: Sequence[Tree[T]]) -> Tree[T]:
+    return branches[0] if all(branch == branches[0] for branch in branches) else Split(question, tuple(branches))
+
+
+def explore(function: Callable[[], T], owns: Callable[[Any], bool] = lambda _: True) -> Tree[T]:
+    answers: dict[Any, int] = {}
+    runs = 0
+
+    def visit() -> Tree[T]:
+        nonlocal runs
+        runs += 1
+        if runs > MOST_RUNS or len(answers) > MOST_QUESTIONS:
+            raise Refusal(
+                f"this has more than {MOST_RUNS:,} cases, or {MOST_QUESTIONS} tests in a row; split it into smaller "
+                "steps, and do not loop over a number that grows with the input"
+            )
+        try:
+            return function()
+        except _Unanswered as unanswered:
+            asker, question = unanswered.args
+            if asker is not answers:
+                raise
+        branches = []
+        for answer in question.answers:
+            answers[question] = answer
+            branches.append(visit())
+        del answers[question]
+        return split(question, branches)
+
+    token = _askers.set((*_askers.get(), (owns, answers)))
+    try:
+        return visit()
+    finally:
+        _askers.reset(token)
+
+
+def walk(tree: Tree[T], answer: Callable[[Any], int] = ask) -> T:
+    while isinstance(tree, Split):
+        tree = tree.branches[tree.question.answers.index(answer(tree.question))]
+    return tree
+
+
+def relabel(function: Callable[[T], U], tree: Tree[T]) -> Tree[U]:
+    if isinstance(tree, Split):
+        return split(tree.question, [relabel(function, branch) for branch in tree.branches])
+    return function(tree)
+
+
+def leaves(tree: Tree[T]) -> list[T]:
+    return list(dict.fromkeys(_leaves(tree)))
+
+
+def _leaves(tree: Tree[T]) -> Iterator[T]:
+    if isinstance(tree, Split):
+        for branch in tree.branches:
+            yield from _leaves(branch)
+    else:
+        yield tree
+
+
+def is_shallow(tree: Tree[T]) -> bool:
+    """Whether it asks at most one question."""
+    return not isinstance(tree, Split) or not any(isinstance(branch, Split) for branch in tree.branches)

@@ -30,6 +30,8 @@ def authors_code() -> Iterator[None]:
 
         own = (dirname(__file__) + sep, "<frozen", dirname(traceback.__file__) + sep + "contextlib")
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(own)]
+        # A dataclass's generated methods have no file.
+        frames = [frame for frame in frames if (frame.filename, frame.name) != ("<string>", "__init__")]
         if isinstance(error, InputError) and not frames:
             raise
         last = [str(error)] if isinstance(error, InputError) else traceback.format_exception_only(error)

@@ -27,6 +27,8 @@ class Batch:
         self.applied = self.against is not None
 
     def word(self, given: Input) -> Word:
+        if not isinstance(given, Iterable):
+            raise InputError(f"the family gives {given!r}; a word is a text, or a list of tokens")
         word = split(given, self.model.alphabet) if isinstance(given, str) else tuple(given)
         if unknown := set(word).difference(self.model.alphabet):
             raise InputError(f"the family gives the token {unknown.pop()!r}, which is not in the model's alphabet")

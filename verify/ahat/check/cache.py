@@ -59,7 +59,8 @@ class Cache:
         """None where Python code has a say, since nothing shows whether that has changed."""
         claim = self.claims[job.claim]
         drawn = job.mode == "test" and claim.over.strategy is not None
-        if isinstance(claim.says, Function) or claim.over.members or drawn or job.mode == "replay":
+        own = any(not type(said).__module__.startswith("ahat.") for said in (claim.says, *claim.explained_by))
+        if own or isinstance(claim.says, Function) or claim.over.members or drawn or job.mode == "replay":
             return None
         return self.folder / f"{_digest(self._claim_key(job.claim), job[1:], claim.over.lengths_at(job.size))}.json"
 

@@ -12,6 +12,7 @@ from typing import Literal
 import psutil
 
 from ahat.check.cache import Cache, versions
+from ahat.check.evidence import with_evidence
 from ahat.check.jobs import Checker, Done, Job, Options
 from ahat.check.results import ClaimResult, LengthResult, Results, overall
 from ahat.check.workers import Stopped, run_jobs
@@ -19,7 +20,7 @@ from ahat.claims.claim import Claim, Sizes
 from ahat.claims.outputs import SameAs
 from ahat.errors import InputError, authors_code
 from ahat.prove.solver import BackendName
-from ahat.transformer.model import weights
+from ahat.transformer.model import Word, weights
 from ahat.transformer.text import StrPath, write_text
 from ahat.transformer.words import split
 
@@ -53,7 +54,7 @@ def run(
     claims: Sequence[Claim], settings: Settings, origins: Sequence[Sequence[str]] = (), progress: Progress | None = None
 ) -> Results:
     """`origins` are, for each claim, the arguments of `ahat check` that name it. Ctrl-C keeps what is finished."""
-    claims = [_sized(claim, settings).frozen() for claim in claims]
+    given, claims = claims, [_sized(claim, settings).frozen() for claim in claims]
     checker = Checker(claims, Options(settings.backend, settings.samples, settings.seed, settings.smtlib is not None))
     jobs = [job for index in range(len(claims)) for job in _jobs(checker, index, settings)]
     finished: dict[Job, LengthResult] = {}
@@ -66,9 +67,8 @@ def run(
     for job in jobs:
         result = finished.get(job) or _unknown(job, "interrupted")
         lengths[job.claim].append(_with_replay(result, job, origins[job.claim]) if origins else result)
-    return Results(
-        [_claim_result(*pair, settings) for pair in zip(claims, lengths, strict=True)], versions(), interrupted
-    )
+    outcomes = [_claim_result(*pair, settings) for pair in zip(claims, lengths, strict=True)]
+    return Results(list(map(with_evidence, outcomes, given)), versions(), interrupted)
 
 
 def _sized(claim: Claim, settings: Settings) -> Claim:
@@ -87,7 +87,7 @@ def _jobs(checker: Checker, index: int, settings: Settings) -> Iterator[Job]:
         jobs += [Job(index, size, "test", loops, padding) for size in sorted({*claim.sizes("tested")} - {*proved})]
         try:
             if settings.input is not None:
-                word = split(settings.input, weights(claim.model).alphabet)
+                word = _word(settings.input, claim)
                 size = proved[0] if settings.n is not None and proved else len(word)
                 jobs = [Job(index, size, "replay", loops, padding, word)]
             models = [checker.statement(Job(index, 0, "prove", loops, padding)).model]
@@ -100,6 +100,13 @@ def _jobs(checker: Checker, index: int, settings: Settings) -> Iterator[Job]:
         except InputError as error:
             raise InputError(f"{claim.name or weights(claim.model).name}: {error}") from None
         yield from jobs
+
+
+def _word(text: str, claim: Claim) -> Word:
+    try:
+        return split(text, weights(claim.model).alphabet)
+    except InputError as error:
+        raise InputError(f"the input, {error}") from None
 
 
 def _cores() -> int:

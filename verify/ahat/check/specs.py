@@ -66,22 +66,23 @@ def _foreign(folder: str) -> bool:
     return folder.startswith(".") or folder in ("site-packages", "node_modules")
 
 
-def _found(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+def _found(name: str, value: Any, seen: set[int]) -> Iterator[tuple[str, Any]]:
     from ahat.claims.claim import Claim
 
     if isinstance(value, Claim):
         yield name, value
-    elif isinstance(value, list | tuple | dict):
+    elif isinstance(value, list | tuple | dict) and id(value) not in seen:
+        seen.add(id(value))
         for key, entry in value.items() if isinstance(value, dict) else enumerate(value):
-            if isinstance(entry, Claim | list | tuple):
-                yield from _found(f"{name}[{key}]", entry)
+            if isinstance(entry, Claim | list | tuple | dict):
+                yield from _found(f"{name}[{key}]", entry, seen)
 
 
 def claims_in(module: ModuleType) -> list[Any]:
     """The claims that a module's variables hold, alone or in lists and dicts. Each is named, and knows its kin."""
     unique: dict[int, Any] = {}
     for variable, value in list(vars(module).items()):
-        for name, claim in _found(variable, value):
+        for name, claim in _found(variable, value, set()):
             unique.setdefault(id(claim), replace(claim, name=claim.name or name))
     claims = list(unique.values())
     for name, uses in Counter(claim.name for claim in claims).items():

@@ -5,6 +5,8 @@ from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
+from ahat.claims import arguments
+from ahat.claims.arguments import refuse, settle, several
 from ahat.claims.families import WORDS, Family
 from ahat.claims.inner import Condition, InnerProperty, Settled
 from ahat.claims.outputs import (
@@ -59,22 +61,28 @@ class Claim:
     explained_by: Sequence[InnerProperty] = ()
 
     def __post_init__(self) -> None:
+        arguments.settle_text(self)
         for field in ("n", "tested", "thorough"):
-            given = getattr(self, field)
-            sizes = tuple(given) if isinstance(given, Iterable) else (given,)
-            if not all(isinstance(size, int) and size >= 0 for size in sizes):
-                raise InputError(f"{field} takes whole numbers from 0 on, such as 12 or range(33), not {given!r}")
-            object.__setattr__(self, field, tuple(dict.fromkeys(sizes)))
+            settle(self, field, arguments.sizes(getattr(self, field), field))
         for field in ("loops", "padding"):
-            given = getattr(self, field)
-            several = isinstance(given, Iterable) and not isinstance(given, str)
-            object.__setattr__(self, field, tuple(given) if several else (given,))
-        if self.expect not in ("holds", "refuted"):
-            raise InputError(f'expect is "holds" or "refuted", not {self.expect!r}')
+            counts = [x if x is None else arguments.text(self, field, x) for x in several(getattr(self, field))]
+            if not counts:
+                raise refuse(self, field, "at least one number or expression in n")
+            settle(self, field, tuple(dict.fromkeys(counts)))
         for field in ("assume", "definitions"):
-            given = getattr(self, field)
-            object.__setattr__(self, field, (given,) if isinstance(given, str) else tuple(given))
-        object.__setattr__(self, "says", _as_property(self.says))
+            arguments.settle_texts(self, field)
+        settle(self, "says", _as_property(self.says))
+        settle(self, "explained_by", several(self.explained_by))
+        if not isinstance(self.model, Model):
+            raise refuse(self, "model", "a construction, or what ahat.load returns")
+        if not isinstance(self.over, Family):
+            raise refuse(self, "over", "a Family")
+        if self.expect not in ("holds", "refuted"):
+            raise refuse(self, "expect", '"holds" or "refuted"')
+        if self.timeout is not None and not (isinstance(self.timeout, int | float) and self.timeout > 0):
+            raise refuse(self, "timeout", "a number of seconds above 0")
+        if not all(isinstance(entry, InnerProperty) for entry in self.explained_by):
+            raise refuse(self, "explained_by", "inner properties such as Equals(...)")
 
     @property
     def claimed(self) -> Property:
@@ -91,8 +99,7 @@ class Claim:
     @property
     def sweep(self) -> list[tuple[str | None, str | None]]:
         """Each pair of loops and padding. None is the model's own."""
-        loops, padding = ([x if x is None else str(x) for x in getattr(self, field)] for field in ("loops", "padding"))
-        return [(rounds, blanks) for rounds in loops for blanks in padding]
+        return [(rounds, blanks) for rounds in several(self.loops) for blanks in several(self.padding)]
 
     def among(self, claims: Iterable["Claim"]) -> "Claim":
         """The same claim, explained by those inner claims that speak of its model on all its inputs."""
@@ -100,6 +107,7 @@ class Claim:
             other.says
             for other in claims
             if other is not self and other.model is self.model and other.over in (WORDS, self.over)
+            if other.sweep in (self.sweep, [(None, None)]) and other.expect in (self.expect, "holds")
             if {*other.assume} <= {*self.assume} and {*other.definitions} <= {*self.definitions}
             if isinstance(other.says, InnerProperty) and not isinstance(other.says, Settled)
         ]
@@ -127,6 +135,8 @@ def with_counts(model: Transformer, loops: str | None, padding: str | None) -> T
     """The model with another number of rounds, or of blanks."""
     if loops is None and padding is None:
         return model
+    if loops is not None and not model.loop:
+        raise InputError("loops: this model has no loop")
     given = {"loops": loops, "padding": padding}
     changes: dict[str, Any] = {key: Expression(text, ("n",), key) for key, text in given.items() if text is not None}
     validate(changed := replace(model, **changes))

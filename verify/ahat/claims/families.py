@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from ahat.claims import arguments
 from ahat.errors import InputError
 
 if TYPE_CHECKING:
@@ -22,17 +23,24 @@ class Family:
 
     name: str
     where: str = "true"
-    lengths: Callable[[int], Iterable[int]] | None = None  # by default the size itself
+    lengths: Callable[[int], int | Iterable[int]] | None = None  # by default the size itself
     definitions: Sequence[str] = ()
     members: Callable[[int], Iterable[Input]] | None = None
     strategy: "Callable[[int], SearchStrategy[Input]] | None" = None
 
     def __post_init__(self) -> None:
+        arguments.settle_text(self)
+        arguments.settle_texts(self, "definitions")
+        for field in ("lengths", "members", "strategy"):
+            if not (getattr(self, field) is None or callable(getattr(self, field))):
+                raise arguments.refuse(self, field, "a function of the size")
         if self.members and self.lengths:
             raise InputError(f"the family {self.name!r} has both members and lengths; give one of them")
 
     def lengths_at(self, size: int) -> list[int]:
-        return sorted(set(self.lengths(size))) if self.lengths else [size]
+        if self.lengths is None:
+            return [size]
+        return sorted(arguments.sizes(self.lengths(size), f"the family {self.name!r}: lengths"))
 
 
 WORDS = Family("words")

@@ -3,10 +3,12 @@
 Their texts are formulas or terms in the position i and the round t, and `where` limits the positions.
 """
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, fields, replace
 
+from ahat.claims import arguments
 from ahat.claims.vocabulary import OTHER, Place, Probe, Vocabulary, encoding, form_term
 from ahat.errors import InputError
 from ahat.logic import build
@@ -28,6 +30,8 @@ class Condition:
     value: Hint | None = None  # to be shown as what was got
     meaning: Term | None = None  # what it should have been
     shown: Term | None = None  # a number to be shown as what was got
+    unchanged: bool = False  # the value should be as it was when the round began
+    mentioned: tuple[str, ...] = ()  # values to be shown beside a false formula
     head: int | None = None
     intended: Term | None = None  # whether j should win
 
@@ -38,6 +42,9 @@ class Condition:
 
 @dataclass(frozen=True)
 class InnerProperty(ABC):
+    def __post_init__(self) -> None:
+        arguments.settle_text(self)
+
     @abstractmethod
     def conditions(self, vocabulary: Vocabulary, extent: Extent) -> Iterator[Condition]: ...
 
@@ -54,6 +61,12 @@ class InnerProperty(ABC):
 
 def _steps(vocabulary: Vocabulary, after: str | None, extent: Extent) -> list[Step | None]:
     return [] if after is None else vocabulary.steps_of(vocabulary.sublayer(after), extent)
+
+
+def _true(vocabulary: Vocabulary, formula: str, where: str, steps: Collection[Step | None]) -> Condition:
+    names = tuple(name for name in dict.fromkeys(re.findall(r"(\w+)\s*\(", formula)) if name in vocabulary.values)
+    holds = vocabulary.formula(formula, "formula")
+    return Condition(formula, steps, vocabulary.formula(where, "where"), holds, "true", mentioned=names)
 
 
 # Values
@@ -77,9 +90,13 @@ class Equals(InnerProperty):
             # The same as equal second coordinates, and decided without comparing the two numbers again.
             square = build.add(*(build.multiply(x, x) for x in held))
             equations[1:] = build.positive(held[1]), build.equal(square, ONE)
-        holds = build.all_of(equations)
+        holds, where = build.all_of(equations), vocabulary.formula(self.where, "where")
         steps = _steps(vocabulary, self.after, extent) if self.after else vocabulary.when_there(self.value, extent)
-        yield Condition(self.value, steps, vocabulary.formula(self.where, "where"), holds, value=hint, meaning=meaning)
+        timeless = not any(term.stateful or "t" in term.free for term in (meaning, where))
+        if timeless and not self.after and hint is not vocabulary.model.hints.values.get(self.value):
+            # The same claim as at the end, but a counterexample points at the sublayer that is to blame.
+            steps = vocabulary.last_write(self.value, extent)
+        yield Condition(self.value, steps, where, holds, value=hint, meaning=meaning)
 
 
 @dataclass(frozen=True)
@@ -92,8 +109,7 @@ class Holds(InnerProperty):
 
     def conditions(self, vocabulary: Vocabulary, extent: Extent) -> Iterator[Condition]:
         steps = _steps(vocabulary, self.after, extent) if self.after else vocabulary.end(extent)
-        where, holds = vocabulary.formula(self.where, "where"), vocabulary.formula(self.formula, "formula")
-        yield Condition(self.formula, steps, where, holds, "true")
+        yield _true(vocabulary, self.formula, self.where, steps)
 
 
 # Heads
@@ -187,9 +203,9 @@ class DistinctKeys(_OfHead):
         among = build.at(vocabulary.formula(self.among, "among"), OTHER)
         clash = build.all_of([build.less(OTHER, POSITION), among, *(build.equal(x, build.at(x, OTHER)) for x in key)])
         holds = build.is_zero(_count_others(vocabulary, clash))
-        condition = self.condition(vocabulary, extent, self.among, holds, "a key that no earlier position has")
+        condition = self.condition(vocabulary, extent, self.among, holds, "none")
         earlier = build.find("j", vocabulary.first, LAST, clash, last=False)
-        yield replace(condition, head=None, shown=earlier, subject=f"the position with the same key in {self.head}")
+        yield replace(condition, head=None, shown=earlier, subject=f"an earlier position with this key of {self.head}")
 
 
 # Loops
@@ -210,8 +226,7 @@ class Invariant(InnerProperty):
 
     def conditions(self, vocabulary: Vocabulary, extent: Extent) -> Iterator[Condition]:
         _looped(vocabulary)
-        where, holds = vocabulary.formula(self.where, "where"), vocabulary.formula(self.formula, "formula")
-        yield Condition(self.formula, vocabulary.round_ends(extent), where, holds, "true")
+        yield _true(vocabulary, self.formula, self.where, vocabulary.round_ends(extent))
 
 
 @dataclass(frozen=True)
@@ -225,10 +240,13 @@ class Settled(InnerProperty):
         return replace(model, loops=Expression(str(rounds.whole(n=n) + 1), ("n",), "loops"))
 
     def conditions(self, vocabulary: Vocabulary, extent: Extent) -> Iterator[Condition]:
+        states = {
+            c: name for name, hint in vocabulary.values.items() if hint.state for form in hint.forms for c in form
+        }
         for channel in _looped(vocabulary):
-            now, start = Probe("channel", channel).term, Probe("start", channel).term
-            steps = vocabulary.round_ends(extent)[-1:]
-            yield Condition(channel, steps, TRUE, build.equal(now, start), meaning=start, shown=now)
+            holds = build.equal(Probe("channel", channel).term, Probe("start", channel).term)
+            name, steps = states.get(channel, channel), vocabulary.round_ends(extent)[-1:]
+            yield Condition(name, steps, TRUE, holds, value=vocabulary.value(name), unchanged=True)
 
 
 @dataclass(frozen=True)
@@ -236,6 +254,9 @@ class ScratchIsZero(InnerProperty):
     """After each round, every channel that the loop writes is zero unless it belongs to a state or is in `keep`."""
 
     keep: Collection[str] = ()
+
+    def __post_init__(self) -> None:
+        arguments.settle_texts(self, "keep")
 
     def conditions(self, vocabulary: Vocabulary, extent: Extent) -> Iterator[Condition]:
         states = [*(hint for hint in vocabulary.values.values() if hint.state), *map(vocabulary.value, self.keep)]

@@ -67,7 +67,7 @@ class Judgement:
     notes: list[str]
 
 
-class _Moment:
+class Moment:
     """One step of a run, as probes see it."""
 
     def __init__(self, instance: Instance, word: Word, step: Step | None, streams: Sequence[Sequence[Cell]]) -> None:
@@ -121,8 +121,15 @@ class _Moment:
         if condition.shown is not None:
             got = show_number(self.value(condition.shown, i))
         channels = list(dict.fromkeys(next(iter(form)) for form in hint.forms if form)) if hint else []
+        cell = self.after[i - self.extent.first]
+        if named := [
+            f"{name}({i}) = {show_value(self.instance.vocabulary.value(name), cell)}" for name in condition.mentioned
+        ]:
+            got = f"false, with {', '.join(named)}"
         if hint is not None:
-            got = show_value(hint, self.after[i - self.extent.first])
+            got = show_value(hint, cell)
+            if condition.unchanged:
+                expected = f"{show_value(hint, self.round_start[i - self.extent.first])} as before"
             if (
                 step is not None
                 and isinstance(self.sublayer, Attention)
@@ -184,9 +191,9 @@ def _show_winners(positions: set[int]) -> str:
     return f"winners {{{listed}}}" if positions else "no winner"
 
 
-def judge(instance: Instance, word: Word, explain: bool = False) -> Judgement:
-    """`explain` also tries the model's hints and the related claims."""
-    model, extent = instance.model, instance.extent
+def agenda(instance: Instance, explain: bool) -> tuple[dict[Step | None, list[tuple[Condition, str]]], list[str]]:
+    """For each step, the conditions to try in turn, each with its role; and notes on hints that cannot be read."""
+    extent = instance.extent
     hints, notes = hinted(instance.vocabulary, extent) if explain else ([], [])
     related = [c for p in instance.claim.explained_by if explain for c in p.conditions(instance.vocabulary, extent)]
     by_step: dict[Step | None, list[tuple[Condition, str]]] = {}
@@ -199,6 +206,13 @@ def judge(instance: Instance, word: Word, explain: bool = False) -> Judgement:
     for condition, role in sorted(roles, key=lambda pair: pair[0].head is None):
         for step in condition.steps:
             by_step.setdefault(step, []).append((condition, role))
+    return by_step, notes
+
+
+def judge(instance: Instance, word: Word, explain: bool = False) -> Judgement:
+    """`explain` also tries the model's hints and the related claims."""
+    model, extent = instance.model, instance.extent
+    by_step, notes = agenda(instance, explain)
     violation = first_wrong = None
     applies = instance.against is not None
     round_start: Sequence[Cell] = ()
@@ -206,7 +220,7 @@ def judge(instance: Instance, word: Word, explain: bool = False) -> Judgement:
     for step, after in reference.stages(model, word):
         if step is not None and step[:2] == ("loop", 0):
             round_start = stream
-        moment = _Moment(instance, word, step, (round_start, stream, after)) if step in by_step else None
+        moment = Moment(instance, word, step, (round_start, stream, after)) if step in by_step else None
         stream = after
         for condition, role in by_step.get(step, ()):
             assert moment is not None
@@ -221,7 +235,7 @@ def judge(instance: Instance, word: Word, explain: bool = False) -> Judgement:
     if instance.against is not None:
         expected = expected_output(instance.against, model, word)
         if output != expected:
-            violation = _wrong_output(instance, output, expected)
+            violation = wrong_output(instance, output, expected, stream)
     return Judgement(output, expected, violation, first_wrong or violation, applies, notes)
 
 
@@ -231,9 +245,16 @@ def show_output(output: Output) -> str:
     return "null" if output is None else output
 
 
-def _wrong_output(instance: Instance, output: Output, expected: Output) -> Finding:
-    positions = instance.model.read_positions(instance.extent)
+def wrong_output(instance: Instance, output: Output, expected: Output, stream: Sequence[Cell] = ()) -> Finding:
+    """With the final stream, a missing output is explained."""
+    what, positions = "the output", instance.model.read_positions(instance.extent)
+    position = positions[-1] if positions else None
     if isinstance(output, list) and isinstance(expected, list) and len(output) == len(expected):
         k = next(k for k in range(len(output)) if output[k] != expected[k])
-        return Finding(f"output {k + 1}", show_output(expected[k]), show_output(output[k]), positions[k])
-    return Finding("the output", show_output(expected), show_output(output), positions[-1] if positions else None)
+        what, position, output, expected = f"output {k + 1}", positions[k], output[k], expected[k]
+    got = show_output(output)
+    if output is None and position is not None and stream:
+        scores = reference.project(instance.model.readout, stream[position - instance.extent.first])
+        best = max(scores.values(), key=by_value)
+        got += f", since the labels {' and '.join(label for label, x in scores.items() if not sign(x - best))} tie"
+    return Finding(what, show_output(expected), got, position)

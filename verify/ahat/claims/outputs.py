@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ahat import reference
+from ahat.claims import arguments
 from ahat.claims.vocabulary import Vocabulary
 from ahat.errors import InputError, authors_code
 from ahat.logic import build
@@ -25,6 +26,11 @@ class Formula:
     text: str
     labels: Sequence[str] | None = None
 
+    def __post_init__(self) -> None:
+        arguments.settle_text(self)
+        if self.labels is not None and not isinstance(self.labels, str):
+            arguments.settle_texts(self, "labels")
+
     def __str__(self) -> str:
         return self.text
 
@@ -35,6 +41,9 @@ class Regex:
 
     pattern: str
 
+    def __post_init__(self) -> None:
+        arguments.settle_text(self)
+
     def __str__(self) -> str:
         return f"matches {self.pattern}"
 
@@ -44,6 +53,10 @@ class SameAs:
     """The output is another model's."""
 
     model: Model
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.model, Model):
+            raise arguments.refuse(self, "model", "a construction, or what ahat.load returns")
 
     def __str__(self) -> str:
         return f"equals {weights(self.model).name}"
@@ -110,6 +123,9 @@ def _labelling(claimed: Formula, vocabulary: Vocabulary) -> Labelling:
         _require_labels(model)
     if not term.whole:
         raise InputError("formula: a label is given by a whole number; divide with //")
+    if not claimed.labels and not any(label.removeprefix("-").isdecimal() for label in model.readout):
+        labels = ",".join(model.readout)
+        raise InputError(f"formula: no label is a number; say which the numbers stand for, as in --labels {labels}")
     if model.outputs_list and is_formula and _is_sentence(claimed.text, vocabulary):
         raise InputError(f"{model.name} has an output at each position; say what it is at position i, as in Q_a(i)")
     return Labelling(term, claimed.labels)

@@ -13,7 +13,7 @@ from ahat.logic.build import ONE, POSITION, ZERO
 from ahat.logic.formula import RESERVED, ROUND, Definition, Scope, Typed
 from ahat.logic.terms import Op, Term, intern
 from ahat.transformer.hints import Hint
-from ahat.transformer.model import Attention, Block, Extent, Step, Transformer
+from ahat.transformer.model import Attention, Block, Extent, Step, Transformer, written
 
 OTHER = build.var("j", 0)  # the position that i may attend to
 Place = tuple[Block, int]  # of a sublayer
@@ -172,6 +172,14 @@ class Vocabulary:
 
     def end(self, extent: Extent) -> list[Step | None]:
         return [Step("final", len(self.model.final) - 1)] if self.model.final else self.round_ends(extent)[-1:]
+
+    def last_write(self, channel: str, extent: Extent) -> list[Step | None]:
+        """The step after which a channel changes no more."""
+        for block, sublayers in reversed(self.model.blocks.items()):
+            for k in reversed(range(len(sublayers))):
+                if channel in written(sublayers[k]) and (block != "loop" or extent.loops):
+                    return [Step(block, k, extent.loops if block == "loop" else 0)]
+        return [None]
 
     def when_there(self, name: str, extent: Extent) -> list[Step | None]:
         """The steps after which a value is as its author means it. For a plain channel that is the end."""

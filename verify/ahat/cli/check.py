@@ -14,8 +14,6 @@ import click
 from ahat.cli.progress import progress
 from ahat.errors import InputError
 
-MOST_SIZES = 100_000
-
 # Each states one claim about MODEL.
 _CLAIMS = {
     "formula": ("F", "The output is 1 exactly where the formula is true."),
@@ -54,6 +52,8 @@ def _options(table: dict[str, tuple[str, str]]) -> Callable[[Any], Any]:
 
 def sizes(text: str, option: str) -> list[int]:
     """12, 0..32 with both ends, or several of these with commas."""
+    from ahat.claims.arguments import MOST_SIZES
+
     found: list[int] = []
     for part in text.split(","):
         match = re.fullmatch(r"\s*([0-9]{1,12})\s*(?:\.\.\s*([0-9]{1,12})\s*)?", part)

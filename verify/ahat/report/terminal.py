@@ -81,7 +81,8 @@ def _line(run: Sequence[LengthResult]) -> str:
         details.append(f"seed {samples[0].seed}")
     elif first.method and "enumeration" in first.method and first.verdict == "proved":
         details.append("by enumeration")
-    return f"n = {span([length.n for length in run])}{counts}: {_verdict(first.verdict)} {', '.join(details)}".rstrip()
+    remarks = "".join(f" {text}" if not k and text.startswith("by ") else f", {text}" for k, text in enumerate(details))
+    return f"n = {span([length.n for length in run])}{counts}: {_verdict(first.verdict)}{remarks}"
 
 
 def _quoted(found: Counterexample) -> str:

@@ -27,6 +27,7 @@ from .claims.outputs import SameAs as SameAs
 from .errors import InputError as InputError
 from .errors import Undecided as Undecided
 from .execute.engine import Engine as Engine
+from .floats.study import precision as precision
 from .language import Builder as Builder
 from .language import Construction as Construction
 from .language import Flag as Flag
@@ -39,6 +40,8 @@ from .language import Where as Where
 from .language import construction as construction
 from .logic.automaton import Automaton as Automaton
 from .logic.expression import Expression as Expression
+from .logic.first_order import FirstOrder as FirstOrder
+from .logic.first_order import Syntax as Syntax
 from .logic.regex import compile_regex as compile_regex
 from .transformer.classify import classify as classify
 from .transformer.file import load as load

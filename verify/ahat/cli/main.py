@@ -6,13 +6,19 @@ import sys
 
 import click
 
+from ahat.cli.causal import causal
 from ahat.cli.check import check
+from ahat.cli.compile import compile_
 from ahat.cli.models import export, info, run
 from ahat.cli.new import new
+from ahat.cli.precision import precision
 from ahat.errors import InputError, Undecided
 
 
-@click.group(commands=[check, run, export, info, new], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[check, run, export, compile_, causal, info, precision, new],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="ahat")
 def ahat() -> None:
     """A model checker for hand-written transformers.

@@ -36,9 +36,10 @@ class Core:
         eos: str | None = None,
         pad: str | None = "_",
         name: str = "model",
+        name_variables: bool = True,
         _tracer: Tracer | None = None,
     ) -> None:
-        graph = self._graph = Graph(cast("Builder", self), _tracer or Tracer(own_frame=True))
+        graph = self._graph = Graph(cast("Builder", self), _tracer or Tracer(own_frame=True, naming=name_variables))
         self.alphabet = tuple(alphabet.split() if isinstance(alphabet, str) and " " in alphabet else alphabet)
         try:
             validate_alphabet(self.alphabet)

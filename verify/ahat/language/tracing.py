@@ -65,8 +65,9 @@ class Traced:
 
 
 class Tracer:
-    def __init__(self, own_frame: bool) -> None:
+    def __init__(self, own_frame: bool, naming: bool = True) -> None:
         """With `own_frame`, the caller's variables name values too; otherwise only those of the functions it calls."""
+        self._naming = naming
         self._outside = set(list(author_frames())[own_frame:])
         self._frames: tuple[FrameType, ...] = ()
         self.call: Call | None = None
@@ -94,6 +95,8 @@ class Tracer:
 
     def collect_names(self) -> None:
         """Looks at the author's variables. This happens before every call, so a variable may be assigned again."""
+        if not self._naming:
+            return
         frames: list[FrameType] = []
         for frame in author_frames():
             if frames and frame in self._outside:

@@ -391,6 +391,12 @@ class Hash(Number):
         first, second = self._forms()
         return Raw(self._graph, first), Raw(self._graph, second)
 
+    @property
+    @gadget
+    def fraction(self) -> tuple[Raw, Raw]:
+        """a and 1 on the number's own scale, as they stand in the stream. `m.ratio` puts them together again."""
+        return Raw(self._graph, self._scaled), Raw(self._graph, self._scale)
+
     @gadget
     def __floordiv__(self, divisor: Hash | int) -> Hash:
         return self._graph.builder.divmod(self, divisor)[0]

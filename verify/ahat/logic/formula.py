@@ -46,18 +46,18 @@ class Scope:
     steps: Mapping[Recurrence, frozenset[Use]] = field(default_factory=dict)
 
     def read(self, text: str, place: str, variables: Mapping[str, Term] | None = None) -> Typed:
-        return _Reader(self, text, place).value(parse(text, "whole", place).children[0], variables or {})
+        return Reader(self, text, place).value(parse(text, "whole", place).children[0], variables or {})
 
     def formula(self, text: str, place: str, variables: Mapping[str, Term] | None = None) -> Term:
-        return _Reader(self, text, place).formula(parse(text, "whole", place).children[0], variables or {})
+        return Reader(self, text, place).formula(parse(text, "whole", place).children[0], variables or {})
 
     def number(self, text: str, place: str, variables: Mapping[str, Term] | None = None) -> Term:
-        return _Reader(self, text, place).number(parse(text, "whole", place).children[0], variables or {})
+        return Reader(self, text, place).number(parse(text, "whole", place).children[0], variables or {})
 
     def define(self, texts: Iterable[str], place: str) -> Scope:
         scope = self
         for k, text in enumerate(texts):
-            scope = _Reader(scope, text, f"{place}[{k}]").definition()
+            scope = Reader(scope, text, f"{place}[{k}]").definition()
         for definition in scope.names.values():
             for recurrence, _ in definition.uses:
                 if recurrence not in scope.steps:
@@ -96,7 +96,7 @@ RESERVED = frozenset((*_CONSTANTS, *_BINDERS, *_ARITY))
 Variables = Mapping[str, Term]
 
 
-class _Reader:
+class Reader:
     def __init__(self, scope: Scope, text: str, place: str) -> None:
         self.scope, self.text, self.place = scope, text, place
         self.uses: set[Use] = set()
@@ -168,7 +168,7 @@ class _Reader:
                 raise self.error(symbol, f"a number is limited to {MAX_DIGITS} digits, and this product is larger")
         return result
 
-    def token_test(self, test: Token, position: Term) -> Term:
+    def token_index(self, test: Token) -> int:
         token = test[2:]
         if not test.startswith("Q_"):
             quoted = test[test.index("[") + 1 : -1].strip()
@@ -182,7 +182,11 @@ class _Reader:
         ]
         if len(same) != 1:
             raise self.error(test, f"{token!r} is not in the alphabet; {suggest(token, alphabet)}")
-        branches = [build.const(int(k == same[0])) for k in range(len(alphabet))]
+        return same[0]
+
+    def token_test(self, test: Token, position: Term) -> Term:
+        alphabet, index = self.scope.alphabet, self.token_index(test)
+        branches = [build.const(int(k == index)) for k in range(len(alphabet))]
         return build.all_of((in_word(position), build.switch(build.letter(position, len(alphabet)), branches)))
 
     def new_variables(self, names: list[Token]) -> list[str]:

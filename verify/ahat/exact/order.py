@@ -15,8 +15,11 @@ from ahat.exact.surd import (
     Surd,
     expand,
     from_terms,
+    has_atoms,
     inverse,
+    known_square_length,
     leading,
+    on_the_sphere,
     root,
     terms_of,
     total,
@@ -185,12 +188,17 @@ def sqrt(x: Real) -> Real:
 
 def normalise(xs: Sequence[Real]) -> list[Real]:
     """xs/‖xs‖, and zero for zero."""
-    xs = _without_scale(xs)
-    square = _rational_if_possible(total(x * x for x in xs))
+    square = known_square_length(xs) if any(map(has_atoms, xs)) else None
+    if square is None or isinstance(square, Surd):
+        xs = _without_scale(xs)
+        square = _rational_if_possible(total(x * x for x in xs))
     if not sign(square):
         return [0] * len(xs)
     scale = root(square, -1)
-    return [whole_if_possible(x * scale) for x in xs]
+    unit = [whole_if_possible(x * scale) for x in xs]
+    # A mere scaling keeps what the entries know, and that also covers reading some of its parts without the others.
+    scaled = not has_atoms(scale) and known_square_length(unit) is not None
+    return unit if scaled or not any(map(has_atoms, unit)) else on_the_sphere(unit)
 
 
 def _without_scale(xs: Sequence[Real]) -> Sequence[Real]:

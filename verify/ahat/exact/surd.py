@@ -7,11 +7,11 @@ value, but not the other way round. Only `order.sign` compares values.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import count
 from math import gcd
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 from weakref import WeakValueDictionary
 
 from flint import arb, fmpq, fmpz
@@ -45,11 +45,28 @@ Monomial = tuple[int, Powers]
 UNIT: Monomial = (1, ())
 
 
-class Surd:
-    __slots__ = ("_hash", "terms")
+class Sphere:
+    """So many coordinates of one unit vector, whose squares are known to add up to `square`."""
 
-    def __init__(self, terms: dict[Monomial, fmpq]) -> None:
-        self.terms = terms
+    __slots__ = ("size", "square")
+
+    def __init__(self, size: int, square: Real) -> None:
+        self.size, self.square = size, square
+
+
+class Coordinate(NamedTuple):
+    """Says that a number's square is `weight` times the square of one of a sphere's coordinates."""
+
+    sphere: Sphere
+    number: int
+    weight: fmpq
+
+
+class Surd:
+    __slots__ = ("_hash", "coordinate", "terms")
+
+    def __init__(self, terms: dict[Monomial, fmpq], coordinate: Coordinate | None = None) -> None:
+        self.terms, self.coordinate = terms, coordinate
         self._hash: int | None = None
 
     def __hash__(self) -> int:
@@ -61,7 +78,7 @@ class Surd:
         return isinstance(other, Surd) and self.terms == other.terms
 
     def __neg__(self) -> Surd:
-        return Surd({m: -c for m, c in self.terms.items()})
+        return Surd({m: -c for m, c in self.terms.items()}, self.coordinate)
 
     def __add__(self, other: Real) -> Real:
         return total((self, other))
@@ -78,12 +95,20 @@ class Surd:
         if not isinstance(other, Surd):
             if other == 1:
                 return self
-            return Surd({m: c * other for m, c in self.terms.items()}) if other else 0
+            return Surd({m: c * other for m, c in self.terms.items()}, self._scaled(other * other)) if other else 0
+        for x, y in ((self, other), (other, self)):
+            if x.coordinate and len(y.terms) == 1 and not has_atoms(y):
+                (((radicand, _), c),) = y.terms.items()
+                return Surd(terms_of(expand(x, y)), x._scaled(c * c * radicand))
         if len(self.terms) * len(other.terms) > LARGEST_EXPANSION:
             return expand(_as_factor(self), _as_factor(other))
         return expand(self, other)
 
     __rmul__ = __mul__
+
+    def _scaled(self, square: int | fmpq) -> Coordinate | None:
+        own = self.coordinate
+        return own and Coordinate(own.sphere, own.number, own.weight * square)
 
     def __repr__(self) -> str:
         return _show(self, depth=3)
@@ -96,6 +121,35 @@ def terms_of(x: Real) -> dict[Monomial, fmpq]:
     if isinstance(x, Surd):
         return x.terms
     return {UNIT: fmpq(x)} if x else {}
+
+
+def has_atoms(x: Real) -> bool:
+    return isinstance(x, Surd) and any(powers for _, powers in x.terms)
+
+
+def on_the_sphere(unit: Sequence[Real]) -> list[Real]:
+    """The same numbers, which remember that their squares add up to 1. Multiplying them out would not show it."""
+    nested = [k for k, x in enumerate(unit) if has_atoms(x)]
+    sphere = Sphere(len(nested), 1 - total(x * x for k, x in enumerate(unit) if k not in nested))
+    return [Surd(terms_of(x), Coordinate(sphere, k, fmpq(1))) if k in nested else x for k, x in enumerate(unit)]
+
+
+def known_square_length(xs: Sequence[Real]) -> Real | None:
+    """Σx² without atoms, if the entries that have atoms make up evenly scaled unit vectors."""
+    weights: dict[Sphere, dict[int, fmpq]] = {}
+    for x in filter(has_atoms, xs):
+        if not isinstance(x, Surd) or x.coordinate is None:
+            return None
+        sphere, number, weight = x.coordinate
+        own = weights.setdefault(sphere, {})
+        own[number] = own.get(number, 0) + weight
+    squares = [x * x for x in xs if not has_atoms(x)]
+    for sphere, own in weights.items():
+        first, *others = own.values()
+        if len(own) < sphere.size or any(weight != first for weight in others):
+            return None
+        squares.append(sphere.square * first)
+    return total(squares)
 
 
 def from_terms(terms: dict[Monomial, fmpq]) -> Real:

@@ -1,0 +1,110 @@
+"""Linear forms, and reads through which they pass unchanged."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import count
+from math import isqrt
+
+from flint import fmpq
+
+from ahat import Attention, FeedForward, Form, Head, Mask, Ties
+
+
+class Sum(dict[str, fmpq]):
+    """A form that can be added and scaled."""
+
+    @staticmethod
+    def of(name: str) -> Sum:
+        return Sum({name: fmpq(1)})
+
+    def __add__(self, other: Form) -> Sum:
+        return total([self, other])
+
+    def __sub__(self, other: Form) -> Sum:
+        return self + -Sum(other)
+
+    def __neg__(self) -> Sum:
+        return self * -1
+
+    def __mul__(self, factor: int | fmpq) -> Sum:
+        return Sum({name: weight * factor for name, weight in self.items() if weight * factor})
+
+
+Vector = Sequence[Sum]
+Score = list[tuple[Sum, Sum]]  # pairs of query and key
+
+
+def total(forms: Iterable[Form]) -> Sum:
+    sums: dict[str, fmpq] = {}
+    for form in forms:
+        for name, weight in form.items():
+            sums[name] = sums.get(name, 0) + weight
+    return Sum({name: weight for name, weight in sums.items() if weight})
+
+
+def substitute(form: Form, meanings: Mapping[str, Sum]) -> Sum:
+    return total(meanings[name] * weight for name, weight in form.items())
+
+
+def match(query: Vector, key: Vector, weight: int | fmpq = 1) -> Score:
+    return [(q * weight, k) for q, k in zip(query, key, strict=True)]
+
+
+def head(
+    name: str | None, score: Score, write: Mapping[str, Form], ties: Ties = "average", mask: Mask = "causal"
+) -> Head:
+    pairs = [(query, key) for query, key in score if query and key]
+    query, key = tuple(q for q, _ in pairs), tuple(k for _, k in pairs)
+    return Head(name=name, query=query, key=key, write=write, mask=mask, ties=ties)
+
+
+def carrying(write: Mapping[str, Sum]) -> tuple[dict[str, Form], dict[str, Form]]:
+    """Hidden units and their output for a linear map: x = ReLU(x) - ReLU(-x)."""
+    hidden: dict[str, Form] = {}
+    for channel, form in write.items():
+        hidden |= {f"{channel}+": form, f"{channel}-": -form}
+    return hidden, {channel: Sum.of(f"{channel}+") - Sum.of(f"{channel}-") for channel in write}
+
+
+class Read:
+    """Unit vectors and 0/1 flags, with constants that bring their length to a number that the weights undo.
+
+    Under the unit norm, `self[name]` is then √gain times the vector or flag of that name, at every position.
+    """
+
+    def __init__(self, one: Sum, gain: fmpq | int = 1, **parts: Vector | Sum) -> None:
+        self.forms: dict[str, Form] = {}
+        gain = fmpq(gain)
+        radicand = int(gain.p * gain.q)
+        radicand = 1 if isqrt(radicand) ** 2 == radicand else radicand
+        square = next(radicand * k * k for k in count(1) if radicand * k * k > len(parts))
+        scale = fmpq(isqrt(int(square * gain.p * gain.q)), gain.q)
+        constants, rest = [], square - len(parts)
+        while rest:
+            constants.append(isqrt(rest))
+            rest -= constants[-1] ** 2
+        self.one = self._entries("one", [one * c for c in constants])[0] * (scale / constants[0])
+        self._parts: dict[str, Vector] = {}
+        for name, part in parts.items():
+            if isinstance(part, Sum):
+                self._parts[name] = [(self._entries(name, [part * 2 - one])[0] * scale + self.one) * fmpq(1, 2)]
+            else:
+                self._parts[name] = [entry * scale for entry in self._entries(name, part)]
+
+    def _entries(self, name: str, forms: Vector) -> Vector:
+        names = [name if len(forms) == 1 else f"{name}.{k}" for k in range(len(forms))]
+        self.forms |= zip(names, forms, strict=True)
+        return [Sum.of(entry) for entry in names]
+
+    def __getitem__(self, name: str) -> Vector:
+        return self._parts[name]
+
+    def flag(self, name: str) -> Sum:
+        return self._parts[name][0]
+
+    def attention(self, name: str, *heads: Head) -> Attention:
+        return Attention(name=name, read=self.forms, heads=heads)
+
+    def feed_forward(self, name: str, hidden: Mapping[str, Form], write: Mapping[str, Form]) -> FeedForward:
+        return FeedForward(name=name, read=self.forms, hidden=hidden, write=write)

@@ -1,0 +1,110 @@
+"""The position embeddings that a causal model can reproduce: sums of shares a/b, and of tests of i modulo a constant."""
+
+import ast
+from dataclasses import dataclass, field
+
+from flint import fmpq
+
+from ahat import Expression, InputError, Transformer
+from ahat_models.causal.forms import Sum, total
+from ahat_models.causal.ruler import ONE
+
+LARGEST_MODULUS = 16
+
+
+@dataclass(frozen=True)
+class Share:
+    """(part)/max(whole, 1), where the part is 1, i or N and the whole is i or N, plus `shift`."""
+
+    part: str
+    whole: str
+    shift: int
+
+
+@dataclass(frozen=True)
+class Residue:
+    """1 where i % modulus = remainder, and else 0."""
+
+    modulus: int
+    remainder: int
+
+
+@dataclass
+class Features:
+    """Each channel's position embedding, as a sum over "1" and the names in `known`."""
+
+    channels: dict[str, Sum] = field(default_factory=dict)
+    known: dict[str, Share | Residue] = field(default_factory=dict)
+
+    @staticmethod
+    def of(model: Transformer) -> "Features":
+        features = Features()
+        for channel, expression in model.position.items():
+            value = features._value(expression.tree, expression)
+            if value is None or not value.keys() <= {"1", *features.known}:
+                raise InputError(
+                    f"position.{channel}: a causal model without position embedding cannot reproduce "
+                    f"{expression.text!r}; it can add up multiples of 1, of i/N, 1/N, i/(N+1), 1/(i+1) and the like, "
+                    f"of (-1)**i, and of i % c for c up to {LARGEST_MODULUS}"
+                )
+            features.channels[channel] = value
+        used = {name for value in features.channels.values() for name in value}
+        features.known = {name: feature for name, feature in features.known.items() if name in used}
+        return features
+
+    @property
+    def needs_table(self) -> bool:
+        return any(isinstance(feature, Share) for feature in self.known.values())
+
+    def _residue(self, modulus: int, remainder: int) -> Sum:
+        self.known[name := f"i_mod_{modulus}_is_{remainder}"] = Residue(modulus, remainder)
+        return Sum.of(name)
+
+    def _divided(self, x: Sum, y: Sum, floored: bool) -> Sum | None:
+        """x/y. With `floored`, x/max(y, 1)."""
+        if len(y.keys() - {"1"}) != 1 or not (wholes := y.keys() & {"i", "N"}):
+            return None
+        (whole,) = wholes
+        shift = y.get("1", 0) / y[whole]
+        if shift not in (0, 1) or (floored and y[whole] != 1) or not x.keys() <= {"1", "i", whole}:
+            return None
+        names = {part: f"share_{part}_over_{whole}{'_plus_1' * int(shift)}" for part in x}
+        self.known |= {name: Share(part, whole, int(shift)) for part, name in names.items()}
+        return total({names[part]: c / y[whole]} for part, c in x.items())
+
+    def _value(self, node: ast.expr, expression: Expression) -> Sum | None:
+        """A sum that may also have the names "i" and "N"."""
+        constants = expression.constants
+        if node in constants:
+            return ONE * constants[node]
+        match node:
+            case ast.Name(name):
+                return Sum.of(name)
+            case ast.UnaryOp(sign, operand) if (x := self._value(operand, expression)) is not None:
+                return -x if isinstance(sign, ast.USub) else x
+            case ast.BinOp(left, ast.Pow(), ast.Name("i")) if constants.get(left) == -1:
+                return ONE - self._residue(2, 1) * 2
+            case ast.BinOp(ast.Name("i"), ast.Mod(), right) if constants.get(right) in range(1, LARGEST_MODULUS + 1):
+                modulus = int(constants[right])
+                return total(self._residue(modulus, r) * r for r in range(1, modulus))
+            case ast.BinOp(left, ast.Div(), ast.Call(ast.Name("max"), [a, b])) if 1 in map(constants.get, (a, b)):
+                x, y = (self._value(side, expression) for side in (left, a if constants.get(b) == 1 else b))
+                return None if x is None or y is None else self._divided(x, y, floored=True)
+            case ast.BinOp(left, operator, right):
+                x, y = (self._value(side, expression) for side in (left, right))
+                if x is not None and y is not None:
+                    return self._combined(operator, x, y, constants.get(left), constants.get(right))
+        return None
+
+    def _combined(self, operator: ast.operator, x: Sum, y: Sum, left: fmpq | None, right: fmpq | None) -> Sum | None:
+        """`left` and `right` are the values of the operands that are constant."""
+        match operator:
+            case ast.Add():
+                return x + y
+            case ast.Sub():
+                return x - y
+            case ast.Mult():
+                return y * left if left is not None else x * right if right is not None else None
+            case ast.Div():
+                return x * (1 / right) if right else self._divided(x, y, floored=False)
+        return None

@@ -25,6 +25,12 @@ def _probes(term: Term) -> bool:
     return term.stateful and (term.op is Op.PROBE or any(map(_probes, term.args)))
 
 
+def _hash_of(number: Term) -> tuple[Term, ...]:
+    """As the hash of two whole terms if it is a fraction, so that it is compared without roots."""
+    top, bottom = without_scale([number, build.ONE])
+    return build.unit((top, bottom), top.whole and bottom.whole)
+
+
 class Inspection:
     """One stage of a derivation, as probes see it."""
 
@@ -69,6 +75,8 @@ class Inspection:
             case Op.AT | Op.FETCH if not term.whole:
                 values = dict(zip(term.data, map(self.term, term.args[1:]), strict=True))
                 return transport([self.value(term.args[0])], lambda body: build.bind(body, values, term.op))[0]
+            case Op.UNIT if term.args[1:] == (build.ONE,) and not term.args[0].whole:
+                return lift(lambda number: _hash_of(number)[term.data[0]], self.value(term.args[0]))
             case Op.QUOT if _probes(term):
                 return lift(lambda *pair: build.divide(*without_scale(pair)), *map(self.value, term.args))
             case Op.MUL if len(term.args) == 2 and term.args[0] is term.args[1] and _probes(term):

@@ -1,4 +1,4 @@
-"""The examples of "Thinking Like Transformers" (Weiss, Goldberg and Yahav, 2021) as RASP programs, and one in C-RASP."""
+"""The examples of "Thinking Like Transformers" (Weiss, Goldberg and Yahav, 2021) in RASP, and one in C-RASP."""
 
 import operator
 from collections.abc import Sequence

@@ -75,6 +75,11 @@ def ask(question: Question) -> int:
     return answers[question]
 
 
+def answered() -> Iterator[tuple[Any, int]]:
+    """Each question of the present run so far, with its answer."""
+    return (item for _, answers in _askers.get() for item in answers.items())
+
+
 def split(question: Any, branches: Sequence[Tree[T]]) -> Tree[T]:
     return branches[0] if all(branch == branches[0] for branch in branches) else Split(question, tuple(branches))
 

@@ -84,7 +84,7 @@ class Lowering:
         if explore(single) is True:
             return explore(lambda: self._single(sop))
         if all(isinstance(value, Constant) for value in values):
-            return explore(lambda: self._mean(sop)) if sop.averages else self._category(sop, values)
+            return self._mean(sop) if sop.averages else self._category(sop, values)
         if sop.averages:
             raise Refusal(
                 "the mean of numbers that grow with the input is refused; average finitely many values, or leave "
@@ -99,13 +99,20 @@ class Lowering:
         value = self._at(position)(sop.sop)
         return leaf(exact(int(value)) if sop.averages and isinstance(value, bool) else value)  # type: ignore[no-any-return]
 
-    def _mean(self, sop: Aggregate) -> Found:
-        count = self._keys(sop.selector).total()
-        if not Quotient(count).compare(operator.gt, ZERO):
-            return NOTHING
-        if self._some(sop.selector, lambda: self._key(sop.sop) is None):
-            return UNDEFINED
-        return _number(Quotient.of(self._keys(sop.selector, lambda: self._key(sop.sop) or 0).total(), count))
+    def _mean(self, sop: Aggregate) -> Tree[Found]:
+        def total(weight: Callable[[Any], Any]) -> Tree[Form]:
+            return explore(lambda: self._keys(sop.selector, lambda: weight(self._key(sop.sop))).total())
+
+        counts, undefined, sums = total(lambda _: 1), total(lambda x: x is None), total(lambda x: x or 0)
+
+        def mean() -> Found:
+            if not Quotient(walk(counts)).compare(operator.gt, ZERO):
+                return NOTHING
+            if Quotient(walk(undefined)).compare(operator.gt, ZERO):
+                return UNDEFINED
+            return _number(Quotient.of(walk(sums), walk(counts)))
+
+        return explore(mean)
 
     def _category(self, sop: Aggregate, values: Sequence[Leaf]) -> Tree[Found]:
         def presence(value: Leaf) -> Tree[bool]:

@@ -8,7 +8,7 @@ from fractions import Fraction
 from math import inf
 from typing import Any, NamedTuple
 
-from ahat.rasp.cases import ask
+from ahat.rasp.cases import answered, ask
 from ahat.rasp.scalars import Refusal
 from ahat.rasp.unknowns import LIMITS, Quantity, Test
 
@@ -157,7 +157,14 @@ ZERO = Quotient(Form())
 def sign_of(x: Quotient) -> int:
     if not x.top.terms:
         return (x.top.constant > 0) - (x.top.constant < 0)
-    return ask(Order(Quotient(x.top * (1 / x.top.lead)), ZERO)) * (1 if x.top.lead > 0 else -1)
+    form, direction = x.top * (1 / x.top.lead), 1 if x.top.lead > 0 else -1
+    for question, sign in answered():
+        if isinstance(question, Order) and question.y == ZERO and question.x.top.terms == form.terms:
+            # The two differ by a constant, so one's sign often settles the other's.
+            shift = form.constant - question.x.top.constant
+            if shift and sign * shift >= 0:
+                return direction if shift > 0 else -direction
+    return ask(Order(Quotient(form), ZERO)) * direction
 
 
 # Questions

@@ -60,6 +60,19 @@ class LengthResult:
 
 
 @dataclass(frozen=True)
+class Evidence:
+    """What it takes to run a claim's counterexamples again, with no other file."""
+
+    weights: str  # the text of the weights file
+    parent: str | None = None  # likewise, of the construction that the model is a variant of
+    sources: dict[str, str] = field(default_factory=dict)  # the author's lines, by FILE:LINE
+    definitions: list[str] = field(default_factory=list)
+    # Inner properties, each as its class's name under "kind" and its fields.
+    says: dict[str, Any] | None = None
+    explained_by: list[dict[str, Any]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class ClaimResult:
     name: str
     verdict: Verdict
@@ -73,6 +86,7 @@ class ClaimResult:
     cite: str
     every_length: bool = False  # the verdict speaks of every length
     reason: str | None = None
+    evidence: Evidence | None = None  # if there is a counterexample
 
     @property
     def status(self) -> int:

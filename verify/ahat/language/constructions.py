@@ -32,6 +32,7 @@ class Construction(Generic[P, R]):
         self.source = place(function.__globals__, function.__code__.co_filename, function.__code__.co_firstlineno)
         self._defaults = {p.name: p.default for p in list(signature(function).parameters.values())[1:]}
         self._model: Transformer | None = None
+        self.parent: Construction[P, R] | None = None  # what this is a variant of
 
     @property
     def parameters(self) -> dict[str, object]:
@@ -49,7 +50,9 @@ class Construction(Generic[P, R]):
         for name in parameters:
             if name not in self._defaults:
                 raise InputError(f"{here()}: {self.name} has no parameter {name!r}; {suggest(name, self._defaults)}")
-        return Construction(self.function, self._settings, self._changes | parameters)
+        variant = Construction(self.function, self._settings, self._changes | parameters)
+        variant.parent = self
+        return variant
 
     def __call__(self, m: Builder, /, *args: P.args, **parameters: P.kwargs) -> R:
         """Adds the construction's steps to another's builder, whose settings apply."""

@@ -73,6 +73,7 @@ def circuit(m: Builder, rounds: str = "n", strict: bool = False, defects: tuple[
     with m.loop(rounds):
         # Each & retrieves the value of gate z. Other tokens ask for the start token, which counts as gate 0.
         fetched = m.fetch(v, query=z, key=g, among=None if "fetch_ties" in defects else _gate | m.is_start, mask="none")
+        fetched.means("value[t - 1](target(i))")
 
         # Each gate averages over its arguments. An X and the start token, which have none, attend to themselves.
         _members = _pointer | m.is_start if "inputs_gather" in defects else _pointer | _input | m.is_start

@@ -73,7 +73,11 @@ def run(
 
 def _sized(claim: Claim, settings: Settings) -> Claim:
     if settings.n is None and settings.tested is None:
-        return replace(claim, n=(*claim.sizes("n"), *claim.sizes("thorough"))) if settings.thorough else claim
+        proved, tested = (
+            claim.sizes("n") + claim.sizes("thorough"),
+            claim.sizes("tested") + claim.sizes("thorough_tested"),
+        )
+        return replace(claim, n=proved, tested=tested) if settings.thorough else claim
     n = SEARCHED if settings.n == "all" else claim.n if settings.n is None else settings.n
     return replace(claim, n=n, tested=() if settings.tested is None else settings.tested)
 

@@ -38,7 +38,7 @@ class Claim:
     """A property of a model, for every input of a family that meets an assumption.
 
     `says` may also be a formula's text, another model or a Python function. `n` are the sizes to prove, `tested` those
-    to test, and `thorough` the further sizes that `--thorough` proves. `loops` and `padding` replace the model's own,
+    to test, and `--thorough` adds `thorough` and `thorough_tested` to them. `loops` and `padding` replace the model's own,
     each by one expression in n or by several in turn.
     """
 
@@ -49,6 +49,7 @@ class Claim:
     n: Sizes = DEFAULT_SIZES
     tested: Sizes = ()
     thorough: Sizes = ()
+    thorough_tested: Sizes = ()
     over: Family = WORDS
     assume: str | Sequence[str] = ()
     definitions: Sequence[str] = ()
@@ -62,7 +63,7 @@ class Claim:
 
     def __post_init__(self) -> None:
         arguments.settle_text(self)
-        for field in ("n", "tested", "thorough"):
+        for field in ("n", "tested", "thorough", "thorough_tested"):
             settle(self, field, arguments.sizes(getattr(self, field), field))
         for field in ("loops", "padding"):
             counts = [x if x is None else arguments.text(self, field, x) for x in several(getattr(self, field))]
@@ -93,7 +94,7 @@ class Claim:
     def statement(self) -> str:
         return "accepts the automaton's language" if isinstance(self.says, Automaton) else str(self.says)
 
-    def sizes(self, field: Literal["n", "tested", "thorough"]) -> tuple[int, ...]:
+    def sizes(self, field: Literal["n", "tested", "thorough", "thorough_tested"]) -> tuple[int, ...]:
         return getattr(self, field)  # type: ignore[no-any-return]
 
     @property

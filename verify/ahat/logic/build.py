@@ -26,6 +26,7 @@ TRUE = ONE = const(1)
 POSITION = var("i", 0)
 LENGTH = intern(Op.SIZE, (), "n")
 LAST = intern(Op.SIZE, (), "N")
+CLOCK = intern(Op.CLOCK)
 
 
 def pointwise(op: Op, args: Sequence[Term], data: Any = None) -> Term:

@@ -24,6 +24,7 @@ class Op(Enum):
     VAR = auto()  # data: (name, least value)
     SIZE = auto()  # data: "n" or "N"
     SLOT = auto()  # what a loop carries into a round, at position i; data: (index, whole, lo, hi)
+    CLOCK = auto()  # the number of the round that is running
     PROBE = auto()  # a part of a model's run that a claim speaks of; data: a `Probe`
 
     # Functions of their arguments' values; `pointwise.apply` defines them.
@@ -89,7 +90,7 @@ class Term:
     lo: Bound
     hi: Bound
     dynamic: bool  # may depend on the word, and not only on its length
-    stateful: bool  # has a slot, a state or a probe in it
+    stateful: bool  # has a slot, the clock, a state or a probe in it
     attends: bool  # has a selector in it
 
     @property
@@ -126,7 +127,7 @@ def intern(op: Op, args: tuple[Term, ...] = (), data: Any = None) -> Term:
         term.free = tuple(sorted(_free(term)))
         term.whole = _whole(term)
         term.lo, term.hi = interval(term, [(arg.lo, arg.hi) for arg in args], inf)
-        term.stateful = op in (Op.SLOT, Op.STATE, Op.PROBE) or any(arg.stateful for arg in args)
+        term.stateful = op in (Op.SLOT, Op.CLOCK, Op.STATE, Op.PROBE) or any(arg.stateful for arg in args)
         term.dynamic = term.stateful or op is Op.LETTER or any(arg.dynamic for arg in args)
         term.attends = op in ATTENTION or any(arg.attends for arg in args)
     return term
@@ -214,6 +215,8 @@ def _interval(term: Term, args: Sequence[Interval], size: Bound) -> Interval:
             return term.data[1], size
         case Op.SIZE | Op.PICK:
             return 0, size
+        case Op.CLOCK:
+            return 1, inf
         case Op.SLOT:
             return term.data[2], term.data[3]
         case Op.PROBE | Op.STATE if term.data.boolean:

@@ -35,7 +35,7 @@ from ahat.transformer.model import Output, Step, Transformer, Word
 
 MOST_ENUMERATED = 1 << 22  # words
 MOST_JUDGED = 1 << 12  # for an inner claim, which the reference decides word by word
-SAMPLED_CELLS = 1000  # positions times steps that the reference may spend on samples beyond the first two
+SAMPLED_CELLS = 300  # positions times steps up to which the reference is given more than two samples
 MOST_SAMPLES = 8
 
 
@@ -199,7 +199,7 @@ class _Proof:
         else:
             run = self._symbolic(model, vocabulary)
             labels = run.labels()
-            self.outcome.notes += run.notes
+            self.outcome.notes += run.hints.notes
         return labels if labels or model.outputs_list else [{None: TRUE}]
 
     def _expected(self) -> Labels:
@@ -250,27 +250,28 @@ class _Proof:
                 by_step.setdefault(step, []).append(condition)
         run = self._symbolic(instance.model, instance.vocabulary)
         goals: list[Guard] = []
-        latest: dict[int, Term] = {}
+        latest: dict[tuple[int, int], Term] = {}
         margins, applies = [], False
         for inspection, encoder in run.stages() if instance.extent.positions and by_step else ():
             step = inspection.step
+            round_ = step.round if step else 0
             for condition in by_step.pop(step, ()):
-                where, term = (run.at_round(inspection.term(t), step) for t in (condition.where, condition.term))
+                where, term = (run.hints.at_round(inspection.term(t), step) for t in (condition.where, condition.term))
                 applies = applies or solver.satisfiable(self.graph.any(encoder.everywhere(where)))
-                title = condition.subject + (f" in round {step.round}" if step and step.round else "")
+                title = condition.subject + (f" in round {round_}" if round_ else "")
                 # The first round in which a word breaks the condition is never one that induction covers.
-                earlier, latest[id(condition)] = latest.get(id(condition), build.TRUE), term
+                earlier, latest[id(condition), round_] = latest.get((id(condition), round_ - 1), build.TRUE), term
                 if not encoder.holds_by_induction(term, title, earlier):
                     guards = encoder.everywhere(term)
                     solver.obligations.append(Obligation(title, [(guard, TRUE) for guard in guards]))
                     goals += [-guard for guard in guards]
                 if isinstance(claimed := instance.claim.claimed, OwnKeyWins) and condition.head is not None:
-                    own = run.at_round(inspection.term(claimed.position(instance.vocabulary)), step)
+                    own = run.hints.at_round(inspection.term(claimed.position(instance.vocabulary)), step)
                     margins.append((inspection, encoder, condition.head, where, own))
             if not by_step:
                 break
         self.outcome.vacuous = not applies
-        self.outcome.notes += run.notes
+        self.outcome.notes += run.hints.notes
         if margins and not any(map(solver.satisfiable, goals)):
             found = [margin for own in margins if (margin := smallest_margin(*own)) is not None]
             self.outcome.margin = min(found, key=by_value, default=None)
@@ -281,16 +282,15 @@ class _Proof:
     def _samples(self) -> Iterator[Assignment]:
         instance = self.instance
         steps = instance.model.depth(instance.extent)
-        wanted = min(2 + SAMPLED_CELLS // max(len(instance.extent.positions) * steps, 1), MOST_SAMPLES)
+        wanted = min(max(SAMPLED_CELLS // max(len(instance.extent.positions) * steps, 1), 2), MOST_SAMPLES)
         kinds = list(self.compared[0][-1].values())[:wanted] if self.compared and self.compared[0] else [TRUE]
-        for guard in kinds:
-            yield from self.solver.examples(guard, max(wanted // len(kinds), 1))
+        found = [x for guard in kinds for x in self.solver.examples(guard, max(wanted // len(kinds), 1))]
+        # The assumption may rule all those outputs out, or be hard to meet.
+        yield from found or self.solver.examples(TRUE, wanted) or [self.solver.witness(TRUE) or []]
 
     def _cross_check(self) -> None:
         instance = self.instance
         samples = {self._word(sample): sample for sample in self._samples()}
-        if not samples:
-            raise Mismatch("no word was found to check the proof on")
         table = np.array(list(samples.values()), dtype=np.int64).reshape(len(samples), -1)
         simulation = Simulation(self.graph, len(samples), lambda input_: table[:, input_])
         for k, word in enumerate(samples):

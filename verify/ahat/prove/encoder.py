@@ -45,6 +45,8 @@ class Encoder:
         self._round = 0  # how many rounds lie before this one
         self._cut: int | None = None
         self._twin: Encoder | None = None
+        self._before = self  # of a twin: the end of the round before, with the same states cut off
+        self._unproved: set[Term] = set()
 
     # Rounds
 
@@ -57,27 +59,32 @@ class Encoder:
             # round is one of its instances, so what holds in the twin holds here; what fails there refutes nothing.
             twin = following._twin = copy(following)
             twin._own, twin._cut, twin._twin = {}, following._round, None
-            twin._slots = {slot: (self if _mentions(term, Op.SLOT) else twin, term) for slot, term in slots.items()}
+            before = twin._before = copy(twin)
+            before._own, before._round = {}, self._round
+            twin._slots = {slot: (self if _mentions(term, Op.SLOT) else before, term) for slot, term in slots.items()}
         return following
 
     def everywhere(self, fact: Term) -> list[Guard]:
         return [self.truth(fact, {"i": i}) for i in self.extent.positions[: None if fact.free else 1]]
 
     def holds_by_induction(self, fact: Term, title: str, earlier: Term = build.TRUE) -> bool:
-        """Whether a fact holds from any state in which a fact about an `earlier` round does."""
+        """Whether a fact holds from any state in which a fact held a round `earlier`."""
         twin = self._twin
         if twin is None or not fact.stateful:
             return False
-        given = TRUE if _mentions(earlier, Op.SLOT) else self.graph.all(twin.everywhere(earlier))
+        given = TRUE if _mentions(earlier, Op.SLOT) else self.graph.all(twin._before.everywhere(earlier))
         if given == TRUE:
-            return twin.holds(fact, f"{title}, from any state")
+            return twin._valid(fact, f"{title}, from any state")
         steps = [self.graph.any((-given, guard)) for guard in twin.everywhere(fact)]
         return self.solver.valid(steps, f"{title}, if it held a round earlier")
 
     def holds(self, fact: Term, title: str = "a side condition of the derivation") -> bool:
-        """The oracle."""
-        if self.holds_by_induction(fact, title):
-            return True
+        """The oracle. A fact that failed in one round is not tried in later ones, since "no" is always safe."""
+        if fact in self._unproved or not (self.holds_by_induction(fact, title) or self._valid(fact, title)):
+            self._unproved.add(fact)
+        return fact not in self._unproved
+
+    def _valid(self, fact: Term, title: str) -> bool:
         # A few positions are enough to see that most false conditions are false.
         few = [self.truth(fact, {"i": i}) for i in self.extent.positions[:: len(self.extent.positions) // 3 + 1]]
         return not self.solver.fails_on_a_sample(few) and self.solver.valid(self.everywhere(fact), title)
@@ -142,7 +149,7 @@ class Encoder:
             x = term.args[0]
             if not x.whole or (curved(x) and len(atoms(x)) <= 2):
                 return self._tabulated(term, env).get(1, FALSE)
-            return self.sum(x, env).at_least(1) if op is Op.POS else self._is_zero(x, env)
+            return self.solver.lifting.at_least(self.sum(x, env), 1) if op is Op.POS else self._is_zero(x, env)
         if op in _INDIRECT and not self._is_cut(term):
             options = [(guard, encoder.truth(body, inner)) for guard, encoder, body, inner in self._ways(term, env)]
             if len(options) == 2:
@@ -156,7 +163,7 @@ class Encoder:
         op, graph = term.op, self.graph
         if op is Op.ADD and not (curved(term) and len(atoms(term)) == 1):
             parts = [(c, self.sum(arg, env)) for c, arg in zip(term.data[1:], term.args, strict=True)]
-            return Sum.of(graph, parts, term.data[0])
+            return Sum.of_series(graph, parts, term.data[0])
         if term.boolean:
             return Sum.of_guard(graph, self.truth(term, env))
         if op is Op.SUM:
@@ -181,6 +188,8 @@ class Encoder:
             return self._select(
                 (guard, self.letters[p - 1] if 1 <= p <= self.extent.n else {0: TRUE}) for p, guard in places
             )
+        if op is Op.CLOCK:
+            return {self._round + 1: TRUE}
         if self._is_cut(term):
             return self._any_state(term)
         if op in (Op.AND, Op.NOT, Op.POS, Op.ZERO) and term.dynamic:
@@ -295,7 +304,8 @@ class Encoder:
                 parts = [longer, Sum.of(self.graph, [(-1, summand(start - 1))])]
             else:
                 parts = [summand(x) for x in range(start, stop)]
-            known[key] = Sum.of(self.graph, [(1, part) for part in parts])
+            total = Sum.of(self.graph, [(1, part) for part in parts])
+            known[key] = total.over(lambda: ((x, summand(x)) for x in range(start, stop)))
         return known[key]  # type: ignore[no-any-return]
 
     def selector(self, term: Term) -> Selector:
@@ -323,11 +333,11 @@ class Encoder:
         for j, guard in members:
             there = {**env, "i": j}
             if guard == TRUE:
-                parts.append((1, self.sum(value, there)))
+                parts.append((j, self.sum(value, there)))
             else:
                 own = self._select([(guard, self.cases(value, there)), (-guard, {0: TRUE})])
-                parts.append((1, Sum.of_cases(graph, own)))
-        return Sum.of(graph, parts)
+                parts.append((j, Sum.of_cases(graph, own)))
+        return Sum.of(graph, [(1, part) for _, part in parts]).over(lambda: parts)
 
     def _total(self, members: Members, term: Term, env: Assignment) -> Cases[Any]:
         value = term.args[1]
@@ -346,7 +356,8 @@ class Encoder:
             left = build.linear((c, arg) for c, arg in zip(x.data[1:], x.args, strict=True) if arg.free == x.free[:1])
             if left.dynamic and len((right := build.subtract(left, x)).free) == 1:
                 return self.equal(left, env, right, env)
-        return self.sum(x, env).between(0, 0)
+        above, beyond = (self.solver.lifting.at_least(self.sum(x, env), bound) for bound in (0, 1))
+        return self.graph.both(above, -beyond)
 
     def equal(self, a: Term, here: Assignment, b: Term, there: Assignment) -> Guard:
         """Of two whole or rational terms."""

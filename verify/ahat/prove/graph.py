@@ -172,6 +172,9 @@ class Graph:
             return [guard for pair in self.unfold(node) for guard in pair]
         return node.guards if isinstance(node, All) else ()
 
+    def above_thresholds(self, number: int) -> Sequence[Guard]:
+        return () if isinstance(self.nodes[number], AtLeast) else self.children(number)
+
     def cone(
         self, roots: Iterable[Guard], done: Container[int], children: Callable[[int], Sequence[Guard]] | None = None
     ) -> Iterator[tuple[int, Sequence[Guard]]]:

@@ -6,13 +6,13 @@ sum until it is compared, so that a count costs one threshold and not one guard 
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from math import gcd
 from typing import NamedTuple, TypeVar
 
 from ahat.errors import Undecided
-from ahat.prove.graph import FALSE, TRUE, Graph, Guard, Summand
+from ahat.prove.graph import FALSE, TRUE, AtLeast, Graph, Guard, Summand
 
 V = TypeVar("V", bound=Hashable)
 Cases = Mapping[V, Guard]
@@ -44,11 +44,33 @@ class Choice(NamedTuple):
     cases: tuple[tuple[int, Guard], ...]
 
 
+# A sum's summands, by position.
+Series = Callable[[], Iterable[tuple[int, "Sum"]]]
+MOST_SERIES = 4
+
+
 class Sum:
     """A constant plus multiples of nodes and choices. A test of an input is split into tests for single values."""
 
     def __init__(self, graph: Graph, constant: int = 0, parts: dict[Guard | Choice, int] | None = None) -> None:
         self.graph, self.constant, self.parts = graph, constant, parts or {}
+        # Where it is known, the same sum as `offset` plus multiples of series.
+        self.series: Sequence[tuple[int, Series]] = ()
+        self.offset = 0
+
+    def over(self, series: Series) -> Sum:
+        self.series, self.offset = [(1, series)], 0
+        return self
+
+    @staticmethod
+    def of_series(graph: Graph, summands: Sequence[tuple[int, Sum]], constant: int) -> Sum:
+        """`of`, which also remembers the series."""
+        total = Sum.of(graph, summands, constant)
+        series = [(c * d, own) for c, summand in summands for d, own in summand.series]
+        if len(series) <= MOST_SERIES and all(summand.series or not summand.parts for _, summand in summands):
+            total.series = series
+            total.offset = constant + sum(c * (x.offset if x.series else x.constant) for c, x in summands)
+        return total
 
     @staticmethod
     def of_guard(graph: Graph, guard: Guard) -> Sum:
@@ -96,6 +118,21 @@ class Sum:
         if normal.unit > 0:
             return normal.at_least(-((normal.base - bound) // normal.unit))
         return -normal.at_least((bound - normal.base) // normal.unit + 1)
+
+    def spelt_out(self, bound: int) -> Guard:
+        """`at_least` without a threshold node, for a sum of a few parts."""
+        graph, root = self.graph, self.at_least(bound)
+        plain: dict[int, Guard] = {}
+
+        def spell(guard: Guard) -> Guard:
+            node = graph.nodes[abs(guard)]
+            if not isinstance(node, AtLeast) or len(self.parts) > 2 * MOST_SERIES:
+                return guard
+            if abs(guard) not in plain:
+                plain[abs(guard)] = graph.any([graph.both(test, spell(rest)) for test, rest in graph.unfold(node)])
+            return plain[guard] if guard > 0 else -plain[-guard]
+
+        return spell(root) if len(self.parts) > 1 else root
 
     def between(self, lo: int, hi: int) -> Guard:
         above, beyond = self.at_least(lo), self.at_least(hi + 1)

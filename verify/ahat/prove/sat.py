@@ -12,17 +12,17 @@ CONFLICTS = 1500  # at no effort
 
 
 class Sat:
-    """At no effort a threshold is a free variable. That is enough where model and claim share their thresholds."""
+    """To a `shallow` solver a threshold is a free variable, so only its "no" counts."""
 
     name = "CaDiCaL"
     finds_first = False
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, shallow: bool = False) -> None:
         self.graph, self.solver = graph, Cadical195()
+        self._children = graph.above_thresholds if shallow else graph.children
         self._fresh = count(2)
         self._variables = {TRUE: 1}
         self._inputs: dict[int, list[int]] = {}
-        self._unfolded: set[int] = {TRUE}
         self.solver.add_clause([1])
 
     def _literal(self, guard: Guard) -> int:
@@ -35,24 +35,16 @@ class Sat:
             self.solver.append_formula([literals, *([-a, -b] for a, b in combinations(literals, 2))])
         return self._inputs[input_]
 
-    def _above_thresholds(self, number: int) -> Sequence[Guard]:
-        return () if isinstance(self.graph.nodes[number], AtLeast) else self.graph.children(number)
-
-    def _load(self, guards: Iterable[Guard], unfold: bool) -> None:
+    def _load(self, guards: Iterable[Guard]) -> None:
         add, literal, nodes = self.solver.add_clause, self._literal, self.graph.nodes
-        done = self._unfolded if unfold else self._variables
-        for number, below in self.graph.cone(guards, done, None if unfold else self._above_thresholds):
-            node, known = nodes[number], number in self._variables
-            own = self._variables[number] = self._variables[number] if known else next(self._fresh)
-            if unfold:
-                self._unfolded.add(number)
+        for number, below in self.graph.cone(guards, self._variables, self._children):
+            node = nodes[number]
+            own = self._variables[number] = next(self._fresh)
             if isinstance(node, AtLeast):
                 tests, rests = [literal(guard) for guard in below[::2]], [literal(guard) for guard in below[1::2]]
                 for test, rest, next_test in zip(tests, rests, [*tests[1:], -1], strict=False):
                     add([-test, -rest, own])
                     add([-own, rest, next_test])
-            elif known:
-                continue
             elif isinstance(node, Is):
                 values = self._input(node.input)
                 for side in (1, -1):
@@ -65,13 +57,13 @@ class Sat:
                     add([-own, part])
 
     def satisfiable(self, guards: Sequence[Guard], effort: int) -> bool | None:
-        self._load(guards, unfold=effort > 0)
+        self._load(guards)
         self.solver.conf_budget(CONFLICTS * 4 ** min(effort, 10))
         literals = [self._literal(guard) for guard in guards]
         answer: bool | None = self.solver.solve_limited(assumptions=literals)
         if answer is False:
             self.solver.add_clause([-literal for literal in literals])
-        return None if answer and not effort else answer
+        return answer
 
     def witness(self) -> Assignment:
         model = self.solver.get_model()

@@ -10,6 +10,7 @@ from ahat.errors import Mismatch, Undecided
 from ahat.prove.backend import Assignment, Backend
 from ahat.prove.bdd import Bdd
 from ahat.prove.graph import FALSE, TRUE, Graph, Guard
+from ahat.prove.lifting import Lifting
 from ahat.prove.sat import Sat
 from ahat.prove.simulation import Simulation
 from ahat.prove.smtlib import Z3, Obligation
@@ -28,6 +29,8 @@ class Solver:
     def __init__(self, graph: Graph, backend: BackendName = "auto") -> None:
         self.graph, self.assumption = graph, TRUE
         self.backends: list[Backend] = [make(graph) for make in _BACKENDS[backend]]
+        self._shallow = Sat(graph, shallow=True) if backend in ("auto", "sat") else None
+        self.lifting = Lifting(graph)
         self.used: dict[str, None] = {}
         self.obligations: list[Obligation] = []
         self._impossible: dict[Guard, None] = {}
@@ -68,16 +71,25 @@ class Solver:
 
     def _decide(self, guards: Sequence[Guard], most: int | None) -> tuple[bool | None, Backend | None]:
         """The answer, and the back end that has a witness."""
-        for effort in range((MOST_EFFORT if most is None else most) + 1):
-            # With no effort CaDiCaL only looks for a shallow proof, which costs less than any diagram.
-            turns = self.backends if effort else [backend for backend in self.backends if isinstance(backend, Sat)]
-            for backend in list(turns):
+        for effort in range(1, (MOST_EFFORT if most is None else most) + 1):
+            for backend in list(self.backends):
                 if (answer := backend.satisfiable(guards, effort)) is not None:
                     self.used[backend.name] = None
-                    if effort:
-                        self.backends.sort(key=lambda other: other is not backend)
+                    self.backends.sort(key=lambda other: other is not backend)
                     return answer, backend if answer else None
         return None, None
+
+    def _plainly_false(self, goal: Guard) -> bool:
+        """Looks for a proof that does not open the thresholds, which costs less than any diagram."""
+        if self._shallow is None:
+            return False
+        self.used[self._shallow.name] = None
+        if (answer := self._shallow.satisfiable([self.assumption, goal], 0)) is not False:
+            lemmas = self.lifting.lemmas([goal])
+            if any(self.simulation.bits(-lemma) for lemma in lemmas):
+                raise Mismatch("a lemma about sums is false on a sample")
+            answer = self._shallow.satisfiable([self.assumption, goal, *lemmas], 2) if lemmas else answer
+        return answer is False
 
     def _sampled(self, goal: Guard) -> int:
         return self.simulation.bits(goal) & self.simulation.bits(self.assumption)
@@ -88,7 +100,9 @@ class Solver:
     def satisfiable(self, goal: Guard, effort: int | None = None) -> bool:
         """Raises `Undecided` if the effort is not enough."""
         if goal not in self._answers:
-            answer = bool(self._sampled(goal)) or self._decide([self.assumption, goal], effort)[0]
+            answer: bool | None = bool(self._sampled(goal))
+            if not answer and not self._plainly_false(goal):
+                answer = self._decide([self.assumption, goal], effort)[0]
             if answer is None:
                 raise Undecided("the Boolean problem is too hard for the back end")
             self._answers[goal] = answer

@@ -43,14 +43,31 @@ def _ratio(atom: Term) -> tuple[Term, Term] | None:
     return None
 
 
+@cache
+def _vectors(term: Term) -> frozenset[tuple[Term, ...] | None]:
+    """Those whose directions a term is made of, by sums and ReLUs; with None if anything else goes into it."""
+    if term.op is Op.RELU or (term.op is Op.ADD and term.data[0] == 0):
+        return frozenset().union(*map(_vectors, term.args))
+    return frozenset([term.args if term.op is Op.UNIT else None])
+
+
+@cache
+def _unnormalised(term: Term) -> Term:
+    """Such a term of one vector, times that vector's length: sums and ReLUs commute with a positive scale."""
+    if term.op is Op.UNIT:
+        return term.args[term.data[0]]  # type: ignore[no-any-return]
+    if term.op is Op.RELU:
+        return build.relu(_unnormalised(term.args[0]))
+    return build.linear((c, _unnormalised(atom)) for atom, c in build.parts(term)[1].items())
+
+
 def without_scale(terms: Sequence[Term]) -> list[Term]:
     """A positive multiple of a vector: a whole one, if a rule finds one."""
     split = [build.parts(term) for term in terms]
     atoms = [atom for _, own in split for atom in own]
     if atoms and all(constant == 0 for constant, _ in split):
-        if all(atom.op is Op.UNIT and atom.args == atoms[0].args for atom in atoms):
-            entries = [build.linear((c, atom.args[atom.data[0]]) for atom, c in own.items()) for _, own in split]
-            return without_scale(entries)
+        if len(vectors := frozenset().union(*map(_vectors, atoms))) == 1 and None not in vectors:
+            return without_scale([_unnormalised(term) for term in terms])
         if all(atom.op is Op.QUOT and atom.args[1] is atoms[0].args[1] for atom in atoms):
             return without_scale([build.linear((c, atom.args[0]) for atom, c in own.items()) for _, own in split])
     if cleared := fraction(terms):

@@ -1,16 +1,17 @@
 """From an encoder to the causal decoder: lay out the blocks, embed the copies, and simulate each sublayer."""
 
 import ast
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ahat import Attention, Expression, FeedForward, Form, Hint, Hints, Layer, Model, Transformer, weights
 from ahat_models.causal import simulation
-from ahat_models.causal.forms import Read, Sum, substitute, total
+from ahat_models.causal.channels import Channels
+from ahat_models.causal.forms import Sum, substitute
 from ahat_models.causal.layout import Layout, unused
 from ahat_models.causal.positions import Features, Residue
 from ahat_models.causal.relay import EXTRAS, MOVES, Relay, needs_relay
-from ahat_models.causal.simulation import LIVE, SCRATCH
+from ahat_models.causal.simulation import LIVE
 
 
 def to_causal(model: Model) -> Transformer:
@@ -30,31 +31,6 @@ def _moves(sublayers: Sequence[Layer]) -> int:
     return sum(MOVES[mask] for own in masks for mask in own)
 
 
-class Channels:
-    """Where the encoder's channels lie in the decoder's stream: under their own names, unless those are taken."""
-
-    def __init__(self, encoder: Transformer, taken: Sequence[str], added: Mapping[str, Sum]) -> None:
-        self.names: dict[str, str] = {}
-        for channel in encoder.channels:
-            clashes = channel in taken or channel.startswith(SCRATCH)
-            in_use = {*taken, *encoder.channels, *self.names.values()} if clashes else ()
-            self.names[channel] = unused(f"encoder.{channel}" if clashes else channel, in_use)
-        self.forms = {channel: Sum.of(name) + added.get(channel, {}) for channel, name in self.names.items()}
-
-    def reading(self, forms: Mapping[str, Form]) -> dict[str, Form]:
-        return {name: substitute(form, self.forms) for name, form in forms.items()}
-
-    def writing(self, write: Mapping[str, Form]) -> dict[str, Form]:
-        return {self.names[channel]: form for channel, form in write.items()}
-
-    def sublayer(self, sublayer: Layer, name: str) -> Layer:
-        read = self.reading(sublayer.read)
-        if isinstance(sublayer, FeedForward):
-            return replace(sublayer, name=name, read=read, write=self.writing(sublayer.write))
-        heads = [replace(h, name=f"{name}.head{k}", write=self.writing(h.write)) for k, h in enumerate(sublayer.heads)]
-        return replace(sublayer, name=name, read=read, heads=tuple(heads))
-
-
 class _Decoder:
     def __init__(self, encoder: Transformer) -> None:
         self.encoder, self.features = encoder, Features.of(encoder)
@@ -72,15 +48,6 @@ class _Decoder:
         meanings = {name: layout.flag(name) if isinstance(x, Residue) else layout[name][0] for name, x in known.items()}
         meanings["1"] = layout.flag("cell")
         return {channel: substitute(value, meanings) for channel, value in self.features.channels.items()}
-
-    def _embed(self) -> Layer:
-        """Gives each cell its token's embedding, and makes the first block live."""
-        layout = self.layout
-        labels = layout.model.hints.values["copy"].labels
-        read = Read(layout.one, copy=layout["copy"], first=layout.flag("in_first_block"))
-        hidden = dict(zip(labels, read["copy"], strict=True)) | {LIVE: read.flag("first")}
-        write = {c: total({label: layout.embedding(label).get(c, 0)} for label in labels) for c in self.channels.names}
-        return read.feed_forward("embed", hidden, self.channels.writing(write) | {LIVE: Sum.of(LIVE)})
 
     def _simulate(self, block: str, sublayers: Sequence[Layer]) -> Iterator[Layer]:
         for k, original in enumerate(sublayers):
@@ -114,7 +81,8 @@ class _Decoder:
 
     def build(self) -> Transformer:
         encoder, laid_out = self.encoder, self.layout.model
-        setup = (*laid_out.setup, self._embed(), *self._simulate("setup", encoder.setup))
+        embed = self.channels.embed(self.layout, self.layout.embedding, live=self.layout.flag("in_first_block"))
+        setup = (*laid_out.setup, embed, *self._simulate("setup", encoder.setup))
         final = tuple(self._simulate("final", encoder.final))
         moves = str(self.fixed_moves)
         if self.moves_in_round:

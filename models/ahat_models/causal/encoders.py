@@ -5,7 +5,20 @@ from random import Random
 
 from flint import fmpq
 
-from ahat import Attention, Expression, FeedForward, Form, Layer, Mask, Transformer
+from ahat import (
+    Attention,
+    Builder,
+    Expression,
+    FeedForward,
+    Flag,
+    Form,
+    Layer,
+    Mask,
+    Raw,
+    RawHead,
+    Transformer,
+    construction,
+)
 from ahat_models.causal.forms import Sum, head
 
 CHANNELS = ("x", "y", "z")
@@ -55,3 +68,32 @@ def random_encoder(
         readout={"1": form(), "0": form()},
     )
     return with_loops(model, loops)
+
+
+@construction(alphabet="ab", mask="mixed", readout_at="each", padding=lambda blanks: blanks)
+def vote(m: Builder, layers: int = 2, mask: Mask = "none", blanks: str = "0") -> dict[str, Raw | int]:
+    """A position starts on a side (the start token on that of a), and each layer adds three times the mean side."""
+    x = m.register({"a": 1, "b": -1, "$": 1, "_": -1})
+    for _ in range(layers):
+        (_side,) = m.read(x)
+        m.add_attention(RawHead({x: 3 * _side}, mask=mask))
+    return {"a": x, "b": 0}
+
+
+@construction(alphabet="ab", mask="none", readout_at="each")
+def second_half(m: Builder) -> Flag:
+    return m.feature(FRACTION) > 0.5
+
+
+@construction(alphabet="ab", mask="none", loops="clog2(n) + 1")
+def alarm(m: Builder) -> dict[str, Raw | float]:
+    """Whether there is no a. A position that sees none raises an alarm, and so does one that sees an alarm."""
+    seen, level, raised = m.register(), m.register(), m.register()
+    with m.loop():
+        _is_a, _raised = (m.token == "a").raw, m.as_flag(raised).raw
+        _one = m.constant(True).raw
+        m.add_attention(RawHead({seen: _is_a, level: _one}), RawHead({level: _raised}, [_one], [_raised]))
+        m.add_feed_forward({level: -m.relu(*m.read(seen))})
+        m.clear(raised)
+        m.add_feed_forward({raised: m.relu(*m.read(level))})
+    return {"1": raised, "0": 0.5}

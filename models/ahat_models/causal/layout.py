@@ -15,8 +15,6 @@ from ahat_models.causal.forms import Sum
 from ahat_models.causal.positions import Features, Residue, Share
 from ahat_models.causal.ruler import ONE, Ruler, text
 
-IDLE = "idle"  # in place of a token
-
 
 def unused(name: str, taken: Collection[str | None]) -> str:
     return next(primed for k in count() if (primed := name + "'" * k) not in taken)
@@ -85,7 +83,7 @@ class Layout(Values):
 
         def token(cell: bool, fetched: str, ends: bool) -> str:
             if not cell:
-                return IDLE
+                return "idle"
             if fetched in encoder.alphabet:
                 return f"is_{fetched}"
             return "start" if fetched == m.bos else "end" if ends else "blank"
@@ -93,11 +91,13 @@ class Layout(Values):
         _ends = m.constant(False) if encoder.eos is None else i == n + 1
         m.table(token, cell, m.at(i, m.token), _ends).named("copy")
 
-    def embedding(self, label: str) -> Form:
-        """What the encoder embeds for one of the labels of `copy`."""
+    @property
+    def embedding(self) -> dict[str, Form]:
+        """The encoder's, by the labels of `copy`."""
         encoder = self.encoder
-        token = {"start": encoder.bos, "end": encoder.eos, "blank": encoder.pad}.get(label, label.removeprefix("is_"))
-        return {} if label == IDLE or token is None else encoder.embedding.get(token, {})
+        tokens = {"start": encoder.bos, "end": encoder.eos, "blank": encoder.pad}
+        tokens |= {f"is_{token}": token for token in encoder.alphabet}
+        return {label: encoder.embedding[token] for label, token in tokens.items() if token in encoder.embedding}
 
     @staticmethod
     def _table(share: Share, i: Hash, column: Hash, last: Hash) -> tuple[Flag, Flag]:

@@ -1,4 +1,4 @@
-"""The position embeddings that a causal model can reproduce: sums of shares a/b, and of tests of i modulo a constant."""
+"""The position embeddings that a causal model can reproduce: sums of shares a/b and of tests of i modulo c."""
 
 import ast
 from dataclasses import dataclass, field

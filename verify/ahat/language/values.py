@@ -380,12 +380,6 @@ class Hash(Number):
 
     @property
     @gadget
-    def scaled(self) -> tuple[Raw, Raw]:
-        """Some positive multiple of (a, 1), at no cost. Counts over the same positions have the same multiple."""
-        return Raw(self._graph, self._scaled), Raw(self._graph, self._scale)
-
-    @property
-    @gadget
     def coordinates(self) -> tuple[Raw, Raw]:
         """(a, 1)/√(a² + 1)."""
         first, second = self._forms()

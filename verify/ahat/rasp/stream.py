@@ -65,7 +65,7 @@ class Stream:
         m = self.m
         if count == HERE:
             return m.feature("i")
-        a, one, j, square = m.read(*self._made(count)[0].scaled, m.feature("i"), m.feature("i * i"), norm="none")
+        a, one, j, square = m.read(*self._made(count)[0].fraction, m.feature("i"), m.feature("i * i"), norm="none")
         return m.head(j, query=[a, one], key=[2 * j, -square])
 
     def _on_one_scale(self, *forms: Form) -> list[Raw]:
@@ -73,7 +73,10 @@ class Stream:
         counts = [count for form in forms for count, _ in form.terms]
         made = {count: self._made(count) for count in counts}
         if len({scale for _, scale in made.values()}) == 1:
-            values, one = {count: number.scaled[0] for count, (number, _) in made.items()}, made[counts[0]][0].scaled[1]
+            values, one = (
+                {count: number.fraction[0] for count, (number, _) in made.items()},
+                made[counts[0]][0].fraction[1],
+            )
         else:
             values, one = {count: self._unscaled(count) for count in made}, self.m.constant(True).raw
         return [sum((values[count] * weight for count, weight in form.terms), one * form.constant) for form in forms]

@@ -1,8 +1,6 @@
 from . import rasp as rasp
 from .api import run as run
 from .api import run_all as run_all
-from .api import save as save
-from .api import to_torch as to_torch
 from .api import verify as verify
 from .check.results import Results as Results
 from .claims.claim import Claim as Claim
@@ -27,6 +25,8 @@ from .claims.outputs import SameAs as SameAs
 from .errors import InputError as InputError
 from .errors import Undecided as Undecided
 from .execute.engine import Engine as Engine
+from .execute.export import save as save
+from .execute.export import to_torch as to_torch
 from .floats.study import precision as precision
 from .language import Builder as Builder
 from .language import Construction as Construction

@@ -6,18 +6,11 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ahat.errors import InputError
-from ahat.transformer import file
-from ahat.transformer.model import Model, Output, weights
-from ahat.transformer.text import StrPath
+from ahat.transformer.model import Model, Output
 
 if TYPE_CHECKING:
-    import torch
-
     from ahat.check.results import Results
     from ahat.claims.claim import Claim
-    from ahat.execute.dense import DenseTransformer
-
-SAFETENSORS = ".safetensors"
 
 
 def verify(*claims: Claim | Iterable[Claim], **settings: Any) -> Results:
@@ -41,23 +34,3 @@ def run_all(model: Model, inputs: Sequence[str | Sequence[str]], device: str = "
     from ahat.execute.engine import shared_engine
 
     return shared_engine(model, device).run(inputs)
-
-
-def to_torch(
-    model: Model, dtype: str | torch.dtype = "float64", temperature: float | None = None, device: str = "cpu"
-) -> DenseTransformer:
-    """The weights as a dense `torch.nn.Module`, with hard attention or with softmax at a temperature."""
-    from ahat.execute.arrays import torch_device
-
-    place = torch_device(device)
-    from ahat.execute.dense import DenseTransformer, float_type
-
-    return DenseTransformer(weights(model), temperature).to(place, float_type(dtype))
-
-
-def save(model: Model, path: StrPath) -> None:
-    """Writes the weights file; or, to a name that ends in .safetensors, the dense matrices in float64."""
-    if str(path).endswith(SAFETENSORS):
-        to_torch(model).save(path)
-    else:
-        file.save(weights(model), path)

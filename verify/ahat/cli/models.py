@@ -97,7 +97,7 @@ def _run_many(model: "Transformer", path: str, as_json: bool, device: str) -> No
 @click.option("--dtype", metavar="TYPE", help="For safetensors: float16, bfloat16, float32 or float64 (the default).")
 def export(model: str, output: str | None, dtype: str | None) -> None:
     """Write a model's weights file; or, to FILE.safetensors, its dense matrices."""
-    from ahat.api import SAFETENSORS, save, to_torch
+    from ahat.execute.export import SAFETENSORS, save, to_torch
     from ahat.transformer.file import dumps
 
     if dtype is not None:

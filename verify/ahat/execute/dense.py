@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache, partial
 from math import inf, sqrt
 from pathlib import Path
@@ -56,6 +57,11 @@ def _feature(feature: Expression, extent: Extent) -> NDArray[np.float64]:
     return np.array([approximate(whole_if_possible(x)) for x in values])
 
 
+def _widened(x: Tensor) -> Tensor:
+    """Sums of half floats are accumulated in float32, as attention kernels do, and rounded once."""
+    return x.to(torch.promote_types(x.dtype, torch.float32))
+
+
 class DenseHead(nn.Module):
     def __init__(self, head: Head, names: Sequence[str], channels: Sequence[str], temperature: float | None) -> None:
         super().__init__()
@@ -68,14 +74,14 @@ class DenseHead(nn.Module):
     def blocks(self, z: Tensor) -> Iterator[Block]:
         """They cover the rows that see anything."""
         # Without a query the matrix is the same for every word.
-        query, key = (linear(z if len(side) else z[:1], side) for side in (self.query, self.key))
+        query, key = (_widened(linear(z if len(side) else z[:1], side)) for side in (self.query, self.key))
         size = z.shape[1]
         seeing = range(self.mask == "strict", size - (self.mask == "strict-future"))
         step = max(BLOCK_CELLS // max(len(query) * size, 1), FEWEST_ROWS)
         for begin in seeing[::step]:
             rows = slice(begin, min(begin + step, seeing.stop))
             columns = slice(visible(self.mask, begin, size).start, visible(self.mask, rows.stop - 1, size).stop)
-            yield Block(rows, columns, self._weights(query[:, rows] @ key[:, columns].mT))
+            yield Block(rows, columns, self._weights(_widened((query[:, rows] @ key[:, columns].mT).to(z.dtype))))
 
     def _hide(self, scores: Tensor, fill: float) -> Tensor:
         """Only a triangle at one end of a block is masked."""
@@ -101,14 +107,14 @@ class DenseHead(nn.Module):
         return ((scores - best) / self.temperature).masked_fill(winners != chosen, -inf).softmax(-1)
 
     def forward(self, z: Tensor, watch: Callable[[Block], None] | None = None) -> Tensor:
-        values = linear(z, self.value)
+        values = _widened(linear(z, self.value))
         means = torch.zeros_like(values)
         for block in self.blocks(z):
             if watch:
                 watch(block)
             weights = block.weights.squeeze(0)
             means[:, block.rows] = weights @ values[:, block.columns] / weights.sum(-1, keepdim=True)
-        return linear(means, self.output)
+        return linear(means.to(z.dtype), self.output)
 
 
 class DenseSublayer(nn.Module):
@@ -229,6 +235,16 @@ def best_label(scores: Tensor) -> NDArray[Any]:
     best = scores.max(-1, keepdim=True)
     alone = (scores == best.values).sum(-1) == 1
     return np.asarray(best.indices[..., 0].where(alone, scores.shape[-1]).cpu())
+
+
+@contextmanager
+def threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def float_type(dtype: "str | torch.dtype") -> torch.dtype:

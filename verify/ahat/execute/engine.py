@@ -1,7 +1,7 @@
 """The exact batch engine: the reference's answers, from derived terms evaluated as arrays."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -46,7 +46,8 @@ class Engine(Runner):
         return walk(self.derivation, frame.extent.loops, frame.with_words(letters))
 
     def _finish(self, letters: NDArray[Any]) -> Stage[Frame]:
-        return deque(self.stages(letters), maxlen=1)[0]
+        frame = self._frame(letters.shape[1]).with_words(letters)
+        return deque(walk(self.derivation, frame.extent.loops, frame, same_slots=Frame.same_slots), maxlen=1)[0]
 
     def labels(self, letters: NDArray[Any], done: Callable[[int], None] | None = None) -> NDArray[Any]:
         frame = self._frame(letters.shape[1])
@@ -76,16 +77,16 @@ class Engine(Runner):
 
     def float_stream(self, word: Word) -> NDArray[np.float64]:
         """The final stream as [positions, channels], for display."""
-        end = self._last_stage(word)
-        return np.zeros((0, len(self.model.channels))) if end is None else rounded(end)
+        end, channels = self._last_stage(word), self.model.channels
+        return np.zeros((0, len(channels))) if end is None else rounded(end, channels)
 
 
-def rounded(stage: Stage[Frame]) -> NDArray[np.float64]:
+def rounded(stage: Stage[Frame], channels: Sequence[str]) -> NDArray[np.float64]:
     """The stream of a stage's first word as [positions, channels], rounded as `floats` does."""
     frame = stage.frame
-    result = np.empty((len(stage.after), frame.size))
-    for row, value in zip(result, stage.after.values(), strict=True):
-        row[:] = floats(frame.arrays, frame.deferred(to_term(value)))[0]
+    result = np.empty((len(channels), frame.size))
+    for row, channel in zip(result, channels, strict=True):
+        row[:] = floats(frame.arrays, frame.deferred(to_term(stage.after[channel])))[0]
     return result.T
 
 

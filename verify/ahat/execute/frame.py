@@ -52,6 +52,15 @@ class Frame:
             frame._of_round[slot] = column.measured() if isinstance(column, Whole) and not term.boolean else column
         return frame
 
+    def same_slots(self, following: Frame) -> bool:
+        """Whether the next round, which has not begun, would start from what this one did."""
+
+        def same(a: Column | None, b: Column) -> bool:
+            alike = type(a) is type(b) and getattr(a, "table", None) == getattr(b, "table", None)
+            return a is not None and alike and bool((a.array == b.array).all())
+
+        return all(same(self._of_round.get(slot), column) for slot, column in following._of_round.items())
+
     def holds(self, fact: Term) -> bool:
         """The oracle. A fact that failed once is not tried again, since "no" is always safe."""
         if fact not in self._refuted and not self.column(fact).array.all():

@@ -25,7 +25,7 @@ FEW_KEYS = 30  # up to so many, queries are scored against the distinct keys, an
 Truths = NDArray[np.bool_]
 
 
-class _Side:
+class Side:
     """A head's queries or keys. Arrays here are on the host."""
 
     def __init__(self, arrays: Arrays, columns: Sequence[Column | Deferred], size: int) -> None:
@@ -59,8 +59,17 @@ class _Side:
                 self.codes[missing] = np.array([self._index[vector] for vector in vectors])[self.arrays.host(codes)[0]]
         return self.codes
 
+    def identify_at(self, words: Any, positions: Any) -> Indices:
+        """`identify`, for cells that are given by their indices."""
+        cells = words % len(self.codes), positions
+        if (self.codes[cells] >= 0).all():
+            return self.codes
+        wanted = np.zeros(self.codes.shape, dtype=bool)
+        wanted[cells] = True
+        return self.identify(wanted)
 
-def _error(query: Sequence[Floats], key: Sequence[Floats]) -> Floats:
+
+def dot_error(query: Sequence[Floats], key: Sequence[Floats]) -> Floats:
     """A bound on how far a float dot product is from the exact one, given floats and how far off they are.
 
     The operations themselves err by less than d·2⁻⁵² of Σ|q||k|, in any order; the rest covers this bound's rounding.
@@ -82,7 +91,7 @@ def rank(
     open_cells = arrays.host((shortcut.count() == 0) & (visible(arrays, mask, size).count() > 0))
     if not open_cells.any():
         return shortcut
-    query, key = (_Side(arrays, columns, size) for columns in sides)
+    query, key = (Side(arrays, columns, size) for columns in sides)
     open_cells = np.broadcast_to(open_cells, (max(map(len, (query.codes, key.codes, open_cells))), size))
     patches: list[tuple[Array, Winners]] = [(arrays.put(~open_cells), shortcut)] if not open_cells.all() else []
     if key.few and len(key.vectors) <= FEW_KEYS:
@@ -100,7 +109,7 @@ def rank(
     return Patchwork(arrays, size, patches)
 
 
-def _by_key(mask: str, query: _Side, key: _Side, open_cells: Truths) -> list[tuple[Array, Winners]]:
+def _by_key(mask: str, query: Side, key: Side, open_cells: Truths) -> list[tuple[Array, Winners]]:
     """For each distinct key, the cells at which it wins, and the positions that hold it."""
     arrays, count = key.arrays, len(key.vectors)
     seen, codes = visible(arrays, mask, key.size), arrays.put(key.codes)
@@ -110,7 +119,7 @@ def _by_key(mask: str, query: _Side, key: _Side, open_cells: Truths) -> list[tup
     if not query.few:
         examples = np.unravel_index(np.unique(key.codes, return_index=True)[1], key.codes.shape)
         keys = [part[examples] for part in key.floats]
-        error = _error(query.floats, [np.abs(part).max(axis=0) for part in keys])
+        error = dot_error(query.floats, [np.abs(part).max(axis=0) for part in keys])
         scores = np.where(close[..., None] & bits, query.floats[0] @ keys[0].T, -np.inf)
         close &= ~(scores < (scores.max(axis=-1) - 2 * error)[..., None]) @ bits
     crowded = close & (close - 1) > 0
@@ -122,7 +131,7 @@ def _by_key(mask: str, query: _Side, key: _Side, open_cells: Truths) -> list[tup
     return [(arrays.put(close & bit > 0), own) for bit, own in zip(bits, holders, strict=True)]
 
 
-def _frequent(query: _Side, open_cells: Truths) -> list[int]:
+def _frequent(query: Side, open_cells: Truths) -> list[int]:
     """Dense ranking costs a query a whole row at each use; ranking all keys for it costs the batch once."""
     least = FREQUENT * len(open_cells)
     if not query.few:
@@ -136,14 +145,14 @@ def _frequent(query: _Side, open_cells: Truths) -> list[int]:
     return [code for code in np.argsort(-uses)[:most].tolist() if uses[code] >= least]
 
 
-def _levels(query: _Side, code: int, key: _Side) -> Indices:
+def _levels(query: Side, code: int, key: Side) -> Indices:
     """For each key a whole number that is ordered as its score is."""
     vector = query.vectors[code]
     if key.few:
         return Scores([vector], key.vectors).levels(0)[key.codes]
     place = np.unravel_index(np.argmax(query.codes == code), query.codes.shape)
     own = [part[place] for part in query.floats]
-    scores, error = (key.floats[0] @ own[0]).ravel(), _error(own, key.floats).ravel()
+    scores, error = (key.floats[0] @ own[0]).ravel(), dot_error(own, key.floats).ravel()
     levels = _clusters(*_bounds_around(scores, error)).reshape(key.codes.shape)
     crowded = np.bincount(levels.ravel())[levels] > 1
     if not crowded.any():
@@ -174,13 +183,13 @@ Block = tuple[Indices, Indices, Truths]
 class _Dense:
     """Every open query against every key of its word, a block at a time."""
 
-    def __init__(self, mask: str, query: _Side, key: _Side, open_cells: Truths, progress: Progress | None) -> None:
+    def __init__(self, mask: str, query: Side, key: Side, open_cells: Truths, progress: Progress | None) -> None:
         self.query, self.key, self.progress, self.shape = query, key, progress, open_cells.shape
         self.words, self.positions = np.nonzero(open_cells)
         seen = visible(HOST, mask, self.shape[1])
         self.start, self.stop = (HOST.wide(edge, self.shape[1])[0].astype(np.int32) for edge in (seen.start, seen.stop))
         # One bound for all the keys of a word.
-        self.error = _error(query.floats, [np.abs(part).max(axis=1, keepdims=True) for part in key.floats])
+        self.error = dot_error(query.floats, [np.abs(part).max(axis=1, keepdims=True) for part in key.floats])
         self.keys = np.ascontiguousarray(key.floats[0].transpose(0, 2, 1))
         self.kept: list[tuple[Indices, Indices, NDArray[np.uint8]]] | None = None
         self._best: dict[tuple[int, bytes], Truths] = {}
@@ -223,16 +232,14 @@ class _Dense:
     def _settle(self, b: Indices, i: Indices, close: Truths) -> Truths:
         """Keeps the exactly best of each query's close keys."""
         words, starts = np.unique(b, return_index=True)
-        key_at = _identified(self.key, words, np.logical_or.reduceat(close, starts))[b % len(self.keys)]
+        which, js = np.nonzero(np.logical_or.reduceat(close, starts))
+        key_at = self.key.identify_at(words[which], js)[b % len(self.keys)]
         one_key = key_at[np.arange(len(b)), close.argmax(axis=1)]
         rows = np.flatnonzero((close & (key_at != one_key[:, None])).any(axis=1))
-        if len(rows):
-            asked = np.zeros((len(words), self.shape[1]), dtype=bool)
-            asked[np.searchsorted(words, b[rows]), i[rows]] = True
-            query_at = _identified(self.query, words, asked)
-            for row, query in zip(rows, query_at[b[rows] % len(query_at), i[rows]].tolist(), strict=True):
-                js = np.flatnonzero(close[row])
-                close[row, js] = self._are_best(query, key_at[row, js])
+        query_at = self.query.identify_at(b[rows], i[rows])
+        for row, query in zip(rows, query_at[b[rows] % len(query_at), i[rows]].tolist(), strict=True):
+            js = np.flatnonzero(close[row])
+            close[row, js] = self._are_best(query, key_at[row, js])
         return close
 
     def _are_best(self, query: int, keys: Indices) -> Truths:
@@ -244,16 +251,6 @@ class _Dense:
             if len(keys) <= 64:
                 self._best[asked] = known
         return known
-
-
-def _identified(side: _Side, words: Indices, cells: Truths) -> Indices:
-    """`identify`, for cells that are given for some words only."""
-    rows = words % len(side.codes)
-    if not (cells & (side.codes[rows] < 0)).any():
-        return side.codes
-    wanted = np.zeros(side.codes.shape, dtype=bool)
-    wanted[rows] = cells if len(wanted) > 1 else cells.any(axis=0)
-    return side.identify(wanted)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import combinations, islice, product
 from typing import TYPE_CHECKING, Any
@@ -149,3 +149,9 @@ def member_of(automaton: Automaton, random: np.random.Generator, n: int) -> Lett
         word.append(_any(random, good) if len(good) else 0)  # type: ignore[arg-type]
         state = moves[state, word[-1]]
     return np.array(word, dtype=int)
+
+
+def distinct_words(words: Iterable[Letters]) -> NDArray[np.int32]:
+    """As [words, n], in order of first appearance."""
+    rows = np.array([*words], dtype=np.int32)
+    return rows[[*{row.tobytes(): k for k, row in enumerate(rows)}.values()]]

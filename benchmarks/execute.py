@@ -1,0 +1,186 @@
+"""The exact engine's speed, with each target beside its figure. Exits 1 if one is missed.
+
+python benchmarks/execute.py [dense] [peers] [long] [unruly] [--device cuda]
+"""
+
+import argparse
+import json
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import chdir
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import ahat
+from ahat.cli.targets import load_model
+from ahat.execute.dense import threads
+from ahat.transformer.file import from_json
+
+MODELS = ("parity", "dyck", "reverse", "doubling")
+OVER_DENSE = {16: 2, 256: 20, 4096: 100}
+# Strings a second on one core of a like machine, good to about 2x. They are quoted, not measured here.
+PEERS = {
+    "parity": ("Tracr (Lindner et al.)", {16: 203_000, 64: 13_400, 256: 325, 1024: 14}),
+    "dyck": ("RASP-L (Zhou et al.)", {16: 14_500, 64: 1_360, 256: 91, 1024: 5.8}),
+    "reverse": ("ALTA (Shaw et al.)", {16: 26_700, 64: 4_910, 256: 162, 1024: 11}),
+}
+API_TOKENS, COMMAND_TOKENS = 1 << 22, 1 << 25
+
+# What was measured, the figure, the target, and whether it is met.
+Row = tuple[str, str, str, bool]
+
+# A process inherits its parent's peak memory, so a small one starts the command and reports on it.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(time.perf_counter() - start, peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024))
+"""
+THROUGH_API = """
+import sys, time, tracemalloc, ahat
+from ahat.cli.targets import load_model
+model, word = load_model(sys.argv[1]), open(sys.argv[2]).read()
+ahat.run(model, word[:99], sys.argv[3])
+start = time.perf_counter()
+ahat.Engine(model, sys.argv[3]).run([word])
+seconds = time.perf_counter() - start
+tracemalloc.start()
+ahat.Engine(model, sys.argv[3]).run([word])
+print(seconds, tracemalloc.get_traced_memory()[1] / 1e9)
+"""
+
+
+def random_inputs(model: ahat.Transformer, count: int, n: int) -> list[str]:
+    alphabet = np.frombuffer("".join(model.alphabet).encode(), np.uint8)
+    letters = np.random.default_rng(n).integers(len(alphabet), size=(count, n), dtype=np.uint8)
+    return [row.tobytes().decode() for row in alphabet[letters]]
+
+
+def best_time(work: Callable[[], object]) -> float:
+    def once() -> float:
+        start = time.perf_counter()
+        work()
+        return time.perf_counter() - start
+
+    return min(once() for _ in range(3))
+
+
+def api_rate(model: ahat.Transformer, n: int, device: str) -> float:
+    """From strings to outputs with a new engine, so that deriving the terms counts."""
+    inputs = random_inputs(model, API_TOKENS // n, n)
+    return len(inputs) / best_time(lambda: ahat.Engine(model, device).run(inputs))
+
+
+def dense_rate(model: ahat.Transformer, n: int, device: str) -> float:
+    inputs = random_inputs(model, max((1 << 16) // n // (1 + n // 2048), 2), n)
+    work = partial(ahat.to_torch(model, "float64", device=device).run, inputs)
+    return len(inputs) / min(best_time(threads(count)(work)) for count in {1, os.cpu_count() or 1})
+
+
+def python(script: str, *arguments: str) -> tuple[float, float]:
+    """The seconds and gigabytes that a script prints."""
+    printed = subprocess.run([sys.executable, "-c", script, *arguments], stdout=subprocess.PIPE, check=True).stdout
+    seconds, gigabytes = map(float, printed.split())
+    return seconds, gigabytes
+
+
+def command(model: str, inputs: list[str], device: str) -> tuple[float, float]:
+    """`ahat run --inputs --json`, from the start of the process to its end."""
+    Path("inputs.txt").write_text("\n".join(inputs))
+    arguments = "run", model, "--inputs", "inputs.txt", "--json", "--device", device
+    return python(LAUNCHER, sys.executable, "-m", "ahat", *arguments)
+
+
+def dense(device: str) -> Iterator[Row]:
+    """Strings a second, against the same weights in batched dense PyTorch float64 on its best number of cores."""
+    for name in MODELS:
+        model = load_model(name)
+        for n, target in OVER_DENSE.items():
+            baseline, inputs = dense_rate(model, n, device), random_inputs(model, COMMAND_TOKENS // max(n, 64), n)
+            rates = {"API": api_rate(model, n, device), "command": len(inputs) / command(name, inputs, device)[0]}
+            for route, rate in rates.items():
+                figure = f"{rate:,.0f} against {baseline:,.1f}: {rate / baseline:,.1f}x"
+                yield f"{name}, n = {n}, {route}", figure, f"{target}x", rate >= target * baseline
+
+
+def peers(device: str) -> Iterator[Row]:
+    """Through the API, against the quoted rate of the fastest other tool."""
+    for name, (peer, quoted) in PEERS.items():
+        for n, baseline in quoted.items():
+            rate, target = api_rate(load_model(name), n, device), 100 if n == 1024 else 2
+            figure = f"{rate:,.0f} against {baseline:,}: {rate / baseline:,.1f}x"
+            yield f"{name}, n = {n}, {peer}", figure, f"{target}x", rate >= target * baseline
+
+
+def long(device: str) -> Iterator[Row]:
+    """One long input. The API's figures leave out the start of Python, and count only the memory of the run."""
+    for name in MODELS:
+
+        def measure(n: int, name: str = name) -> dict[str, tuple[float, float]]:
+            through_command = command(name, random_inputs(load_model(name), 1, n), device)
+            return {"command": through_command, "API": python(THROUGH_API, name, "inputs.txt", device)}
+
+        small = measure(100_000)
+        for route, (seconds, gigabytes) in measure(1_000_000).items():
+            figure = f"{seconds:.2f} s, {gigabytes:.2f} GB"
+            yield f"{name}, 1,000,000 tokens, {route}", figure, "30 s, 4 GB", seconds <= 30 and gigabytes <= 4
+            growth = seconds / small[route][0], gigabytes / small[route][1]
+            yield (
+                f"{name}, from 100,000, {route}",
+                "time {:.1f}x, memory {:.1f}x".format(*growth),
+                "15x",
+                max(growth) <= 15,
+            )
+
+
+def unruly(device: str) -> Iterator[Row]:
+    """Weights that fit no rule: queries and keys are unrelated running means. Time is quadratic; memory is not."""
+    same = {name: {name: 1} for name in ("x", "y", "b")}
+    head = {"query": [{"x": 1}, {"y": "1/7"}], "key": [{"y": 1, "b": "1/3"}, {"x": -2}], "write": {"got": {"b": 1}}}
+    weights = {
+        "format": "ahat/1",
+        "alphabet": ["a", "b"],
+        "embedding": {"$": {"u": 0, "v": 3}, "a": {"u": 1, "v": 1}, "b": {"u": -1, "b": 1}},
+        "setup": [
+            {
+                "read": {"u": {"u": 1}, "v": {"v": 1}},
+                "norm": "none",
+                "heads": [{"write": {"x": {"u": 1}, "y": {"v": 1}}}],
+            },
+            {"read": same, "norm": "none", "heads": [head]},
+        ],
+        "readout": {"0": {"y": 1}, "1": {"got": 1}},
+    }
+    Path("unruly.ahat.json").write_text(json.dumps(weights))
+    for n in (10_000, 40_000):
+        seconds, gigabytes = command("unruly.ahat.json", random_inputs(from_json(weights), 1, n), device)
+        yield f"n = {n:,}, command", f"{seconds:.1f} s, {gigabytes:.2f} GB", "1 GB", gigabytes <= 1
+
+
+def main() -> int:
+    parts = {part.__name__: part for part in (dense, peers, long, unruly)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", choices=[*parts, []], metavar="PART")
+    parser.add_argument("--device", default="cpu")
+    options = parser.parse_args()
+    print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}, device {options.device}")
+    missed = 0
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        for part in (parts[name] for name in options.parts or parts):
+            print(f"\n{part.__doc__}")
+            for what, figure, target, met in part(options.device):
+                print(f"  {what:42}{figure:>42}   target {target:11}{'met' if met else 'MISSED'}", flush=True)
+                missed += not met
+    return int(missed > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

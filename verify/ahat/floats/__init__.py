@@ -1,0 +1,1 @@
+"""What precision a model asks for, and where floats first fail it. All of it is found on samples."""

@@ -1,9 +1,11 @@
 """Verdicts and first counterexamples on random weights and claims, against trying every word by independent means."""
 
 import random
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache
 from math import inf
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -20,6 +22,8 @@ from ahat import Claim, reference
 from ahat.claims.claim import Instance, Statement
 from ahat.prove.bounded import _Proof
 from ahat.prove.simulation import Simulation
+from ahat.prove.solver import Solver
+from ahat.transformer.hints import Hint, Hints
 
 seeds = st.integers(0, 2**32)
 
@@ -44,7 +48,10 @@ def agrees(rng, claim, judge, sizes=None):
         claim = replace(claim, assume=assumption.text)
     sizes = sizes or lengths(model)
     wanted = by_trial(model, lambda w: judge(w) if not assumption or assumption.value(w, {}) else None, sizes)
-    assert small.outcomes(claim, sizes, rng.choice(["auto", "auto", "sat", "bdd", "z3"])) == list(wanted), claim.says
+    # On short words the solver's samples find every counterexample, which would hide a wrong proof.
+    with patch.object(Solver, "_sampled", lambda *_: 0) if rng.random() < 0.7 else nullcontext():
+        got = small.outcomes(claim, sizes, rng.choice(["auto", "auto", "auto", "sat", "bdd", "z3"]))
+    assert got == list(wanted), (claim.says, claim.assume)
 
 
 @pytest.mark.parametrize("route", ["tables", "enumeration"])
@@ -88,6 +95,47 @@ def test_formulas_against_random_models(seed):
         return naive.run(model, word).output == (wanted if model.outputs_list else wanted[0])
 
     agrees(rng, Claim(model, f"i > 0 and ({f.text})" if model.outputs_list else f.text), holds)
+
+
+@settings(max_examples=60)
+@given(seeds)
+def test_linear_facts_about_counts(seed):
+    """Counts of overlapping sets, of which some inequalities hold position by position and others nearly do."""
+    rng, generator = random.Random(seed), formulas.Generator(random.Random(seed), ("a", "b"))
+    bodies = [generator.formula(rng.randint(0, 2), ("i",)) for _ in range(2)]
+    tests = {"({}) and ({})": all, "({}) or ({})": any, "({0})": lambda x: x[0], "not ({1})": lambda x: not x[1]}
+    sides = [{test: rng.randint(-2, 2) for test in rng.sample(list(tests), rng.randint(1, 3))} for _ in range(3)]
+    bounds, texts = [rng.randint(-2, 3) for _ in sides], [body.text for body in bodies]
+    facts = [
+        " + ".join(f"{c} * count(i: {test.format(*texts)})" for test, c in side.items()) + f" >= {bound}"
+        for side, bound in zip(sides, bounds, strict=True)
+    ]
+
+    def holds(word):
+        rows = [[body.value(word, {"i": i + 1}) for body in bodies] for i in range(len(word))]
+        totals = [sum(c * tests[test](row) for row in rows for test, c in side.items()) for side in sides]
+        return any(total >= bound for total, bound in zip(totals, bounds, strict=True))
+
+    agrees(rng, Claim(small.raw(position={"out": "1"}), " or ".join(facts)), holds, (2, 6))
+
+
+@settings(max_examples=30)
+@given(seeds)
+def test_hints_never_change_a_verdict(seed):
+    rng, model = random.Random(seed), weights.model_from(seed)
+    generator, values = formulas.Generator(rng, model.alphabet), {}
+    for k in range(6):
+        kind = rng.choice(["flag", "hash", "symbol", "raw"])
+        forms = tuple(
+            {rng.choice(model.channels): fmpq(rng.choice([1, 1, -1]))} for _ in range(1 + (kind in "hash symbol"))
+        )
+        means = (generator.formula if kind == "flag" else generator.term)(rng.randint(0, 1), ("i",)).text
+        after, labels = rng.choice([None, *model.sublayers]), ("x", "y") * (kind == "symbol")
+        state = after is None and bool(model.loop) and rng.random() < 0.5
+        values[f"v{k}"] = Hint(kind=kind, forms=forms, labels=labels, after=after, state=state, means=means)
+    other = mutant(rng, model)
+    claim = Claim(replace(model, hints=Hints(values=values)), other)
+    agrees(rng, claim, lambda word: naive.run(model, word).output == naive.run(other, word).output)
 
 
 def mutant(rng, model):

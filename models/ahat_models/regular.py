@@ -3,10 +3,9 @@
 Each position holds the map on states that a stretch of letters makes, and each round doubles the stretch.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
 
 from ahat import Automaton, Builder, Flag, InputError, Symbol, Transformer, compile_regex
 
@@ -51,6 +50,12 @@ class Binary:
 
         return tuple(self.m.table(partial(bit, k), *values) for k in range(max(self.size - 1, 1).bit_length()))
 
+    def among(self, bits: Bits, numbers: Collection[int]) -> Flag:
+        def test(*labels: bool) -> bool:
+            return self.number(*labels) in numbers
+
+        return self.m.table(test, *bits)
+
     def one_hot(self, bits: Bits) -> Symbol:
         return self.m.table(self.number, *bits, labels=range(self.size))
 
@@ -75,7 +80,9 @@ def _by_table(m: Builder, automaton: Automaton, letters: dict[str, Map], element
         return code.write(lambda first, *own: table[first][code.number(*own)], code.one_hot(_earlier), *_own)
 
     _product = _scan(m, code.write(lambda token: index[letters.get(token, elements[0])], m.token), multiply)
-    return m.table(lambda *bits: elements[code.number(*bits)][automaton.start] in automaton.accepting, *_product)
+    return code.among(
+        _product, {index[element] for element in elements if element[automaton.start] in automaton.accepting}
+    )
 
 
 def _state_by_state(m: Builder, automaton: Automaton, letters: dict[str, Map]) -> Flag:
@@ -99,15 +106,13 @@ def _state_by_state(m: Builder, automaton: Automaton, letters: dict[str, Map]) -
         return letters[token][state] if token in letters else state
 
     _product = _scan(m, sum((code.write(partial(sent, state), m.token) for state in states), ()), multiply)
-    return m.table(lambda *bits: code.number(*bits) in automaton.accepting, *image(_product, automaton.start))
+    return code.among(image(_product, automaton.start), automaton.accepting)
 
 
 def from_automaton(automaton: Automaton, name: str = "regular", most_elements: int = MOST_ELEMENTS) -> Transformer:
     """A causal recogniser without padding, whose loop runs ⌈log₂ n⌉ times."""
     automaton = automaton.minimal()
-    start = next(token for k in count(1) if (token := "$" * k) not in automaton.alphabet)
-    blank = next(token for k in count(1) if (token := "_" * k) not in automaton.alphabet)
-    m = Builder(automaton.alphabet, name=name, bos=start, pad=blank)
+    m = Builder.for_compiler(automaton.alphabet, name, name=name)
     letters = dict(zip(automaton.alphabet, zip(*automaton.transitions, strict=True), strict=True))
     if elements := monoid(list(dict.fromkeys(letters.values())), most_elements):
         return m.build(_by_table(m, automaton, letters, elements))

@@ -1,6 +1,6 @@
 """Regular languages in logarithmic depth, and single steps of the paper that shows it can be done."""
 
-from ahat import Claim, Equals, Regex, ScratchIsZero
+from ahat import Claim, Construction, Equals, Flag, Regex, ScratchIsZero
 from ahat_models import little_depth
 from ahat_models.regular import A5, S3, from_automaton, from_regex
 from ahat_specs.ledger import Defect, Entry
@@ -19,7 +19,7 @@ s3_state_by_state = Claim(from_automaton(S3, "S3, state by state", most_elements
 a5 = Claim(from_automaton(A5, "A5"), A5, n=(0, 1, 5), thorough=32)
 regex = Claim(from_regex(PATTERN, "ab"), Regex(PATTERN), n=EDGES, thorough=128)
 
-_steps = {
+_steps: dict[str, tuple[Construction[..., Flag], Equals | str]] = {
     "offset": (little_depth.offset, Equals("shifted", "i - 2", where="i >= 2")),
     "sign_to_bit": (little_depth.sign_to_bit, Equals("bit", 'if Q["+"](i) then 1 else 0', where="i >= 1")),
     "toggle": (little_depth.toggle, "n % 2 = 1"),

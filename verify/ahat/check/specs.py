@@ -4,7 +4,7 @@ import importlib
 import importlib.util
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
@@ -78,6 +78,16 @@ def _found(name: str, value: Any, seen: set[int]) -> Iterator[tuple[str, Any]]:
                 yield from _found(f"{name}[{key}]", entry, seen)
 
 
+def own_claims(name: str, model: Any, stated: Sequence[Any] = ()) -> list[Any]:
+    """Those that a model makes about itself, less those that are already stated."""
+    from ahat.claims.claim import SelfClaiming
+
+    if isinstance(model, type) or not isinstance(model, SelfClaiming):
+        return []
+    said = [claim.says for claim in stated if claim.model is model]
+    return [replace(claim, name=f"{name}[{key}]") for key, claim in model.claims().items() if claim.says not in said]
+
+
 def claims_in(module: ModuleType) -> list[Any]:
     """The claims that a module's variables hold, alone or in lists and dicts. Each is named, and knows its kin."""
     unique: dict[int, Any] = {}
@@ -85,6 +95,8 @@ def claims_in(module: ModuleType) -> list[Any]:
         for name, claim in _found(variable, value, set()):
             unique.setdefault(id(claim), replace(claim, name=claim.name or name))
     claims = list(unique.values())
+    for variable, value in vars(module).items():
+        claims += own_claims(variable, value, claims)
     for name, uses in Counter(claim.name for claim in claims).items():
         if uses > 1:
             raise InputError(f"{module.__file__}: {uses} claims are named {name!r}; give each a name of its own")

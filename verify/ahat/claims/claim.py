@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from ahat.claims import arguments
 from ahat.claims.arguments import refuse, settle, several
@@ -38,8 +38,8 @@ class Claim:
     """A property of a model, for every input of a family that meets an assumption.
 
     `says` may also be a formula's text, another model or a Python function. `n` are the sizes to prove, `tested` those
-    to test, and `--thorough` adds `thorough` and `thorough_tested` to them. `loops` and `padding` replace the model's own,
-    each by one expression in n or by several in turn.
+    to test, and `--thorough` adds `thorough` and `thorough_tested` to them. `loops` and `padding` replace the
+    model's own, each by one expression in n or by several in turn.
     """
 
     model: Model
@@ -118,6 +118,15 @@ class Claim:
         """The same claim about plain weights."""
         says = SameAs(weights(self.says.model)) if isinstance(self.says, SameAs) else self.says
         return replace(self, model=weights(self.model), says=says)
+
+
+@runtime_checkable
+class SelfClaiming(Protocol):
+    """A model that knows what should hold of it, as a compiled program does."""
+
+    def build(self) -> Transformer: ...
+
+    def claims(self) -> dict[str, Claim]: ...
 
 
 def _as_property(says: Any) -> Property:

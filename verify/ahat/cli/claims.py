@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from ahat.check.specs import claims_in, import_file, spec_files
+from ahat.check.specs import claims_in, import_file, own_claims, spec_files
 from ahat.claims import inner
 from ahat.claims.claim import Claim, Property
 from ahat.claims.families import Family
@@ -87,7 +87,11 @@ def from_specs(targets: Sequence[str], patterns: Sequence[str]) -> list[Named]:
     for target in targets:
         path = Path(target)
         if not path.is_dir() and path.suffix != ".py":
-            if path.exists() or ".py:" in target or target.partition(":")[0].replace("-", "_") in bundled_models():
+            in_python = ".py:" in target or target.partition(":")[0].replace("-", "_") in bundled_models()
+            if in_python and (own := own_claims(target.rpartition(":")[2], python_object(target))):
+                named += [(claim, [target, "--claim", claim.name]) for claim in own]
+                continue
+            if path.exists() or in_python:
                 raise click.UsageError(f"{target} is a model; say what to check with --formula, --regex or --equals")
             raise InputError(f"{target}: there is no such file or folder")
         for file in spec_files(path):

@@ -1,7 +1,9 @@
 """The `m` of a construction: every gadget, and the way from a result to weights."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
+from itertools import count
+from typing import Any, Self
 
 from ahat.errors import InputError
 from ahat.language.arithmetic import Arithmetic
@@ -11,7 +13,7 @@ from ahat.language.linear import Linear, Phase
 from ahat.language.naming import Names
 from ahat.language.schedule import schedule
 from ahat.language.sublayers import Sublayers
-from ahat.language.tracing import Call, gadget
+from ahat.language.tracing import Call, Tracer, gadget
 from ahat.language.values import Flag, Raw, Symbol, Value, as_form, as_value
 from ahat.transformer.hints import Hints
 from ahat.transformer.model import Transformer
@@ -22,6 +24,14 @@ Result = Flag | Symbol | bool | Mapping[str, Scalar]
 
 class Builder(Arithmetic, Sublayers):
     """Collects steps. A compiler can make one directly, and finish with `build`."""
+
+    @classmethod
+    def for_compiler(cls, alphabet: Iterable[str], source: str, **settings: Any) -> Self:
+        """For an alphabet that someone else chose, at `source`: the start and padding tokens are made to differ."""
+        tokens, tracer = tuple(alphabet), Tracer(own_frame=True, naming=settings.pop("name_variables", True))
+        bos, pad = (next(t for k in count(1) if (t := mark * k) not in tokens) for mark in "$_")
+        with tracer.within(Call(source)):
+            return cls(tokens, bos=bos, pad=pad, _tracer=tracer, **settings)
 
     def on_behalf_of(self, source: str) -> AbstractContextManager[None]:
         """For a compiler: the steps in the `with` block belong to this FILE:LINE, and variables name nothing."""

@@ -14,7 +14,7 @@ MOST_RUNS = 100_000
 MOST_QUESTIONS = 48  # in one run
 
 T = TypeVar("T")
-U = TypeVar("U")
+T_co = TypeVar("T_co", covariant=True)
 
 
 class Question(Protocol):
@@ -23,9 +23,9 @@ class Question(Protocol):
 
 
 @dataclass(frozen=True)
-class Split(Generic[T]):
+class Split(Generic[T_co]):
     question: Any
-    branches: tuple[Tree[T], ...]  # one for each answer
+    branches: tuple[Tree[T_co], ...]  # one for each answer
 
     @cached_property
     def _hash(self) -> int:
@@ -84,11 +84,12 @@ def split(question: Any, branches: Sequence[Tree[T]]) -> Tree[T]:
     return branches[0] if all(branch == branches[0] for branch in branches) else Split(question, tuple(branches))
 
 
-def explore(function: Callable[[], T], owns: Callable[[Any], bool] = lambda _: True) -> Tree[T]:
+def explore(function: Callable[[], Any], owns: Callable[[Any], bool] = lambda _: True) -> Tree[Any]:
+    """The tree of the function's results. Questions that this exploration does not own go to an enclosing one."""
     answers: dict[Any, int] = {}
     runs = 0
 
-    def visit() -> Tree[T]:
+    def visit() -> Any:
         nonlocal runs
         runs += 1
         if runs > MOST_RUNS or len(answers) > MOST_QUESTIONS:
@@ -116,23 +117,23 @@ def explore(function: Callable[[], T], owns: Callable[[Any], bool] = lambda _: T
         _askers.reset(token)
 
 
-def walk(tree: Tree[T], answer: Callable[[Any], int] = ask) -> T:
+def walk(tree: Tree[Any], answer: Callable[[Any], int] = ask) -> Any:
     while isinstance(tree, Split):
         tree = tree.branches[tree.question.answers.index(answer(tree.question))]
     return tree
 
 
-def relabel(function: Callable[[T], U], tree: Tree[T]) -> Tree[U]:
+def relabel(function: Callable[[Any], Any], tree: Tree[Any]) -> Tree[Any]:
     if isinstance(tree, Split):
         return split(tree.question, [relabel(function, branch) for branch in tree.branches])
     return function(tree)
 
 
-def leaves(tree: Tree[T]) -> list[T]:
+def leaves(tree: Tree[Any]) -> list[Any]:
     return list(dict.fromkeys(_leaves(tree)))
 
 
-def _leaves(tree: Tree[T]) -> Iterator[T]:
+def _leaves(tree: Tree[Any]) -> Iterator[Any]:
     if isinstance(tree, Split):
         for branch in tree.branches:
             yield from _leaves(branch)

@@ -12,17 +12,16 @@ from ahat.claims.claim import Claim
 from ahat.claims.inner import Condition, Equals, InnerProperty
 from ahat.claims.outputs import Formula, evaluator_for
 from ahat.claims.vocabulary import Vocabulary
-from ahat.errors import InputError, suggest
+from ahat.errors import InputError
 from ahat.exact import inverse
 from ahat.execute.engine import Engine
-from ahat.language import Builder
+from ahat.language import Builder, Masking
 from ahat.language.naming import Namespace
-from ahat.language.tracing import here
 from ahat.logic.build import all_of, negate, var
 from ahat.rasp.cases import Constant, Tree, explore, leaves, relabel
 from ahat.rasp.evaluation import MIXTURE, NOTHING, evaluate
 from ahat.rasp.lowering import Leaf, Lowering
-from ahat.rasp.program import Aggregate, SOp, in_order
+from ahat.rasp.program import Aggregate, SOp, author, in_order
 from ahat.rasp.quotients import ZERO, Quotient
 from ahat.rasp.scalars import Refusal, exact, fraction, is_number, label, plain
 from ahat.rasp.terms import Text, Translation, quantity, show
@@ -61,16 +60,15 @@ def compile(
 ) -> "Compiled":
     """Weights that serve every length. With `readout_at="last"` the output on the empty word is `empty`."""
     if not isinstance(program, SOp):
-        raise InputError(f"{here()}: compile takes a sequence operation first, and was given {program!r}")
+        raise InputError(f"{author()}: compile takes a sequence operation first, and was given {program!r}")
     if readout_at not in ("each", "last"):
-        raise InputError(f"{program.source}: there is no readout_at {readout_at!r}; {suggest('', ('each', 'last'))}")
+        raise InputError(f'{author()}: readout_at is "each" or "last", not {readout_at!r}')
+    if not isinstance(vocab, Iterable):
+        raise InputError(f"{author()}: the vocabulary is a collection of tokens, not {vocab!r}")
     # A set has no order of its own, and the alphabet's order sorts counterexamples.
-    tokens = sorted(vocab, key=lambda x: (not is_number(x), x if is_number(x) else str(x))) if _is_set(vocab) else vocab
-    return Compiled(program, tuple(tokens), causal, readout_at, empty)
-
-
-def _is_set(vocab: object) -> bool:
-    return isinstance(vocab, set | frozenset)
+    if isinstance(vocab, set | frozenset):
+        vocab = sorted(vocab, key=lambda x: (not is_number(x), x if is_number(x) else str(x)))
+    return Compiled(program, tuple(vocab), causal, readout_at, empty)
 
 
 class Compiled:
@@ -78,8 +76,10 @@ class Compiled:
         self, program: SOp, vocab: tuple[Any, ...], causal: bool, readout_at: Literal["each", "last"], empty: Any
     ) -> None:
         self.program, self.vocab, self._last = program, vocab, readout_at == "last"
-        alphabet = [label(exact(token)) for token in vocab]
-        m = Builder(alphabet, mask="causal" if causal else "mixed", readout_at=readout_at, name=program.name)
+        with program.blamed():
+            alphabet = [label(exact(token)) for token in vocab]
+        mask: Masking = "causal" if causal else "mixed"
+        m = Builder.for_compiler(alphabet, author(), mask=mask, readout_at=readout_at, name=program.name)
         self._terms = Translation(vocab)
         self._faults: list[Faultless] = []
         with m.on_behalf_of(program.source):
@@ -184,7 +184,8 @@ class Compiled:
         if self._numeric:
             said["value"] = Equals("output", number, where=INPUT)
         said |= {fault.flag: fault for fault in self._faults}
-        return {name: Claim(self, says, **options | {"definitions": definitions}) for name, says in said.items()}
+        options["definitions"] = definitions
+        return {name: Claim(self, says, **options) for name, says in said.items()}
 
     def _compare_with_evaluator(self) -> None:
         """Compiler and terms both trace the author's functions, so a function that tells a traced number from a real

@@ -19,7 +19,7 @@ from ahat.rasp.scalars import Refusal, exact
 Predicate = Callable[[Any, Any], Any]  # of a key and a query
 
 
-def _author() -> str:
+def author() -> str:
     frame = sys._getframe()
     while frame.f_back and dirname(frame.f_code.co_filename) == dirname(__file__):
         frame = frame.f_back
@@ -28,7 +28,7 @@ def _author() -> str:
 
 class RASPExpr:
     def __init__(self, name: str, *children: RASPExpr) -> None:
-        self.name, self.children, self.source = name, children, _author()
+        self.name, self.children, self.source = name, children, author()
 
     def named(self, name: str) -> Self:
         """A copy with this name, which claims and channels take."""
@@ -43,7 +43,7 @@ class RASPExpr:
 
     def __bool__(self) -> NoReturn:
         raise InputError(
-            f"{_author()}: Python cannot branch on a whole sequence; write & | ~ for `and` `or` `not`, "
+            f"{author()}: Python cannot branch on a whole sequence; write & | ~ for `and` `or` `not`, "
             "and rasp.where(test, a, b) for `if`"
         )
 
@@ -58,10 +58,11 @@ class RASPExpr:
         except Refusal as refusal:
             raise InputError(f"{self.source}: {self.name}: {refusal}") from None
 
-    def _require(self, kind: type, what: str, *given: object) -> None:
+    def _require(self, kind: Any, what: str, *given: object) -> None:
         for value in given:
+            # A program is callable too, but it is no function of values.
             if not isinstance(value, kind) or (kind is Callable and isinstance(value, RASPExpr)):
-                raise InputError(f"{_author()}: {type(self).__name__} takes {what}, and was given {value!r}")
+                raise InputError(f"{author()}: {type(self).__name__} takes {what}, and was given {value!r}")
 
 
 def call(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -134,7 +135,7 @@ class Elementwise(SOp):
     """A function of any number of sequences, position by position."""
 
     def __init__(self, f: Callable[..., Any], *operands: SOp) -> None:
-        self._require(Callable, "a function first", f)  # type: ignore[arg-type]
+        self._require(Callable, "a function first", f)
         self._require(SOp, "sequences such as rasp.tokens after the function", *operands)
         super().__init__("map", *operands)
         self.f, self.operands = f, operands
@@ -203,7 +204,7 @@ class Select(Selector):
 
     def __init__(self, keys: SOp, queries: SOp, predicate: Predicate) -> None:
         self._require(SOp, "two sequences, the keys and the queries", keys, queries)
-        self._require(Callable, "a predicate such as rasp.Comparison.EQ last", predicate)  # type: ignore[arg-type]
+        self._require(Callable, "a predicate such as rasp.Comparison.EQ last", predicate)
         super().__init__("select", keys, queries)
         self.keys, self.queries, self.predicate = keys, queries, predicate
 
@@ -236,7 +237,7 @@ class Aggregate(SOp):
     def __init__(self, selector: Selector, sop: SOp, default: Any = None) -> None:
         self._require(Selector, "a selector first", selector)
         self._require(SOp, "a sequence second", sop)
-        self._require(str | int | float | tuple | Fraction | None, "a constant default", default)  # type: ignore[arg-type]
+        self._require(str | int | float | tuple | Fraction | None, "a constant default", default)
         super().__init__("aggregate", selector, sop)
         self.selector, self.sop = selector, sop
         with self.blamed():
@@ -249,7 +250,7 @@ class Aggregate(SOp):
 
 def _encoded(sop: SOp, numerical: bool) -> SOp:
     if not isinstance(sop, SOp):
-        raise InputError(f"{_author()}: only a sequence has an encoding, and {sop!r} is none")
+        raise InputError(f"{author()}: only a sequence has an encoding, and {sop!r} is none")
     other = copy(sop)
     other.numerical = numerical
     return other

@@ -46,9 +46,9 @@ class Whole(_Exact, int):  # type: ignore[misc]
     pass
 
 
-class Ratio(_Exact, Fraction):  # type: ignore[misc]
-    __lt__, __le__, __gt__, __ge__ = map(_exactly, (operator.lt, operator.le, operator.gt, operator.ge))  # type: ignore[assignment]
-    __eq__, __hash__ = _exactly(operator.eq), Fraction.__hash__  # type: ignore[assignment]
+class Ratio(_Exact, Fraction):
+    __lt__, __le__, __gt__, __ge__ = map(_exactly, (operator.lt, operator.le, operator.gt, operator.ge))
+    __eq__, __hash__ = _exactly(operator.eq), Fraction.__hash__
 
 
 def fraction(x: Any) -> Fraction:

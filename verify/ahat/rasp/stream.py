@@ -18,7 +18,6 @@ from ahat.rasp.quotients import (
     Residue,
     Which,
     just,
-    on_side,
 )
 from ahat.rasp.scalars import Refusal
 
@@ -190,7 +189,6 @@ class Stream:
         """The leaf at one of the input's positions."""
 
         def answer(question: Asked) -> int:
-            question = on_side(question, at_key=False)
             if position == POSITION:
                 return ask(question)
             moved = self._once(

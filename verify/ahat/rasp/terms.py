@@ -60,7 +60,7 @@ class Text(Quantity):
         return Text(f"(1 / {self.term})")
 
     def compare(self, test: Test, other: Text) -> bool:
-        return bool(ask(Holds(f"{self.term} {_SYMBOLS[test]} {other.term}")))  # type: ignore[index]
+        return bool(ask(Holds(f"{self.term} {_SYMBOLS[test]} {other.term}")))
 
     def divmod(self, divisor: int) -> tuple[Text, int]:
         return Text(f"({self.term} // {divisor})"), ask(Code(f"({self.term} % {divisor})", divisor))

@@ -44,7 +44,7 @@ class Quantity:
         raise NotImplementedError
 
 
-def leaf(value: Any) -> Constant | Any:
+def leaf(value: Any) -> Any:
     """A function's result, as the leaf of a tree."""
     return value.quantity if isinstance(value, Unknown) else Constant.of(value)
 

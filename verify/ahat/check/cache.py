@@ -34,7 +34,7 @@ def _digest(*parts: object) -> str:
 
 
 @cache
-def _checker() -> str:
+def checker_digest() -> str:
     """The version alone would miss a checker that is being edited."""
     files = sorted(Path(__file__).parents[1].rglob("*.py"))
     return _digest(versions(), [hashlib.sha256(file.read_bytes()).digest() for file in files])
@@ -53,7 +53,7 @@ class Cache:
         says = dumps(weights(claim.says.model)) if isinstance(claim.says, SameAs) else claim.says
         family = claim.over.where, claim.over.definitions
         texts = says, claim.assume, claim.definitions, claim.explained_by
-        return _digest(_checker(), self._weights[id(claim.model)], texts, family, self.options)
+        return _digest(checker_digest(), self._weights[id(claim.model)], texts, family, self.options)
 
     def _path(self, job: Job) -> Path | None:
         """None where Python code has a say, since nothing shows whether that has changed."""

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from ahat.claims.judge import Finding
+from ahat.display import Displayed
 from ahat.transformer.model import Output
 
 FORMAT = "ahat-results/1"
@@ -111,10 +112,11 @@ def overall(lengths: Sequence[LengthResult]) -> Verdict:
 
 
 @dataclass(frozen=True)
-class Results:
+class Results(Displayed):
     claims: list[ClaimResult]
     versions: dict[str, str]
     interrupted: bool = False
+    precision: list[dict[str, Any]] = field(default_factory=list)  # studies of the models, as `ahat precision --json`
 
     @property
     def status(self) -> int:

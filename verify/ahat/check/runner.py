@@ -44,6 +44,7 @@ class Settings:
     seed: int = 0
     cache: bool = True
     smtlib: StrPath | None = None
+    scheduler: str | None = None  # the address of a dask.distributed cluster, in place of local workers
 
 
 # Hears how many of how many jobs are done, several times a second.
@@ -127,7 +128,13 @@ def _finish(
     waiting = [(job, limits[job.claim]) for job in dict.fromkeys(jobs) if job not in finished]
     workers = max(min(settings.jobs or _cores(), len(waiting)), 1)
     memory = int(settings.memory * 2**30 if settings.memory else psutil.virtual_memory().total * 0.8 / workers)
-    with closing(run_jobs(checker, waiting, workers, memory)) as outcomes:  # type: ignore[type-var]
+    if settings.scheduler is None:
+        running = run_jobs(checker, waiting, workers, memory)
+    else:
+        from ahat.check.cluster import run_on_cluster
+
+        running = run_on_cluster(settings.scheduler, checker, waiting, settings.memory)
+    with closing(running) as outcomes:  # type: ignore[type-var]
         for outcome in outcomes:
             if outcome is not None:
                 job, done = outcome

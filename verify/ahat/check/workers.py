@@ -90,10 +90,10 @@ class _Worker(Generic[J]):
     started: float
     seconds: float
 
-    def __init__(self, work: Callable[[J], Any]) -> None:
+    def __init__(self, work: Callable[[J], Any], context: Any) -> None:
         self.pipe: Connection
-        self.pipe, theirs = _CONTEXT.Pipe()
-        self.process = _CONTEXT.Process(target=_serve, args=(work, theirs, self.pipe), daemon=True)
+        self.pipe, theirs = context.Pipe()
+        self.process = context.Process(target=_serve, args=(work, theirs, self.pipe), daemon=True)
         self.process.start()
         theirs.close()
         self.inherited = self.memory()
@@ -130,7 +130,7 @@ class _Worker(Generic[J]):
 
 
 def run_jobs(
-    work: Callable[[J], R], jobs: Iterable[tuple[J, float]], workers: int, memory: int
+    work: Callable[[J], R], jobs: Iterable[tuple[J, float]], workers: int, memory: int, context: Any = _CONTEXT
 ) -> Iterator[tuple[J, R | Stopped] | None]:
     """Each job with its result, as they finish, and None now and then while none does.
 
@@ -142,7 +142,7 @@ def run_jobs(
     try:
         while waiting or busy:
             while waiting and len(busy) < workers:
-                busy.append(idle.pop() if idle else _Worker(work))
+                busy.append(idle.pop() if idle else _Worker(work, context))
                 busy[-1].give(*waiting.popleft())
             if not wait([worker.pipe for worker in busy], POLL):
                 yield None

@@ -1,17 +1,16 @@
 """The command that checks claims."""
 
-import json
 import re
 import signal
 from collections.abc import Callable
 from dataclasses import replace
 from math import isfinite
-from pathlib import Path
 from typing import Any
 
 import click
 
 from ahat.cli.progress import progress
+from ahat.cli.reports import FORMATS, destinations, report_options, with_precision, write_reports
 from ahat.errors import InputError
 
 # Each states one claim about MODEL.
@@ -76,16 +75,32 @@ def _sweep(texts: tuple[str, ...], option: str) -> list[int | str]:
     return [x for text in texts for x in (sizes(text, option) if re.fullmatch(r"[0-9,. ]+", text) else [text])]
 
 
+def claim_options(command: Any) -> Any:
+    """The options that state a claim, or choose claims from specs."""
+    options = [
+        _options(_CLAIMS),
+        click.option(
+            "--scratch-zero", is_flag=True, help="After each round, all that the loop writes but its state is zero."
+        ),
+        _options(_QUALIFIERS),
+        click.option("--assume", metavar="F", multiple=True, help="Only the inputs that meet a formula."),
+        click.option("--define", metavar="'NAME(i) := ...'", multiple=True, help="A named term for the claim's texts."),
+        click.option(
+            "--claim",
+            "patterns",
+            metavar="NAME",
+            multiple=True,
+            help="Only these claims of the specs; * is a wildcard.",
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
 @click.command()
 @click.argument("targets", metavar="[TARGET]...", nargs=-1)
-@_options(_CLAIMS)
-@click.option("--scratch-zero", is_flag=True, help="After each round, all that the loop writes but its state is zero.")
-@_options(_QUALIFIERS)
-@click.option("--assume", metavar="F", multiple=True, help="Only the inputs that meet a formula.")
-@click.option("--define", metavar="'NAME(i) := ...'", multiple=True, help="A named term for the claim's texts.")
-@click.option(
-    "--claim", "patterns", metavar="NAME", multiple=True, help="Only these claims of the specs; * is a wildcard."
-)
+@claim_options
 @click.option("--n", metavar="LENGTHS", help="The lengths to prove: 12, 0..32 (the default for one claim) or all.")
 @click.option("--test", metavar="LENGTHS", help="Further lengths, to test on samples.")
 @click.option(
@@ -99,12 +114,17 @@ def _sweep(texts: tuple[str, ...], option: str) -> list[int | str]:
     "--memory", metavar="GB", type=float, callback=_positive, help="For each worker.  [default: a share of 80%]"
 )
 @click.option("--jobs", type=click.IntRange(1), help="Workers.  [default: one for each core]")
+@click.option("--scheduler", metavar="ADDRESS", help="Run the jobs on a dask.distributed cluster.")
 @click.option("--backend", type=click.Choice(["auto", "sat", "bdd", "z3"]), default="auto", help="The Boolean solver.")
 @click.option("--samples", type=click.IntRange(1), help="For each tested length.  [default: up to 200]")
 @click.option("--seed", type=click.IntRange(0), default=0, help="For testing.")
 @click.option("--no-cache", is_flag=True, help="Neither use nor keep earlier verdicts.")
 @click.option("--smtlib", metavar="FOLDER", help="Write every obligation as SMT-LIB.")
 @click.option("--json", "json_file", metavar="FILE", help="Write the results as ahat-results/1.")
+@report_options
+@click.option(
+    "--precision", metavar="SECONDS", type=float, callback=_positive, help="Study each model in floats, for --html."
+)
 def check(targets: tuple[str, ...], json_file: str | None, **options: Any) -> int:
     """Prove or refute claims, for every input of each length.
 
@@ -113,38 +133,40 @@ def check(targets: tuple[str, ...], json_file: str | None, **options: Any) -> in
     """
     from ahat.check.runner import Settings, run
     from ahat.report.terminal import render
-    from ahat.transformer.text import write_text
 
-    if json_file is not None and (Path(json_file).is_dir() or not Path(json_file).absolute().parent.is_dir()):
-        raise InputError(f"{json_file}: cannot be written; give a file in a folder that exists")
-    if json_file is not None and any(
-        Path(json_file).resolve() == Path(t).resolve() for t in (*targets, *options["equals"])
-    ):
-        raise InputError(f"{json_file}: the results would replace what is being checked; give --json another file")
+    files = destinations(
+        {"json": json_file} | {name: options[name] for name in FORMATS}, (*targets, *options["equals"])
+    )
     n, test = options["n"], options["test"]
     settings = Settings(
         n=n if n in (None, "all") else sizes(n, "--n"),
         tested=None if test is None else sizes(test, "--test"),
         input=options["text"],
         cache=not options["no_cache"],
+        scheduler=options["scheduler"],
         **{
             key: options[key]
             for key in ("thorough", "timeout", "memory", "jobs", "backend", "samples", "seed", "smtlib")
         },
     )
-    claims, origins = zip(*_claims(targets, options), strict=True)
+    claims, origins = zip(*named_claims(targets, options), strict=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with progress("lengths") as show:
         results = run(claims, settings, origins, show)
     try:
-        if json_file is not None:
-            write_text(json_file, json.dumps(results.to_json(), indent=1) + "\n")
+        if options["precision"] and not results.interrupted:
+            results = with_precision(results, [claim.model for claim in claims], options["precision"], options["seed"])
+        write_reports(results, files)
     finally:
         click.echo(render(results))
     return results.status
 
 
-def _claims(targets: tuple[str, ...], options: dict[str, Any]) -> list[tuple[Any, list[str]]]:
+def states_claim(options: dict[str, Any]) -> bool:
+    return any(options[name.replace("-", "_")] for name in (*_CLAIMS, "scratch-zero"))
+
+
+def named_claims(targets: tuple[str, ...], options: dict[str, Any]) -> list[tuple[Any, list[str]]]:
     from ahat.cli.claims import from_specs, stated
 
     said = [(name, text) for name in _CLAIMS for text in options[name.replace("-", "_")]]

@@ -13,9 +13,10 @@ from ahat.claims import inner
 from ahat.claims.claim import Claim, Property
 from ahat.claims.families import Family
 from ahat.claims.outputs import Formula, Function, Regex, SameAs
-from ahat.cli.targets import bundled_models, bundled_specs, load_model, python_object
+from ahat.cli.targets import bundled_models, bundled_specs, load_model, model_object, python_object
 from ahat.errors import InputError, suggest
 from ahat.logic.automaton import Automaton
+from ahat.transformer.model import weights
 
 Named = tuple[Claim, list[str]]  # with the arguments that name it
 
@@ -63,7 +64,7 @@ def _property(option: str, text: str) -> Property:
 
 def stated(target: str, option: str, text: str, qualifiers: Mapping[str, str | None]) -> Named:
     """One claim about a model. The qualifiers are --where, --after, --labels and --over."""
-    model, says = load_model(target), _property(option, text)
+    model, says = model_object(target), _property(option, text)
     claim_fields: dict[str, Any] = {}
     origin = [target, f"--{option}", *([] if option == "scratch-zero" else [text])]
     for qualifier, given in qualifiers.items():
@@ -78,7 +79,7 @@ def stated(target: str, option: str, text: str, qualifiers: Mapping[str, str | N
             says = replace(says, **change)
         else:
             raise click.UsageError(f"--{qualifier} does not go with --{option}")
-    return Claim(model, says, name=model.name, **claim_fields), origin
+    return Claim(model, says, name=weights(model).name, **claim_fields), origin
 
 
 def from_specs(targets: Sequence[str], patterns: Sequence[str]) -> list[Named]:

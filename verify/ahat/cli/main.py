@@ -9,14 +9,16 @@ import click
 from ahat.cli.causal import causal
 from ahat.cli.check import check
 from ahat.cli.compile import compile_
+from ahat.cli.explore import explore
 from ahat.cli.models import export, info, run
 from ahat.cli.new import new
 from ahat.cli.precision import precision
+from ahat.cli.reports import report
 from ahat.errors import InputError, Undecided
 
 
 @click.group(
-    commands=[check, run, export, compile_, causal, info, precision, new],
+    commands=[check, report, explore, run, export, compile_, causal, info, precision, new],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="ahat")

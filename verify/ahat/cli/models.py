@@ -22,12 +22,19 @@ REFERENCE_CELLS = 5000  # positions times steps up to which the reference is qui
 @click.option("--inputs", metavar="FILE", help="One input a line; a blank line is the empty word.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON: for one INPUT, with the final stream.")
 @click.option("--device", default="cpu", show_default=True, help="cpu (numpy), torch (PyTorch on the CPU) or cuda.")
-def run(model: str, text: str | None, inputs: str | None, as_json: bool, device: str) -> None:
+@click.option("--trace", is_flag=True, help="For one INPUT, print a table of the values after each sublayer.")
+def run(model: str, text: str | None, inputs: str | None, as_json: bool, device: str, trace: bool) -> None:
     """Run a model exactly, on one input or on a file of them."""
     if (text is None) == (inputs is None):
         raise click.UsageError("give either one INPUT or --inputs FILE; the empty word is ''")
+    if trace and (text is None or as_json):
+        raise click.UsageError("--trace prints a table for one INPUT; it goes with neither --inputs nor --json")
     transformer = load_model(model)
-    if inputs is not None:
+    if trace:
+        from ahat.report.explorer.table import traced
+
+        click.echo(traced(transformer, text or ""))
+    elif inputs is not None:
         _run_many(transformer, inputs, as_json, device)
     elif text is not None:
         _run_one(transformer, text, as_json, device)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ahat.errors import InputError, suggest
 
 if TYPE_CHECKING:
-    from ahat.transformer.model import Transformer
+    from ahat.transformer.model import Model, Transformer
 
 
 def bundled_models() -> list[str]:
@@ -45,7 +45,8 @@ def python_object(target: str) -> Any:
     return getattr(module, name)
 
 
-def load_model(target: str) -> "Transformer":
+def model_object(target: str) -> "Model":
+    """A model that is known to build. A construction stays one, so that it knows its source and its parent."""
     from ahat.transformer.file import load
 
     path = Path(target)
@@ -53,8 +54,15 @@ def load_model(target: str) -> "Transformer":
         return load(path)
     from ahat.transformer.model import weights
 
-    model = python_object(target)
+    model: Model = python_object(target)
     try:
-        return weights(model)
+        weights(model)
     except InputError as error:
         raise InputError(f"{target}: {error}") from None
+    return model
+
+
+def load_model(target: str) -> "Transformer":
+    from ahat.transformer.model import weights
+
+    return weights(model_object(target))

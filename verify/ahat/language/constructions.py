@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from inspect import Parameter, signature
 from typing import Any, Concatenate, Generic, ParamSpec, TypeAlias, TypeVar
 
+from ahat.display import Displayed
 from ahat.errors import InputError, suggest
 from ahat.language.builder import Builder
 from ahat.language.core import Masking
@@ -20,7 +21,7 @@ T = TypeVar("T")
 Setting: TypeAlias = T | Callable[..., T]
 
 
-class Construction(Generic[P, R]):
+class Construction(Displayed, Generic[P, R]):
     def __init__(
         self,
         function: Callable[Concatenate[Builder, P], R],

@@ -1,34 +1,58 @@
 """Results for a terminal."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
+from textwrap import shorten
 
 import click
 
 from ahat.check.results import OK, ClaimResult, Counterexample, LengthResult, Results
 from ahat.claims.judge import Finding, HeadView
+from ahat.report import phrases
 from ahat.report.text import plain, span
 
 COLOURS = {"proved": "green", "refuted": "red", "tested": "cyan", "vacuous": "yellow", "unknown": "yellow"}
 LONGEST_INPUT = 2000
+LONGEST_ASSUMPTION = 80
 
 
 def render(results: Results) -> str:
     """One claim gets a line for each length. Several get a line for each run of lengths with one verdict."""
-    blocks = ["\n".join(_claim(claim, len(results.claims) == 1)) for claim in results.claims]
-    if len(results.claims) != 1:
+    versions = _aside(f"versions: {phrases.versions(results)}")
+    if len(results.claims) == 1:
+        (claim,) = results.claims
+        facts = [_aside(f"  alphabet: {phrases.alphabet(claim)}; method: {phrases.method(claim)}"), f"  {versions}"]
+        blocks = list(_claim(claim, facts))
+    else:
+        blocks = []
+        for heading, claims in groupby(results.claims, _heading):
+            group = list(claims)
+            methods = phrases.method(replace(group[0], lengths=[length for own in group for length in own.lengths]))
+            blocks += [_aside(f"{heading}; method: {methods}"), *(line for own in group for line in _claim(own, []))]
         expected = sum(claim.status == OK for claim in results.claims)
-        blocks.append(f"\n{expected} of {len(results.claims)} claims came out as expected.")
+        blocks.append(f"\n{versions}\n{expected} of {len(results.claims)} claims came out as expected.")
     if results.interrupted:
         blocks.append("Interrupted: the lengths that were not finished are unknown.")
     return "\n".join(blocks)
+
+
+def _aside(text: str) -> str:
+    return click.style(plain(text), dim=True)
+
+
+def _heading(claim: ClaimResult) -> str:
+    """Claims in a row share what they range over. Long formulas are whole in the other reports."""
+    assumed = [shorten(text, LONGEST_ASSUMPTION) for text in phrases.assumptions(claim)]
+    return "; ".join([f"alphabet: {phrases.alphabet(claim)}", *assumed])
 
 
 def _verdict(verdict: str, colour: str | None = None) -> str:
     return click.style(verdict, fg=colour or COLOURS[verdict], bold=True)
 
 
-def _claim(claim: ClaimResult, alone: bool) -> Iterator[str]:
+def _claim(claim: ClaimResult, facts: Sequence[str]) -> Iterator[str]:
+    alone = bool(facts)
     surprise = (
         "" if claim.expect == "holds" else " as expected" if claim.status == OK else ", but expected to be refuted"
     )
@@ -44,6 +68,7 @@ def _claim(claim: ClaimResult, alone: bool) -> Iterator[str]:
     else:
         yield f"{plain(claim.name)}: {plain(claim.statement)}" if alone else summary
         yield from (f"  assuming {plain(text)}" for text in claim.assumptions if alone)
+        yield from facts
         yield from (
             f"  {_line(run)}" for run in ([[x] for x in claim.lengths] if alone else _runs(claim.lengths, False))
         )
@@ -65,7 +90,7 @@ def _run(run: Sequence[LengthResult]) -> str:
 
 def _line(run: Sequence[LengthResult]) -> str:
     first, last = run[0], run[-1]
-    counts = "".join(f", {key} {plain(text)}" for key in ("loops", "padding") if (text := getattr(first, key)))
+    counts = plain(phrases.counts(first))
     details = []
     if first.counterexample:
         details.append(
@@ -103,6 +128,8 @@ def counterexample(found: Counterexample) -> Iterator[str]:
 
 
 def _finding(lead: str, finding: Finding) -> Iterator[str]:
+    if not finding.what:
+        return
     where = "" if finding.sublayer is None else f" at position {finding.position} ({finding.token})"
     where += "" if finding.round is None else f" in round {finding.round}"
     yield f"{lead}{finding.what}{where}: expected {finding.expected}, got {finding.got}"

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 from flint import fmpq
 
+from ahat.display import Displayed
 from ahat.errors import InputError, authors_code
 from ahat.logic.expression import Expression
 from ahat.logic.intervals import doubtful
@@ -95,7 +96,7 @@ class Extent:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Transformer:
+class Transformer(Displayed):
     alphabet: tuple[str, ...]
     embedding: Mapping[str, Form]
     readout: Mapping[str, Form]

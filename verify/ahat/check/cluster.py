@@ -1,0 +1,151 @@
+"""The same jobs on a dask.distributed cluster.
+
+Dask cannot stop a task that is inside a solver, so each task runs its job in a child process that can be killed.
+"""
+
+import multiprocessing
+import sys
+import sysconfig
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import psutil
+
+from ahat.check.cache import checker_digest
+from ahat.check.jobs import Checker, Done, Job
+from ahat.check.workers import Stopped, run_jobs
+from ahat.errors import InputError
+
+CONNECT = 10  # seconds to reach the scheduler
+IDLE = 120  # seconds to wait while the cluster has no worker
+POLL = 0.2
+
+
+def run_on_cluster(
+    address: str, checker: Checker, jobs: Sequence[tuple[Job, float]], gigabytes: float | None
+) -> Iterator[tuple[Job, Done | Stopped] | None]:
+    """As `run_jobs`. The scheduler gives the jobs of a worker that dies to another."""
+    if not jobs:
+        return
+    if find_spec("distributed") is None:
+        raise InputError("--scheduler needs dask.distributed; install ahat's extra `cluster`: pip install '.[cluster]'")
+    import distributed
+
+    try:
+        client: Any = distributed.Client(address, timeout=CONNECT, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(
+            f"--scheduler {address}: no scheduler answers there ({error}); it looks like tcp://HOST:8786"
+        ) from None
+    with client:
+        packed = {index: _packed(checker, index) for index in {job.claim for job, _ in jobs}}
+        # As tasks of their own, claims travel once, and are sent again if the worker that held one is lost.
+        claims = {index: client.submit(_held, data, pure=False) for index, data in packed.items()}
+        waiting = {
+            client.submit(_task, claims[job.claim], job, seconds, gigabytes, checker_digest(), pure=False): job
+            for job, seconds in jobs
+        }
+        finished = distributed.as_completed(waiting, loop=client.loop)  # type: ignore[no-untyped-call]
+        manned = time.monotonic()
+        while waiting:
+            for future in finished.next_batch(block=False):  # type: ignore[no-untyped-call]
+                yield waiting.pop(future), _outcome(future)
+                manned = time.monotonic()
+            time.sleep(POLL)
+            if _has_workers(client):
+                manned = time.monotonic()
+            elif client.status != "running" or time.monotonic() - manned > IDLE:
+                reason = (
+                    f"the cluster had no worker for {IDLE} s"
+                    if client.status == "running"
+                    else "the scheduler was lost"
+                )
+                yield from ((job, Stopped("limit", reason)) for job in waiting.values())
+                return
+            yield None
+
+
+def _has_workers(client: Any) -> bool:
+    try:
+        return client.status == "running" and bool(client.nthreads())
+    except OSError:
+        return False
+
+
+def _outcome(future: Any) -> Done | Stopped:
+    try:
+        return future.result()  # type: ignore[no-any-return]
+    except (Exception, BaseExceptionGroup) as error:
+        return Stopped("limit", f"the cluster lost this job: {type(error).__name__}: {error}")
+
+
+def _packed(checker: Checker, index: int) -> bytes:
+    """One claim's checker. The user's modules go with it, since workers have only what is installed."""
+    installed = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
+    own = [
+        module
+        for name, module in list(sys.modules.items())
+        if name == getattr(module, "__name__", None) and name.partition(".")[0] not in ("ahat", "ahat_models")
+        if isinstance(file := vars(module).get("__file__"), str) and file.endswith(".py")
+        if not any(map(Path(file).is_relative_to, installed)) and "site-packages" not in file
+        if name not in cloudpickle.list_registry_pickle_by_value()
+    ]
+    for module in own:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return bytes(cloudpickle.dumps(Checker([checker.claims[index]], checker.options)))
+    except (TypeError, cloudpickle.pickle.PicklingError) as error:
+        raise InputError(
+            f"{checker.claims[index].name}: its Python code cannot be sent to a cluster: {error}"
+        ) from None
+    finally:
+        for module in own:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def _held(data: bytes) -> bytes:
+    return data
+
+
+class _Unpacking:
+    """The claim is unpacked only in the child, where what goes wrong with it is caught."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+
+    def __call__(self, job: Job) -> Done:
+        try:
+            checker: Checker = cloudpickle.loads(self.data)
+        except ImportError as error:
+            raise InputError(f"a worker lacks a package that the claim uses: {error}") from None
+        return checker(job._replace(claim=0))
+
+
+def _task(data: bytes, job: Job, seconds: float, gigabytes: float | None, digest: str) -> Done | Stopped:
+    from distributed import get_worker
+    from distributed.worker import thread_state
+
+    if digest != checker_digest():
+        return Stopped(
+            "input", "a worker has other versions of ahat, Python or their libraries; install the same there"
+        )
+    worker = get_worker()
+    share = (worker.memory_manager.memory_limit or psutil.virtual_memory().total) * 0.8 / worker.state.nthreads
+    # Dask's workers are daemons, which may have no children. These end with their parent all the same.
+    multiprocessing.current_process().daemon = False
+    # A fork of the worker would hold its sockets open, and the scheduler would not see it die.
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([__name__])
+    memory = int(gigabytes * 2**30 if gigabytes else share)
+    with closing(run_jobs(_Unpacking(data), [(job, seconds)], 1, memory, context)) as outcomes:  # type: ignore[type-var]
+        for outcome in outcomes:
+            if outcome is not None:
+                return outcome[1]
+            if (task := worker.state.tasks.get(thread_state.key)) is None or task.state == "cancelled":
+                break
+    return Stopped("limit", "interrupted")

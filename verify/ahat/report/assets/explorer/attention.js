@@ -1,0 +1,127 @@
+// A head at the chosen position: its pattern, every key's score, the exact ties and the gap to the runner-up.
+
+const PATTERN = 144; // pixels on a side
+const ALL_KEYS = 24; // of a longer sequence, only the keys that matter most are listed
+
+/** The visible keys that do not tie for the best score, the highest first, and how far the first is behind. */
+function runnersUp(run, s, k, i, tied) {
+  const { query, key } = run.steps[s].heads[k];
+  const q = run.numbersAt(query, i);
+  const losers = range(...run.visible(s, k, i)).filter((j) => !tied.has(j));
+  if (!losers.length) return { ranked: [] };
+  const rough = losers.map((j) => ({ j, key: run.numbersAt(key, j) }));
+  for (const own of rough) own.score = floatDot(q, own.key);
+  rough.sort((a, b) => b.score - a.score);
+  // Floats cannot order keys that are as close as the hashes of large numbers are.
+  const slack = 1e-13 * magnitude(q, rough[0].key);
+  const close = rough.filter((own, rank) => rank < ALL_KEYS || !(own.score < rough[0].score - slack));
+  for (const own of close) own.fixed = fixedDot(q, own.key);
+  close.sort((a, b) => Number(b.fixed > a.fixed) - Number(b.fixed < a.fixed));
+  const best = run.numbersAt(key, tied.values().next().value);
+  const gap = fromFixed(fixedDot(q, best) - close[0].fixed);
+  return { ranked: close.map(({ j }) => j), gap, floor: RESOLUTION * magnitude(q, best) };
+}
+
+function headPanel(run, s, k, i) {
+  const head = run.layer(s).heads[k];
+  const [tied, winners] = [new Set(run.tied(s, k, i)), new Set(run.winners(s, k, i))];
+  const intended = run.intendedKeys(s, k, i);
+  const { ranked, gap, floor } = runnersUp(run, s, k, i, tied);
+  const set = (keys) => `{${[...keys].slice(0, 10).map((j) => run.position(j)).join(", ")}${keys.size > 10 ? ", …" : ""}}`;
+  const misplaced = intended ? [...winners, ...intended].filter((j) => winners.has(j) !== intended.has(j)) : [];
+  const rule = { average: "they are averaged", leftmost: "the leftmost wins", rightmost: "the rightmost wins" };
+  const summary = [
+    h("p.winners", "Winners ", h(misplaced.length ? "code.got" : "code", set(winners))),
+    intended && h("p.intended", "Intended ", h("code.expected", set(intended))),
+    h("p.ties", tied.size > 1 ? [h("b", `${counted(tied.size, "key")} tie exactly`), `; ${rule[head.ties]}.`] : tied.size ? "No tie." : "The head sees nothing."),
+    ranked.length > 0 &&
+      h("p.gap", "Gap ", h("b", gap > floor ? decimal(gap, 4) : `below ${decimal(floor, 1)}`), ` to the runner-up, at ${run.position(ranked[0])}.`),
+    !ranked.length && tied.size > 0 && h("p.gap", "No runner-up."),
+    h("p.soft", `Mask: ${head.mask}`),
+  ];
+  const ends = [...tied].slice(0, 8).concat([...tied].slice(-2));
+  const listed = run.size <= ALL_KEYS ? range(0, run.size) : [...misplaced.slice(0, 8), ...ends, ...ranked.slice(0, 8), i];
+  const keys = [...new Set(listed)].sort((a, b) => a - b);
+  const table = h("div.scroll");
+  const show = (own) => fill(table, keyTable(run, s, k, i, own, { tied, winners, intended, gap }));
+  const more = (event) => show([...new Set([...keys, ...windowAround(run, Number(event.target.value) - run.first)])].sort((a, b) => a - b));
+  show(keys);
+  return h(
+    "section.attention",
+    h("h3", "Head ", code(head.name)),
+    h("div.head", pattern(run, s, k, i), h("div.summary", summary)),
+    table,
+    keys.length < run.size &&
+      h("p.soft", h("label", `Of ${counted(run.size, "key")}, also list those near `, h("input.near", { type: "number", min: run.first, max: run.last, oninput: more }))),
+  );
+}
+
+const windowAround = (run, j) => range(Math.max(Math.round(j) - 3, 0), Math.min(Math.round(j) + 4, run.size));
+
+function keyTable(run, s, k, i, keys, { tied, winners, intended, gap }) {
+  const [head, columns] = [run.layer(s).heads[k], run.steps[s].heads[k]];
+  const [from, to] = run.visible(s, k, i);
+  const q = run.numbersAt(columns.query, i);
+  const digits = clamp(Math.ceil(-Math.log10(gap > 0 ? gap : 1)) + 3, 4, 12);
+  const sources = head.feeds.filter(([name]) => view.run.rows[view.row].channels.includes(name));
+  const values = run.owners(sources.flatMap(([, channels]) => channels), s - 1).rows.slice(0, 2);
+  const named = (channels) => {
+    const { rows, token } = run.owners(channels, s - 1);
+    return [...rows.map((r) => run.rows[r].name), ...(token ? ["token"] : [])].join(", ") || "constant";
+  };
+  const terms = (key) =>
+    q.map((x, d) => `${named(head.query[d])} × ${named(head.key[d])}: (${x.exact})·(${key[d].exact}) ≈ ${decimal(x.value * key[d].value, 6)}`);
+  const line = (j) => {
+    const key = run.numbersAt(columns.key, j);
+    const masked = j < from || j >= to;
+    const misplaced = intended && winners.has(j) !== intended.has(j);
+    const verdict = masked ? "masked" : winners.has(j) ? (tied.size > 1 ? "wins, tied" : "wins") : tied.has(j) ? "tied" : "";
+    const behind = () => fromFixed(fixedDot(q, run.numbersAt(columns.key, tied.values().next().value)) - fixedDot(q, key));
+    const tip = () => [...terms(key), !masked && !tied.has(j) && `behind the best by ${decimal(behind(), 6)}`].filter(Boolean).join("\n");
+    return h(
+      "tr",
+      { states: { masked, misplaced, wins: winners.has(j) }, data: { key: run.position(j) } },
+      h("td", String(run.position(j))),
+      h("td", run.token(j)),
+      h("td.score", { tip }, decimal(preciseDot(q, key), digits)),
+      values.map((r) => h("td", h("button.link", { onclick: () => view.follow(r, s - 1, j), tip: () => exactForm(run, r, s - 1, j) }, run.cell(r, s - 1, j).short))),
+      h("td", verdict),
+      intended && h("td", intended.has(j) ? "yes" : misplaced ? "no" : ""),
+    );
+  };
+  const titles = ["key", "token", "score", ...values.map((r) => run.rows[r].name), "actual", intended && "intended"];
+  return h("table.list.keys", h("thead", h("tr", titles.filter(Boolean).map((title) => h("th", title)))), h("tbody", keys.map(line)));
+}
+
+/** Queries by keys. A long sequence is drawn from evenly spaced queries, with each winner at least a pixel wide. */
+function pattern(run, s, k, chosen) {
+  const lines = Math.min(run.size, PATTERN);
+  const [pitch, height] = [PATTERN / run.size, PATTERN / lines];
+  const gap = pitch >= 6 ? 1 : 0;
+  const indexAt = (y) => clamp(Math.floor(y / pitch), 0, run.size - 1);
+  const canvas = h("canvas", { onclick: (event) => view.choose({ index: indexAt(event.offsetY) }) });
+  canvas.style.width = canvas.style.height = `${PATTERN}px`;
+  const context = pen(canvas, PATTERN, PATTERN);
+  const paint = (style, keys, line) => {
+    context.fillStyle = style;
+    for (const x of new Set(keys.map((j) => (pitch < 1 ? Math.floor(j * pitch) : j * pitch)))) {
+      context.fillRect(x, line * height, Math.max(pitch - gap, 1), height - gap);
+    }
+  };
+  const [wash, accent, bad] = ["#eceff4", colour("accent"), colour("bad")];
+  for (const line of range(0, lines)) {
+    const i = Math.floor((line * run.size) / lines);
+    const [from, to] = run.visible(s, k, i);
+    const [winners, intended] = [run.winners(s, k, i), run.intendedKeys(s, k, i)];
+    context.fillStyle = wash;
+    if (gap) paint(wash, range(from, to), line);
+    else context.fillRect(from * pitch, line * height, (to - from) * pitch, height);
+    paint("#8fd1a8", [...(intended ?? [])], line);
+    paint(accent, winners, line);
+    if (intended) paint(bad, winners.filter((j) => !intended.has(j)), line);
+  }
+  context.strokeStyle = colour("ink");
+  context.strokeRect(0.5, chosen * pitch - gap / 2, PATTERN - 1, Math.max(pitch, 1));
+  const tip = () => "Blue: wins. Red: wins, but is not intended to.\nGreen: intended, but loses. White: masked.\nClick a row to choose its position.";
+  return h("figure", { tip }, canvas, h("figcaption", "queries ↓  keys →"));
+}

@@ -1,0 +1,65 @@
+// Numbers for display. Which keys tie or win is never decided here: that comes from the exact engine.
+
+const BITS = 256n; // of a fixed-point number's fraction
+const RESOLUTION = 1e-40; // of a score, relative to its terms
+
+function integerRoot(square) {
+  let root = 1n << BigInt(square.toString(16).length * 2);
+  for (;;) {
+    const next = (root + square / root) >> 1n;
+    if (next >= root) return root;
+    root = next;
+  }
+}
+
+const fromFixed = (fixed) => Number(fixed) / 2 ** Number(BITS);
+
+/** Reads "p/q" or "p/q√r", which may be followed by a bar and the exact form that it is close to. */
+class Exact {
+  constructor(text) {
+    [, this.p, this.q = "1", this.radicand, this.written] = /^(-?\d+)(?:\/(\d+))?(?:√(\d+))?(?:\|(.*))?$/s.exec(text);
+    this.value = (Number(this.p) / Number(this.q)) * Math.sqrt(Number(this.radicand ?? 1));
+    if (!Number.isFinite(this.value)) this.value = fromFixed(this.fixed);
+  }
+
+  get fixed() {
+    const root = () => (this.radicand ? integerRoot(BigInt(this.radicand) << (2n * BITS)) : 1n << BITS);
+    return (this.known ??= (BigInt(this.p) * root()) / BigInt(this.q));
+  }
+
+  get exact() {
+    const top = this.radicand ? `${this.p}·√${this.radicand}`.replace(/^(-?)1·/, "$1") : this.p;
+    return this.written ?? (this.q === "1" ? top : `${top}/${this.q}`);
+  }
+
+  /** The exact form if that fits a cell. */
+  get short() {
+    return this.exact.length <= 6 ? this.exact : decimal(this.value, 3);
+  }
+
+  get long() {
+    return this.q === "1" && !this.radicand && !this.written ? this.exact : `${this.exact} ≈ ${decimal(this.value, 10)}`;
+  }
+}
+
+function decimal(x, digits) {
+  const rounded = Number(x.toPrecision(digits));
+  return rounded && (Math.abs(rounded) < 1e-3 || Math.abs(rounded) >= 1e7) ? rounded.toExponential() : String(rounded);
+}
+
+const fixedDot = (xs, ys) => xs.reduce((sum, x, k) => sum + ((x.fixed * ys[k].fixed) >> BITS), 0n);
+const floatDot = (xs, ys) => xs.reduce((sum, x, k) => sum + x.value * ys[k].value, 0);
+const magnitude = (xs, ys) => xs.reduce((sum, x, k) => sum + Math.abs(x.value * ys[k].value), 0);
+
+/** A dot product as a float, without the error that cancellation would leave. */
+function preciseDot(xs, ys) {
+  const sum = fromFixed(fixedDot(xs, ys));
+  return Math.abs(sum) < RESOLUTION * magnitude(xs, ys) ? 0 : sum;
+}
+
+const weights = new Map();
+
+function weight(text) {
+  if (!weights.has(text)) weights.set(text, new Exact(text));
+  return weights.get(text);
+}

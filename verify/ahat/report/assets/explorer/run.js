@@ -1,0 +1,219 @@
+// One model's run on the input. Steps, rows and positions are named by their indices; step 0 is the embedding.
+
+/** Of [step, column] pairs in the order of the run, the last that is not after a step. */
+const latest = (history, step) => history?.findLast(([written]) => written <= step);
+
+class Run {
+  constructor(data) {
+    Object.assign(this, data);
+    this.unpacked = [];
+    this.parsed = [];
+    this.rowHistory = this.rows.map(() => []);
+    this.channelHistory = new Map();
+    this.steps.forEach((step, s) => {
+      for (const [row, column] of step.rows) this.rowHistory[row].push([s, column]);
+      for (const [name, column] of step.channels) {
+        if (!this.channelHistory.has(name)) this.channelHistory.set(name, []);
+        this.channelHistory.get(name).push([s, column]);
+      }
+    });
+    this.rowsByName = new Map(this.rows.map((row, r) => [`${row.kind} ${row.name}`, r]));
+    this.intendedAt = new Map(this.intended.map(([s, head, i, keys]) => [`${s} ${head} ${i}`, new Set(keys)]));
+    this.marksAt = Map.groupBy(this.wrong, (mark) => `${mark.row} ${mark.index}`);
+    const arrival = (r) => this.rowHistory[r][0]?.[0] ?? this.steps.length;
+    this.order = range(0, this.rows.length).sort((a, b) => arrival(a) - arrival(b));
+    this.leastDetail = Math.min(2, ...this.rows.slice(0, -1).map((row) => row.detail));
+  }
+
+  /** A column is stored as pairs of a difference and how often it repeats. */
+  column(id) {
+    if (!this.unpacked[id]) {
+      const pairs = this.columns[id];
+      const cells = (this.unpacked[id] = []);
+      for (let k = 0, value = 0; k < pairs.length; k += 2) {
+        for (let count = pairs[k + 1]; count > 0; count--) cells.push((value += pairs[k]));
+      }
+    }
+    return this.unpacked[id];
+  }
+
+  number(id) {
+    return (this.parsed[id] ??= new Exact(this.numbers[id]));
+  }
+
+  numbersAt(columns, i) {
+    return columns.map((id) => this.number(this.column(id)[i]));
+  }
+
+  position(i) {
+    return i + this.first;
+  }
+
+  token(i) {
+    return this.texts[this.column(this.tokens)[i]];
+  }
+
+  role(i) {
+    const position = this.position(i);
+    if (position === 0) return "start";
+    return position <= this.n ? "input" : this.hasEnd && position === this.n + 1 ? "end" : "padding";
+  }
+
+  layer(s) {
+    return this.sublayers[this.steps[s].place];
+  }
+
+  stepName(s) {
+    const { round, place } = this.steps[s];
+    return place ? `${round ? `round ${round}, ` : ""}${this.layer(s).name}` : "the embedding";
+  }
+
+  channel(name, s, i) {
+    return this.number(this.column(latest(this.channelHistory.get(name), s)[1])[i]);
+  }
+
+  form(terms, s, i) {
+    return preciseDot(
+      terms.map(([, text]) => weight(text)),
+      terms.map(([name]) => this.channel(name, s, i)),
+    );
+  }
+
+  /** Null while the row holds nothing. */
+  rowColumn(r, s) {
+    return latest(this.rowHistory[r], s)?.[1] ?? null;
+  }
+
+  /** `text` is exact. `short` fits a cell. */
+  cell(r, s, i) {
+    const column = this.rowColumn(r, s);
+    if (column === null) return { text: "", short: "", quiet: true };
+    const { kind } = this.rows[r];
+    const id = this.column(column)[i];
+    if (kind === "raw") return { text: this.number(id).long, short: this.number(id).short, quiet: id === 0 };
+    const text = this.texts[id];
+    if (kind === "flag") return { text, short: { true: "●", false: "○" }[text] ?? `!${text}`, quiet: text === "false" };
+    if (kind === "hash" && text) return { text, short: text.includes("not") ? `!${text}` : `⟨${text}⟩` };
+    return { text, short: text || (kind === "output" ? "" : "·"), quiet: !text };
+  }
+
+  changed(r, s, i) {
+    if (s === 0 || this.rowColumn(r, s) === this.rowColumn(r, s - 1)) return false;
+    return this.cell(r, s, i).text !== this.cell(r, s - 1, i).text;
+  }
+
+  changedRows(s) {
+    return this.steps[s].rows.map(([r]) => r).filter((r) => this.rowColumn(r, s) !== this.rowColumn(r, s - 1));
+  }
+
+  /** What was found wrong with a cell, if it has not changed since. */
+  mark(r, s, i) {
+    const { text } = this.cell(r, s, i);
+    const written = (mark) => this.rows[r].state || latest(this.rowHistory[r], s)?.[0] <= mark.step;
+    const standing = (mark) => mark.step === s || (written(mark) && this.cell(r, mark.step, i).text === text);
+    const mark = this.marksAt.get(`${r} ${i}`)?.findLast((own) => own.step <= s && standing(own));
+    return mark && this.steps[mark.step].round + Number(this.rows[r].state) >= this.roundOf(r, s) ? mark : undefined;
+  }
+
+  /** The round after which a state is next compared with what it should be; 0 for any other value. */
+  roundOf(r, s) {
+    const { round } = this.steps[s];
+    return this.rows[r].state ? round + Number(this.steps[s + 1]?.round !== round) : 0;
+  }
+
+  /** The step that gave a cell its value: the last to change one of its channels, or else the last to write one. */
+  producer(r, s, i) {
+    const row = this.rows[r];
+    if (row.kind === "output") return s;
+    const writes = row.channels.flatMap((name) => {
+      const history = this.channelHistory.get(name).filter(([written]) => written <= s);
+      const differs = (k) => k > 0 && this.column(history[k][1])[i] !== this.column(history[k - 1][1])[i];
+      return history.map(([written], k) => ({ written, changes: differs(k) }));
+    });
+    const last = (some) => some.reduce((most, { written }) => Math.max(most, written), 0);
+    const changes = writes.filter(({ changes, written }) => changes || written === s);
+    // A value that is computed afresh in each round comes from this round, even where it is zero.
+    return row.state && changes.length ? last(changes) : last(writes);
+  }
+
+  /** The rows that show some channels at a step, and whether any of the channels stands only for the token. */
+  owners(channels, s) {
+    const rows = new Set();
+    let token = false;
+    for (const name of channels) {
+      const embedded = this.channelHistory.get(name).length === 1 && !this.positional.includes(name);
+      const cost = (r) => [this.rowColumn(r, s) === null, this.rows[r].channels.some((x) => !channels.includes(x)), this.rows[r].detail];
+      const holders = range(0, this.rows.length - 1).filter((r) => this.rows[r].channels.includes(name));
+      const best = holders.sort((a, b) => cost(a).join().localeCompare(cost(b).join()))[0];
+      if (embedded && this.leastDetail < 2) token = true;
+      else if (best !== undefined) rows.add(best);
+    }
+    return { rows: [...rows], token };
+  }
+
+  /** The heads of a step that write a row. */
+  writers(r, s) {
+    const writes = ([name]) => this.rows[r].channels.includes(name);
+    return range(0, this.layer(s)?.heads.length ?? 0).filter((k) => this.layer(s).heads[k].feeds.some(writes));
+  }
+
+  /** What a step read to write a row at i: groups of rows, each at some positions, as they were at step `at`. */
+  origins(r, s, i) {
+    const row = this.rows[r];
+    if (row.kind === "output") return [{ role: "reads", at: s, indices: [i], ...this.owners(row.channels, s) }];
+    if (s === 0) return [];
+    const layer = this.layer(s);
+    const behind = (feeds) => feeds.filter(([name]) => row.channels.includes(name)).flatMap(([, sources]) => sources);
+    const group = (role, channels, indices) => ({ role, at: s - 1, indices, ...this.owners(channels, s - 1) });
+    const groups = [group("reads", behind(layer.feeds), [i])];
+    for (const k of this.writers(r, s)) {
+      const [head, winners] = [layer.heads[k], this.winners(s, k, i)];
+      groups.push(group("query", head.query.flat(), [i]), group("key", head.key.flat(), winners));
+      groups.push(group("value", behind(head.feeds), winners));
+    }
+    // A value may be spread over channels that earlier steps wrote, and a step adds to what is there.
+    const written = this.steps[s].channels.map(([name]) => name);
+    const kept = row.channels.filter((name) => !written.includes(name) || this.channel(name, s - 1, i).value !== 0);
+    groups.push(group("adds to", kept, [i]));
+    return groups.filter(({ rows, token, indices }) => (rows.length || token) && indices.length);
+  }
+
+  /** The visible keys whose score is exactly the best. */
+  tied(s, k, i) {
+    const { order, start, stop } = this.steps[s].heads[k];
+    return this.column(order).slice(this.column(start)[i], this.column(stop)[i]);
+  }
+
+  winners(s, k, i) {
+    const tied = this.tied(s, k, i);
+    return { average: tied, leftmost: tied.slice(0, 1), rightmost: tied.slice(-1) }[this.layer(s).heads[k].ties];
+  }
+
+  visible(s, k, i) {
+    const ends = { causal: [0, i + 1], strict: [0, i], future: [i, this.size], "strict-future": [i + 1, this.size] };
+    return ends[this.layer(s).heads[k].mask] ?? [0, this.size];
+  }
+
+  intendedKeys(s, k, i) {
+    return this.intendedAt.get(`${s} ${k} ${i}`);
+  }
+
+  rowLike(row) {
+    return this.rowsByName.get(`${row.kind} ${row.name}`);
+  }
+
+  /** This run's step that answers to a step of another: the same sublayer in that round, or the nearest earlier one. */
+  stepLike(other, s) {
+    const { block, round } = other.steps[s];
+    if (s === other.steps.length - 1) return this.steps.length - 1;
+    const stage = (step) => ({ setup: 0, loop: step.round, final: Infinity })[step.block];
+    const within = range(1, this.steps.length).filter((t) => this.steps[t].block === block && this.steps[t].round === round);
+    const closes = stage(other.steps[s + 1]) !== stage(other.steps[s]);
+    if (closes && within.length && s) return within.at(-1);
+    for (let own = s; own > 0 && stage(other.steps[own]) === stage(other.steps[s]); own--) {
+      const same = within.find((t) => this.layer(t).name === other.layer(own).name);
+      if (same !== undefined) return same;
+    }
+    return Math.max(this.steps.findLastIndex((step) => stage(step) < stage(other.steps[s])), 0);
+  }
+}

@@ -1,0 +1,1 @@
+"""One run of a model, sublayer by sublayer: in a browser, a notebook or a terminal."""

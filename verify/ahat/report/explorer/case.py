@@ -1,0 +1,134 @@
+"""What the explorer shows: a model, perhaps a claim about it, one input, and perhaps a second model beside it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+from ahat.check.evidence import parent_of, restored, source_lines
+from ahat.check.results import ClaimResult, LengthResult
+from ahat.claims.claim import Claim, Instance, Statement, with_counts
+from ahat.claims.inner import Holds
+from ahat.claims.outputs import Function
+from ahat.derive.stream import Derivation
+from ahat.errors import InputError, authors_code
+from ahat.report.explorer.marks import Marks, mark
+from ahat.report.explorer.trace import Trace, check_size, input_word
+from ahat.transformer.file import loads
+from ahat.transformer.model import Model, Transformer, Word, weights
+
+
+@dataclass(frozen=True)
+class Subject:
+    claim: Claim  # about plain weights
+    statement: str | None  # None if nothing is claimed
+    sources: Mapping[str, str]
+    beside: Transformer | None = None
+    assumptions: Sequence[str] = ()
+    # Derived terms are kept from one input to the next, by the identity of the weights.
+    derivations: dict[int, Derivation] = field(default_factory=dict)
+
+    @staticmethod
+    def of(given: Claim | Model, beside: Model | None = None) -> "Subject":
+        claim = given if isinstance(given, Claim) else Claim(given, Holds("true"))
+        other = parent_of(claim.model) if beside is None else weights(beside)
+        if other and (missing := [token for token in weights(claim.model).alphabet if token not in other.alphabet]):
+            if beside is not None:
+                raise InputError(f"{other.name} cannot run the same inputs: its alphabet lacks {missing[0]!r}")
+            other = None
+        sources = source_lines(beside or getattr(claim.model, "parent", None) or claim.model) if other else {}
+        assumptions = [text for text in (claim.over.where, *claim.assume) if text != "true"]
+        statement = claim.statement if claim is given else None
+        return Subject(claim.frozen(), statement, sources | source_lines(claim.model), other, assumptions)
+
+    @property
+    def model(self) -> Transformer:
+        return weights(self.claim.model)
+
+    def word(self, given: str | Sequence[str]) -> Word:
+        return input_word(given, self.model)
+
+
+@dataclass(frozen=True)
+class Run:
+    trace: Trace
+    marks: Marks
+    judged: bool  # whether the marks say if the claim holds here
+
+
+@dataclass(frozen=True)
+class Case:
+    subject: Subject
+    word: Word
+    # In place of the model's own.
+    loops: str | None = None
+    padding: str | None = None
+    replay: str | None = None
+
+    def instance(self, claim: Claim, loops: str | None, padding: str | None) -> Instance:
+        n = len(self.word)
+        with authors_code():
+            size = next((size for size in (n, *claim.sizes("n")) if n in claim.over.lengths_at(size)), n)
+        statement = Statement(claim, loops, padding)
+        check_size(statement.model, statement.model.extent(n))
+        return Instance(statement, size, n)
+
+    def admitted(self) -> bool:
+        """Whether the input meets the claim's assumptions."""
+        return self.instance(self.subject.claim, self.loops, self.padding).admits(self.word)
+
+    def run(self) -> Run:
+        return self._run(self.subject.claim, self.loops, self.padding, self.subject.statement is not None)
+
+    def run_beside(self) -> Run | None:
+        """The second model; or, where only the counts were changed, the model with its own."""
+        subject, stated = self.subject, self.subject.statement is not None
+        if subject.beside is None:
+            changed = with_counts(subject.model, self.loops, self.padding).extent(len(self.word))
+            same = changed == subject.model.extent(len(self.word))
+            return None if same else self._run(subject.claim, None, None, stated)
+        other = replace(subject.claim, model=subject.beside)
+        # A claim may name values that the other model does not have.
+        for claim in (other, replace(other, explained_by=())):
+            try:
+                return self._run(claim, self.loops, self.padding, stated)
+            except InputError:
+                continue
+        return self._run(Claim(subject.beside, Holds("true")), self.loops, self.padding, False)
+
+    def _run(self, claim: Claim, loops: str | None, padding: str | None, stated: bool) -> Run:
+        instance = self.instance(claim, loops, padding)
+        if not stated:
+            instance.conditions = []
+        derivation = None
+        if padding is None:  # terms do not depend on the number of rounds
+            model, known = weights(claim.model), self.subject.derivations
+            derivation = known.get(id(model)) or known.setdefault(id(model), Derivation(model))
+        trace = Trace(instance.model, self.word, derivation)
+        return Run(trace, mark(instance, trace, stated), stated)
+
+
+def stored_cases(result: ClaimResult) -> list[tuple[LengthResult, Case]]:
+    """Each counterexample of a claim in a results file that has its evidence."""
+    if (evidence := result.evidence) is None:
+        return []
+    refuted = [(length, length.counterexample) for length in result.lengths if length.counterexample]
+    model = loads(evidence.weights, "the evidence")
+    related = list(map(restored, evidence.explained_by))
+
+    @cache
+    def subject(index: int | None) -> Subject:
+        # The file holds the output that the claim expected, so the claim's own code is not needed.
+        says = restored(evidence.says or {}) if index is None else Function(lambda _: refuted[index][1].expected)
+        claim = Claim(
+            model, says, name=result.name, cite=result.cite, definitions=evidence.definitions, explained_by=related
+        )
+        return replace(shared, claim=replace(claim, expect=result.expect))
+
+    parent = None if evidence.parent is None else loads(evidence.parent, "the evidence")
+    usable = parent if parent and set(model.alphabet) <= set(parent.alphabet) else None
+    shared = Subject(Claim(model, Holds("true")), result.statement, evidence.sources, usable, result.assumptions)
+    cases = []
+    for index, (length, found) in enumerate(refuted):
+        own = subject(None if evidence.says else index)
+        cases.append((length, Case(own, own.word(found.input), length.loops, length.padding, found.replay)))
+    return cases

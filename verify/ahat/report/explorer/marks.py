@@ -1,0 +1,102 @@
+"""Where a traced run is not as a claim, the claims related to it and the model's hints say."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ahat.claims.claim import Instance
+from ahat.claims.inner import Condition
+from ahat.claims.judge import Finding, Moment, agenda, wrong_output
+from ahat.claims.outputs import expected_output
+from ahat.reference import Cell
+from ahat.report.explorer.ties import Codes
+from ahat.report.explorer.trace import Trace
+from ahat.transformer.model import Output
+
+# Conditions are evaluated one position at a time. In a larger run, only the first wrong value is looked for.
+FULL_POSITIONS = 128
+FULL_CELLS = 40_000
+MOST_MARKS = 400
+
+
+@dataclass(frozen=True)
+class Mark:
+    step: int  # an index into the trace's steps
+    finding: Finding
+    head: int | None = None
+
+
+@dataclass
+class Marks:
+    wrong: list[Mark] = field(default_factory=list)  # in the order of the run
+    violation: Mark | None = None  # the claim's first
+    compared: bool = False  # whether the claim expects some output
+    expected: Output = None
+    # The winners that a claim intends, by step, head and position.
+    intended: dict[tuple[int, int, int], list[int]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+class _Stream(Sequence[Cell]):
+    def __init__(self, trace: Trace, columns: Mapping[str, Codes]) -> None:
+        self.trace, self.columns = trace, columns
+        self._cells: dict[int, Cell] = {}
+
+    def __len__(self) -> int:
+        return self.trace.size
+
+    def __getitem__(self, index: Any) -> Any:
+        if index not in self._cells:
+            numbers = self.trace.numbers.items
+            self._cells[index] = {name: numbers[column[index]] for name, column in self.columns.items()}
+        return self._cells[index]
+
+
+def mark(instance: Instance, trace: Trace, stated: bool) -> Marks:
+    """Without a `stated` claim there are only the hints to go by."""
+    marks, last = Marks(), None
+    if stated and instance.against is not None:
+        marks.compared, marks.expected = True, expected_output(instance.against, instance.model, trace.word)
+        if marks.expected != trace.output:
+            last = Mark(len(trace.steps) - 1, wrong_output(instance, trace.output, marks.expected))
+    by_step, marks.notes = agenda(instance, explain=True)
+    full = trace.size <= FULL_POSITIONS and trace.size * len(trace.steps) <= FULL_CELLS
+    if by_step and not full:
+        searched = last is not None or (stated and instance.against is None)
+        marks.notes.append(
+            "This run is long, so only the first wrong value is marked."
+            if searched
+            else "This run is long, so its values were not compared with the hints."
+        )
+        by_step = by_step if searched else {}
+    round_start = stream = _Stream(trace, {})
+    for index, record in enumerate(trace.steps):
+        step, before, stream = record.step, stream, _Stream(trace, {**stream.columns, **record.channels})
+        if step is not None and step[:2] == ("loop", 0):
+            round_start = before
+        moment = Moment(instance, trace.word, step, (round_start, before, stream)) if step in by_step else None
+        for condition, role in by_step.get(step, ()):
+            assert moment is not None
+            own = role == "own" and marks.violation is None
+            if own or len(marks.wrong) < (MOST_MARKS if full else 1):
+                found = _try(condition, moment, index, marks, full)
+                marks.wrong += found
+                marks.violation = found[0] if own and found else marks.violation
+    if last is not None:
+        marks.wrong.append(last)
+        marks.violation = last
+    return marks
+
+
+def _try(condition: Condition, moment: Moment, index: int, marks: Marks, full: bool) -> list[Mark]:
+    found = []
+    for i in moment.applies(condition):
+        wrong = not moment.value(condition.holds, i)
+        if condition.intended is not None and condition.head is not None and (full or wrong):
+            intended = [j for j in moment.extent.positions if moment.value(condition.intended, i, j)]
+            marks.intended.setdefault((index, condition.head, i), intended)
+        if wrong:
+            found.append(Mark(index, moment.finding(condition, i), condition.head))
+            if not full:
+                break
+    return found

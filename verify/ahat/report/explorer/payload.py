@@ -1,0 +1,185 @@
+"""A case as the JSON that the page's scripts read. Positions in it are indices into the sequence."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from flint import fmpq
+
+from ahat.claims.judge import show_output
+from ahat.exact import Real, Surd
+from ahat.exact.order import ball
+from ahat.report.explorer.case import Case, Run
+from ahat.report.explorer.marks import Mark
+from ahat.report.explorer.ties import Codes
+from ahat.report.explorer.trace import Pool, StepTrace, Trace, constant_channels
+from ahat.transformer.model import Attention, FeedForward, Form, Layer, Transformer
+from ahat.transformer.words import join
+
+LONGEST_EXACT = 400  # characters
+Json = dict[str, Any]
+
+
+def payload(case: Case) -> Json:
+    subject, claim = case.subject, case.subject.claim
+    runs = [run for run in (case.run(), case.run_beside()) if run]
+    stated = subject.statement is not None
+    return {
+        "title": claim.name or subject.model.name,
+        "cite": claim.cite,
+        "statement": subject.statement,
+        "assumptions": list(subject.assumptions),
+        "admitted": case.admitted(),
+        "repair": stated and claim.expect == "refuted",
+        "alphabet": subject.model.alphabet,
+        "input": join(case.word, subject.model.alphabet),
+        "loops": case.loops,
+        "ownLoops": str(subject.model.loops) if subject.model.loop else None,
+        "padding": case.padding,
+        "replay": case.replay,
+        "sources": dict(subject.sources),
+        "runs": list(map(_run, runs)),
+    }
+
+
+def _number(x: Real) -> str:
+    """ "p/q" or "p/q√r"; or for any other number, a close fraction, a bar and the exact form."""
+    if isinstance(x, Surd) and len(x.terms) == 1:
+        (((radicand, powers), c),) = x.terms.items()
+        if not powers and radicand.bit_length() < 1000:
+            return f"{c}√{radicand}"
+    elif not isinstance(x, Surd) and fmpq(x).height_bits() < 1000:
+        return str(x)
+    around = next((own for bits in (256, 4096) if (own := ball(x, bits)).rel_accuracy_bits() > 150), None)
+    mantissa, exponent = (0, 0) if around is None else around.mid().man_exp()
+    spare = max(int(mantissa).bit_length() - 160, 0)
+    near = fmpq(mantissa >> spare) * fmpq(2) ** max(min(exponent + spare, 2000), -2000)
+    exact = str(x if isinstance(x, Surd) else fmpq(x))
+    return f"{near}|{exact if len(exact) <= LONGEST_EXACT else exact[:LONGEST_EXACT] + '…'}"
+
+
+def _runs_of(column: bytes) -> list[int]:
+    """Pairs of a difference and how often it repeats, which is short for constants and for counting."""
+    differences = np.diff(np.frombuffer(column, dtype=np.int64), prepend=0)
+    starts = np.flatnonzero(np.diff(differences, prepend=differences[:1] + 1))
+    return np.column_stack([differences[starts], np.diff(starts, append=len(differences))]).ravel().tolist()
+
+
+def _run(run: Run) -> Json:
+    trace, marks, model = run.trace, run.marks, run.trace.model
+    columns: Pool[bytes] = Pool()
+
+    def column(codes: Codes) -> int:
+        return columns.code(codes.astype(np.int64).tobytes())
+
+    def step(record: StepTrace) -> Json:
+        return {
+            "place": record.step and f"{record.step.block}[{record.step.number}]",
+            "block": record.step.block if record.step else "setup",
+            "round": record.step.round if record.step else 0,
+            "channels": [[name, column(codes)] for name, codes in record.channels.items()],
+            "rows": [[k, None if codes is None else column(codes)] for k, codes in record.rows.items()],
+            "squares": list(map(column, record.squares)),
+            "heads": [
+                {"query": list(map(column, head.query)), "key": list(map(column, head.key))}
+                | {name: column(codes) for name, codes in vars(head.best).items()}
+                for head in record.heads
+            ],
+        }
+
+    constant, first = constant_channels(model), trace.extent.first
+    tokens = column(trace.texts.codes(token or "" for token in trace.tokens))
+    steps = list(map(step, trace.steps))
+    return {
+        "name": model.name,
+        "conventions": _conventions(model),
+        **asdict(trace.extent),
+        "size": trace.size,
+        "hasEnd": model.eos is not None,
+        "output": show_output(trace.output),
+        "expected": show_output(marks.expected) if run.judged and marks.compared else None,
+        "judged": run.judged,
+        "tokens": tokens,
+        "rows": [
+            {"name": row.name, "kind": row.kind, "detail": row.detail, "channels": row.channels}
+            | {"source": row.hint.source, "means": row.hint.means, "labels": row.hint.labels}
+            | {"forms": list(map(_form, row.hint.forms)), "state": row.hint.state}
+            for row in trace.rows
+        ],
+        "constant": sorted(constant),
+        "positional": list(model.position),
+        "sublayers": {place: _sublayer(place, layer, constant) for place, layer in model.sublayers.items()},
+        "steps": steps,
+        "wrong": [_mark(own, trace) for own in marks.wrong],
+        "violation": marks.violation and _mark(marks.violation, trace),
+        "intended": [[k, h, i - first, [j - first for j in js]] for (k, h, i), js in marks.intended.items()],
+        "notes": marks.notes,
+        "columns": list(map(_runs_of, columns.items)),
+        "texts": trace.texts.items,
+        "numbers": list(map(_number, trace.numbers.items)),
+    }
+
+
+def _conventions(model: Transformer) -> list[str]:
+    heads = model.heads.values()
+    return [
+        f"masks: {', '.join(sorted({head.mask for head in heads})) or 'no heads'}",
+        f"ties: {', '.join(sorted({head.ties for head in heads})) or 'no heads'}",
+        f"output read at: {model.readout_at}",
+        f"padding: {model.padding}",
+        f"rounds: {model.loops}",
+    ]
+
+
+def _mark(mark: Mark, trace: Trace) -> Json:
+    finding, rows = mark.finding, trace.rows
+    step = trace.steps[mark.step].step if trace.steps else None
+    named = [k for k, row in enumerate(rows[:-1]) if row.name == finding.what or row.channels == (finding.what,)]
+    if finding.sublayer is None:
+        named = [len(rows) - 1]
+    elif mark.head is not None and step and isinstance(layer := trace.model.sublayer(step), Attention):
+        named = [
+            k for k, row in enumerate(rows[:-1]) if not layer.heads[mark.head].write.keys().isdisjoint(row.channels)
+        ]
+    return {
+        "step": mark.step,
+        "index": None if finding.position is None else finding.position - trace.extent.first,
+        "row": min(named, key=lambda k: rows[k].detail, default=None),
+        "head": mark.head,
+        "what": finding.what,
+        "expected": finding.expected,
+        "got": finding.got,
+    }
+
+
+def _form(form: Form) -> list[tuple[str, str]]:
+    return [(name, _number(weight)) for name, weight in form.items()]
+
+
+def _sublayer(place: str, layer: Layer, constant: set[str]) -> Json:
+    def channels(names: Iterable[str]) -> list[str]:
+        """Those behind some names of the read."""
+        return list(dict.fromkeys(x for name in names for x, w in layer.read[name].items() if w and x not in constant))
+
+    def behind(forms: Mapping[str, Form]) -> list[tuple[str, list[str]]]:
+        return [(channel, channels(form)) for channel, form in forms.items()]
+
+    described: Json = {
+        "name": layer.name or place,
+        "source": layer.source,
+        "read": [(name, _form(form)) for name, form in layer.read.items()],
+        "groups": layer.groups,
+    }
+    if isinstance(layer, FeedForward):
+        through = {
+            channel: {name: weight for unit in form for name, weight in layer.hidden[unit].items()}
+            for channel, form in layer.write.items()
+        }
+        return described | {"feeds": behind(through), "heads": []}
+    heads = [
+        {"name": head.name or f"head {k}", "mask": head.mask, "ties": head.ties, "feeds": behind(head.write)}
+        | {"query": list(map(channels, head.query)), "key": list(map(channels, head.key))}
+        for k, head in enumerate(layer.heads)
+    ]
+    return described | {"feeds": [], "heads": heads}

@@ -1,0 +1,42 @@
+"""Counterexamples for the explorer, shortest first."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ahat.check.runner import Settings, run
+from ahat.errors import Undecided
+from ahat.report.explorer.case import Case, Subject
+from ahat.report.text import span
+from ahat.transformer.model import Word
+
+
+def counterexample(
+    subject: Subject, settings: Settings, but: Sequence[Word] = (), loops: str | None = None
+) -> Case | None:
+    """The first that is none of `but`. None if there is no other at the claim's sizes, which are tried in turn."""
+    claim, alphabet = subject.claim, subject.model.alphabet
+    others = [_differs_from(word, alphabet) for word in but]
+    claim = replace(claim, assume=(*claim.assume, *others), loops=claim.loops if loops is None else loops)
+    sizes = [({"n": size, "tested": ()}) for size in sorted(claim.sizes("n"))]
+    sizes += [({"n": (), "tested": size}) for size in sorted(claim.sizes("tested"))]
+    for own in sizes:
+        results = run([replace(claim, **own)], settings)  # type: ignore[arg-type]
+        if results.interrupted:
+            raise KeyboardInterrupt
+        (result,) = results.claims
+        for length in result.lengths:
+            if length.counterexample:
+                return Case(subject, tuple(length.counterexample.input), length.loops, length.padding)
+        for length in result.lengths:
+            if length.verdict == "unknown":
+                raise Undecided(f"the search for a counterexample stopped at n = {length.n}: {length.reason}")
+    return None
+
+
+def _differs_from(word: Word, alphabet: Sequence[str]) -> str:
+    letters = (f"letter({i}) != {alphabet.index(token)}" for i, token in enumerate(word, 1))
+    return " or ".join([f"n != {len(word)}", *letters])
+
+
+def searched(subject: Subject) -> str:
+    return f"n = {span([*subject.claim.sizes('n'), *subject.claim.sizes('tested')])}"

@@ -1,0 +1,257 @@
+"""Every value, norm and winner of one run, exactly, as columns over the positions."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, Generic, Literal, TypeVar
+
+import numpy as np
+from flint import fmpq
+
+from ahat import reference
+from ahat.claims.vocabulary import Probe, Vocabulary, form_term
+from ahat.derive.piecewise import Value, to_term
+from ahat.derive.probes import Inspection
+from ahat.derive.stream import Derivation, apply
+from ahat.derive.walk import Stage, walk
+from ahat.derive.winners import Selection
+from ahat.errors import InputError
+from ahat.exact import Real
+from ahat.execute.arrays import HOST
+from ahat.execute.columns import Column, coded
+from ahat.execute.frame import Frame
+from ahat.logic import build
+from ahat.logic.terms import Term
+from ahat.report.explorer.ties import Codes, Ties, combinations, ties
+from ahat.transformer.decoding import show_number, show_value
+from ahat.transformer.hints import Hint, Kind
+from ahat.transformer.model import Attention, Extent, Mask, Output, Step, Transformer, Word, written
+from ahat.transformer.words import split
+
+MOST_POSITIONS = 200_000
+MOST_STEPS = 20_000
+MOST_CELLS = 20_000_000  # positions times steps
+
+H = TypeVar("H", bound=Hashable)
+
+
+class Pool(Generic[H]):
+    """Things that are stored once, and named by their index."""
+
+    def __init__(self, *items: H) -> None:
+        self.items: list[H] = []
+        self._codes: dict[H, int] = {}
+        self.codes(items)
+
+    def code(self, item: H) -> int:
+        code = self._codes.setdefault(item, len(self.items))
+        if code == len(self.items):
+            self.items.append(item)
+        return code
+
+    def codes(self, items: Iterable[H]) -> Codes:
+        return np.array([self.code(item) for item in items], dtype=np.int64)
+
+
+@dataclass(frozen=True)
+class Row:
+    """A line of the table. The cells of a raw one are codes of numbers, and those of the others codes of texts."""
+
+    name: str
+    kind: Kind | Literal["output"]
+    hint: Hint
+    channels: tuple[str, ...]  # without the constant ones
+    # 0: a variable of the author's. 1: a value inside a gadget. 2: a plain channel.
+    detail: int
+
+
+@dataclass(frozen=True)
+class HeadTrace:
+    query: list[Codes]
+    key: list[Codes]
+    best: Ties
+
+
+@dataclass(frozen=True)
+class StepTrace:
+    """What a step wrote. A row's cells are None once it has been cleared."""
+
+    step: Step | None
+    channels: dict[str, Codes]
+    rows: dict[int, Codes | None]
+    squares: list[Codes] = field(default_factory=list)  # of the lengths of the read's normalised groups
+    heads: list[HeadTrace] = field(default_factory=list)
+
+
+def input_word(given: str | Sequence[str], model: Transformer) -> Word:
+    try:
+        return split(given if isinstance(given, str) else " ".join(given), model.alphabet)
+    except InputError as error:
+        raise InputError(f"the input, {error}") from None
+
+
+def check_size(model: Transformer, extent: Extent) -> None:
+    size, steps = len(extent.positions), model.depth(extent)
+    if size > MOST_POSITIONS or steps > MOST_STEPS or size * steps > MOST_CELLS:
+        raise InputError(
+            f"this run has {size:,} positions and {steps:,} steps; a trace takes up to {MOST_POSITIONS:,} positions, "
+            f"{MOST_STEPS:,} steps and {MOST_CELLS:,} positions times steps, so give a shorter input or fewer rounds"
+        )
+
+
+def constant_channels(model: Transformer) -> set[str]:
+    tokens = [token for token in (*model.alphabet, model.bos, model.eos, model.pad) if token is not None]
+    changing = {*model.position, *(channel for layer in model.sublayers.values() for channel in written(layer))}
+    return {
+        channel
+        for channel in set(model.channels) - changing
+        if len({model.embedding.get(token, {}).get(channel, fmpq(0)) for token in tokens}) == 1
+    }
+
+
+def _rows(vocabulary: Vocabulary) -> list[Row]:
+    model, rows = vocabulary.model, []
+    constant = constant_channels(model)
+
+    def used(forms: Iterable[Mapping[str, fmpq]]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(channel for form in forms for channel in form if channel not in constant))
+
+    for name, hint in vocabulary.values.items():
+        if hint is model.hints.values.get(name):
+            rows.append(Row(name, hint.kind, hint, used(hint.forms), int(not name.isidentifier())))
+    covered = {channel for row in rows for channel in row.channels}
+    for channel in model.channels:
+        if channel not in covered:
+            rows.append(Row(channel, "raw", Hint(kind="raw", forms=({channel: fmpq(1)},)), (channel,), 2))
+    readout = Hint(kind="symbol", forms=tuple(model.readout.values()), labels=tuple(model.readout))
+    return [*rows, Row("readout", "output", readout, used(readout.forms), 0)]
+
+
+class Trace:
+    """A run in the batch engine, with every stage kept."""
+
+    def __init__(self, model: Transformer, word: Word, derivation: Derivation | None = None) -> None:
+        self.model, self.word, self.extent = model, word, model.extent(len(word))
+        check_size(model, self.extent)
+        model.check_positions(self.extent)
+        self.size = len(self.extent.positions)
+        self.tokens = reference.sequence(model, word, self.extent)
+        self.numbers: Pool[Real] = Pool(0)
+        self.texts: Pool[str] = Pool("")
+        self._vocabulary = Vocabulary(model)
+        self.rows = _rows(self._vocabulary)
+        self.steps: list[StepTrace] = []
+        self.output: Output = [] if model.outputs_list else None
+        self._derivation = derivation or Derivation(model)
+        self._known: dict[int, tuple[Column, Codes]] = {}
+        self._number_text = cache(lambda code: self.texts.code(show_number(self.numbers.items[code])))
+        self._stream: dict[str, Codes] = {}
+        self._present: set[int] = set()
+        if self.size:
+            letters = np.array([[model.alphabet.index(token) for token in word]], dtype=np.int32)
+            for stage in walk(self._derivation, self.extent.loops, Frame(self.extent, HOST).with_words(letters)):
+                self.steps.append(self._record(stage))
+            self.steps[-1].rows[len(self.rows) - 1] = self._read_out(stage)
+
+    def text(self, row: Row, code: int) -> str:
+        return show_number(self.numbers.items[code]) if row.kind == "raw" else self.texts.items[code]
+
+    def _integers(self, frame: Frame, term: Term) -> Codes:
+        return self._spread(frame.column(term).array)
+
+    def _spread(self, array: Any) -> Codes:
+        return np.broadcast_to(array, (1, self.size))[0].astype(np.int64)
+
+    def _column(self, frame: Frame, value: Value) -> Codes:
+        column = frame.column(to_term(value))
+        if id(column) not in self._known:
+            own = coded(HOST, column)
+            occurring, which = np.unique(self._spread(own.array), return_inverse=True)
+            self._known[id(column)] = column, self.numbers.codes(own.table[k] for k in occurring.tolist())[which]
+        return self._known[id(column)][1]
+
+    def _record(self, stage: Stage[Frame]) -> StepTrace:
+        step, frame, seen = stage.step, stage.frame, Inspection(self._derivation, stage)
+        sublayer = None if step is None else self.model.sublayer(step)
+        names = self.model.channels if sublayer is None else written(sublayer)
+        channels = {name: self._column(frame, stage.after[name]) for name in names}
+        self._stream |= channels
+        record = StepTrace(step, channels, dict(self._rows_after(stage, seen, set(names))))
+        if sublayer is not None:
+            for group in range(len(sublayer.groups)):
+                record.squares.append(self._column(frame, seen.value(Probe("square", index=group).term)))
+        if isinstance(sublayer, Attention):
+            record.heads.extend(self._head(frame, seen, k, head.mask) for k, head in enumerate(sublayer.heads))
+        return record
+
+    def _head(self, frame: Frame, seen: Inspection, number: int, mask: Mask) -> HeadTrace:
+        sides = seen.side("query", number), seen.side("key", number)
+        query, key = ([self._column(frame, x) for x in side] for side in sides)
+        selection = Selection(self._derivation.layout, mask, frame.holds)
+        winners = selection.winners(*sides, "average")
+        if winners.position is None:
+            parts = [
+                (selection.count(part), selection.pick(part), selection.pick(part, True)) for part in winners.parts
+            ]
+        else:
+            parts = [(selection.layout.sees(mask), winners.position, winners.position)]
+        counts, firsts, lasts = (
+            np.array([self._integers(frame, x) for x in terms]) for terms in zip(*parts, strict=True)
+        )
+        first = np.where(counts > 0, firsts - self.extent.first, self.size).min(axis=0)
+        last = np.where(counts > 0, lasts - self.extent.first, 0).max(axis=0)
+        return HeadTrace(query, key, ties(counts.sum(axis=0), first, last, query, key, self.numbers.items.__getitem__))
+
+    def _rows_after(
+        self, stage: Stage[Frame], seen: Inspection, touched: set[str]
+    ) -> Iterable[tuple[int, Codes | None]]:
+        """A named value is shown from the step that completes it until one clears its channels."""
+        step, vocabulary = stage.step, self._vocabulary
+        for k, row in enumerate(self.rows[:-1]):
+            hint, wrote = row.hint, not touched.isdisjoint(row.channels)
+            filled = wrote and any(self._stream[channel].any() for channel in row.channels)
+            if row.detail == 2:
+                arrives = wrote and (step is not None or filled)
+            elif hint.state:
+                arrives = (wrote and step is not None) or step == vocabulary.round_ends(self.extent)[0]
+            else:
+                arrives = (step and step[:2]) == (hint.after and vocabulary.sublayers[hint.after])
+            if arrives or (k in self._present and (filled or (wrote and hint.after is None))):
+                self._present.add(k)
+                yield k, self._cells(stage, seen, hint)
+            elif k in self._present and wrote:
+                self._present.remove(k)
+                yield k, None
+
+    def _cells(self, stage: Stage[Frame], seen: Inspection, hint: Hint) -> Codes:
+        frame = stage.frame
+        if hint.kind == "raw":
+            return self._column(frame, apply(hint.forms[0], stage.after))
+        cells, rest = np.zeros(self.size, dtype=np.int64), np.ones(self.size, dtype=bool)
+        if hint.kind == "hash":
+            # On the terms, a proper hash is its number without any arithmetic on roots.
+            x, y = map(form_term, hint.forms)
+            square = build.add(build.multiply(x, x), build.multiply(y, y))
+            proper = seen.term(build.all_of([build.positive(y), build.equal(square, build.ONE)]))
+            rest = self._integers(frame, proper) == 0
+            cells = np.array(list(map(self._number_text, self._column(frame, seen.value(build.divide(x, y))).tolist())))
+        if rest.any():
+            names = list(dict.fromkeys(channel for form in hint.forms for channel in form))
+            held, which = combinations([self._stream[name][rest] for name in names], int(rest.sum()))
+            texts = (self._show(hint, dict(zip(names, codes, strict=True))) for codes in held)
+            cells[rest] = self.texts.codes(texts)[which]
+        return cells
+
+    def _show(self, hint: Hint, codes: Mapping[str, int]) -> str:
+        if hint.kind != "flag" and not any(codes.values()):
+            return ""
+        return show_value(hint, {name: self.numbers.items[code] for name, code in codes.items()})
+
+    def _read_out(self, stage: Stage[Frame]) -> Codes:
+        names = [*self.model.readout, None]
+        read = np.array(self.model.read_positions(self.extent), dtype=np.int64) - self.extent.first
+        labels = [names[k] for k in self._integers(stage.frame, self._derivation.label(stage.after))[read].tolist()]
+        self.output = labels if self.model.outputs_list else labels[0]
+        cells = np.zeros(self.size, dtype=np.int64)
+        cells[read] = self.texts.codes("null" if label is None else label for label in labels)
+        return cells

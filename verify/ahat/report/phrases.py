@@ -1,0 +1,103 @@
+"""What every report says about a claim, as plain text. Each format only escapes and arranges these."""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from ahat.check.results import OK, UNEXPECTED, ClaimResult, LengthResult, Results, Verdict
+from ahat.report.text import span
+
+ORDER: tuple[Verdict, ...] = ("refuted", "unknown", "proved", "tested", "vacuous")
+MEANINGS = {
+    "proved": "holds for every input of each length listed, in exact arithmetic",
+    "refuted": "has a counterexample, replayed in the reference interpreter",
+    "tested": "held on samples only",
+    "unknown": "undecided",
+    "vacuous": "no input meets the assumptions",
+}
+NOT_RECORDED = "not recorded"
+
+
+def for_every_length(claim: ClaimResult) -> bool:
+    return claim.every_length and claim.verdict == "proved"
+
+
+def verdict(claim: ClaimResult) -> str:
+    """With how far it reaches, and how it compares with what was expected."""
+    text = claim.verdict + (" for every length" if for_every_length(claim) else "")
+    if claim.expect == "refuted":
+        return text + (" as expected" if claim.status == OK else ", but expected to be refuted")
+    return text
+
+
+def lengths(claim: ClaimResult) -> str:
+    """Only a proof for every length speaks of any that is not listed."""
+    if for_every_length(claim):
+        return "every length"
+    parts = [
+        f"{own} at n = {span(sizes)}"
+        for own in ORDER
+        if (sizes := [length.n for length in claim.lengths if length.verdict == own])
+    ]
+    if claim.every_length and claim.verdict != "refuted":
+        parts.append(f"{claim.verdict} for every length")
+    return "; ".join(parts) or "none"
+
+
+def _distinct(texts: Iterable[str | None]) -> list[str]:
+    return list(dict.fromkeys(filter(None, texts)))
+
+
+def assumptions(claim: ClaimResult) -> list[str]:
+    """The formulas that limit the inputs, and the counts that replaced the model's own."""
+    own = [" ".join(text.split()) for text in claim.assumptions]
+    for key in ("loops", "padding"):
+        if counts := _distinct(getattr(length, key) for length in claim.lengths):
+            own.append(f"{key}: {span(map(int, counts)) if all(map(str.isdecimal, counts)) else ', '.join(counts)}")
+    return ([f"inputs: {claim.family}"] if claim.family not in ("", "words") else []) + own
+
+
+def method(claim: ClaimResult) -> str:
+    parts = _distinct(part for length in claim.lengths for part in (length.method or "").split(", "))
+    if samples := [length.samples for length in claim.lengths if length.samples]:
+        parts = [part for part in parts if part != "sampling"]
+        parts.append(f"{sum(own.total for own in samples):,} samples with seed {samples[0].seed}")
+    return ", ".join(parts) or NOT_RECORDED
+
+
+def alphabet(claim: ClaimResult) -> str:
+    return " ".join(claim.alphabet) or NOT_RECORDED
+
+
+def reasons(claim: ClaimResult) -> list[str]:
+    """Why something is undecided, and the checker's notes."""
+    stopped = [
+        f"n = {span(length.n for length in run)}: {reason}"
+        for reason, run in groupby(claim.lengths, lambda length: length.reason)
+        if reason
+    ]
+    return _distinct([claim.reason, *stopped, *(note for length in claim.lengths for note in length.notes)])
+
+
+def versions(results: Results) -> str:
+    return ", ".join(f"{name} {number}" for name, number in results.versions.items()) or NOT_RECORDED
+
+
+def summary(results: Results) -> str:
+    statuses = [claim.status for claim in results.claims]
+    if not statuses:
+        return "No claim was checked."
+    expected, unexpected = statuses.count(OK), statuses.count(UNEXPECTED)
+    text = f"{expected} of {len(statuses)} claim{'s' * (len(statuses) > 1)} came out as expected"
+    text += f"; {unexpected} did not" if unexpected else ""
+    text += f"; {rest} stayed undecided or vacuous" if (rest := len(statuses) - expected - unexpected) else ""
+    return text + (". The run was interrupted." if results.interrupted else ".")
+
+
+def legend(claims: Sequence[ClaimResult]) -> list[tuple[str, str]]:
+    """The verdicts that occur, each with its meaning."""
+    used = {own.verdict for claim in claims for own in (claim, *claim.lengths)}  # type: ignore[attr-defined]
+    return [(own, meaning) for own, meaning in MEANINGS.items() if own in used]
+
+
+def counts(length: LengthResult) -> str:
+    return "".join(f", {key} {text}" for key in ("loops", "padding") if (text := getattr(length, key)))

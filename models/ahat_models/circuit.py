@@ -72,7 +72,7 @@ def circuit(m: Builder, rounds: str = "n", strict: bool = False, defects: tuple[
     v.means("value[t](i)")
     with m.loop(rounds):
         # Each & retrieves the value of gate z. Other tokens ask for the start token, which counts as gate 0.
-        fetched = m.fetch(v, query=z, key=g, among=None if "fetch_ties" in defects else _gate | m.is_start, mask="none")
+        fetched = m.fetch(v, query=z, key=g, among="fetch_ties" in defects or _gate | m.is_start, mask="none")
         fetched.means("value[t - 1](target(i))")
 
         # Each gate averages over its arguments. An X and the start token, which have none, attend to themselves.
@@ -80,7 +80,7 @@ def circuit(m: Builder, rounds: str = "n", strict: bool = False, defects: tuple[
         true, undefined = m.average(
             (fetched == TRUE, fetched == UNDEFINED),
             key=g,
-            among=None if "gather_ties" in defects else _members,
+            among="gather_ties" in defects or _members,
             mask="none",
         )
         _half = true > 0.5 if strict else true >= 0.5

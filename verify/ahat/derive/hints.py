@@ -58,7 +58,7 @@ class Rewriter:
                 changes[own] = combine([(1 / weight, inspection.value(term)), *rest])
         return changes
 
-    def _restored(self, step: Step) -> Stream:
+    def _restored(self, step: Step) -> dict[str, Value]:
         """A sublayer that is run again negated cancels the derived terms, so those come back before it adds to them."""
         model = self.derivation.model
         if step.number + 1 == len(model.loop):

@@ -5,7 +5,7 @@ from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 
 from ahat.derive.stream import Derivation, Stream
 from ahat.logic.terms import Term
-from ahat.transformer.model import Step
+from ahat.transformer.model import Block, Step
 
 
 class Frame(Protocol):
@@ -31,19 +31,36 @@ class Stage(NamedTuple, Generic[F]):
 
 
 def walk(
-    derivation: Derivation, loops: int, frame: F, rewrite: Callable[[Stage[F]], Stream] | None = None
+    derivation: Derivation,
+    loops: int,
+    frame: F,
+    rewrite: Callable[[Stage[F]], Stream] | None = None,
+    same_slots: Callable[[F, F], bool] | None = None,
 ) -> Iterator[Stage[F]]:
-    """`rewrite` may give equal terms for the stream after a step."""
-    entry = start = stream = derivation.embedding
+    """`rewrite` may give equal terms for the stream after a step.
+
+    With `same_slots`, once a round has changed nothing the remaining ones are left out.
+    """
+    model = derivation.model
+    start = stream = derivation.embedding
+
+    def run(block: Block, round_: int = 0) -> Iterator[Stage[F]]:
+        nonlocal stream
+        for step in (Step(block, number, round_) for number in range(len(model.blocks[block]))):
+            stage = Stage(step, frame, start, stream, derivation.advance(step, stream, frame.holds))
+            stream = rewrite(stage) if rewrite else stage.after
+            yield stage._replace(after=stream)
+
     yield Stage(None, frame, start, stream, stream)
-    for step in derivation.model.steps(loops):
-        if step.block == "loop" and step.number == 0:
-            if step.round == 1:
-                entry = stream
-            else:
-                stream, slots = derivation.carry(entry, stream)
-                frame = frame.next_round(slots)
-            start = stream
-        stage = Stage(step, frame, start, stream, derivation.advance(step, stream, frame.holds))
-        stream = rewrite(stage) if rewrite else stage.after
-        yield stage._replace(after=stream)
+    yield from run("setup")
+    entry = stream
+    for round_ in range(1, loops + 1 if model.loop else 0):
+        if round_ > 1:
+            carried, slots = derivation.carry(entry, stream)
+            following = frame.next_round(slots)
+            if same_slots and carried == start and same_slots(frame, following):
+                break
+            stream, frame = carried, following
+        start = stream
+        yield from run("loop", round_)
+    yield from run("final")

@@ -49,9 +49,29 @@ def settle(value: Value, oracle: Oracle) -> Value:
     return value
 
 
+def _on_one_scale(entries: Sequence[Value], oracle: Oracle) -> Sequence[Value]:
+    """Means over groups that are equally large at every position get one denominator, which a direction drops."""
+    atoms = [atom for entry in entries for leaf in leaves(entry) for atom in build.parts(leaf)[1]]
+    sizes = list(dict.fromkeys(atom.args[1] for atom in atoms if atom.op is Op.QUOT and not atom.args[1].dynamic))
+    if len(sizes) < 2:
+        return entries
+    alike: dict[Term, Term] = {}
+    for size in sizes:
+        alike[size] = next((known for known in dict.fromkeys(alike.values()) if oracle(build.equal(known, size))), size)
+
+    def rescaled(atom: Term) -> Term:
+        return build.quotient(atom.args[0], alike.get(atom.args[1], atom.args[1])) if atom.op is Op.QUOT else atom
+
+    def leaf(term: Term) -> Term:
+        constant, own = build.parts(term)
+        return build.linear(((c, rescaled(atom)) for atom, c in own.items()), constant)
+
+    return [lift(leaf, entry) for entry in entries]
+
+
 def normalise(entries: Sequence[Value], oracle: Oracle) -> list[Value]:
     # Entries that are multiples of one value, such as x and -x, span one axis.
-    multiples = [piecewise.primitive(entry) for entry in entries]
+    multiples = [piecewise.primitive(entry) for entry in _on_one_scale(entries, oracle)]
     axes: dict[Value, list[Real]] = {}
     for c, axis in multiples:
         if axis is not ZERO:

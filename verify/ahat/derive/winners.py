@@ -182,6 +182,9 @@ class Selection:
             crosses = [build.subtract(build.multiply(a, d), build.multiply(b, k)) for k in (low, high)]
             return build.add(*(build.pointwise(Op.MUL, pair) for pair in zip(dots[::-1], crosses, strict=True)))
 
+        if step == 1 and d is ONE and offset.whole:
+            # No ratio lies halfway between k and k + 1: (k² + 1)((k + 1)² + 1) = (k² + k + 1)² + 1 is not a square.
+            ties = "leftmost"
         return self._round(
             build.subtract(build.multiply(a, d), build.multiply(offset, b)), build.scale(step, b), lead, ties
         )

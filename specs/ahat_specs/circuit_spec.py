@@ -88,7 +88,8 @@ on_the_example = Claim(circuit, its_value, over=example, n=33, loops=2, cite="Le
 
 def printed(*defects: str, n: Any, over: Family = listed, loops: int = 2) -> Claim:
     variant = circuit.variant(defects=defects)
-    return Claim(variant, its_value, over=over, n=n, loops=loops, expect="refuted", cite="Lemma 7")
+    heads: Any = fetches_its_gate.says, gathers_its_arguments.says
+    return Claim(variant, its_value, over=over, n=n, loops=loops, expect="refuted", cite="Lemma 7", explained_by=heads)
 
 
 as_printed = printed(*DEFECTS, n=33, over=example, loops=2)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import cmp_to_key
+from functools import cmp_to_key, lru_cache
 from math import isqrt
 
 from flint import arb, ctx, fmpq
@@ -80,12 +80,19 @@ def ball(x: Real, bits: int) -> arb:
 
 def _ball(x: Real, bits: int) -> arb:
     result = arb(0)
-    for (radicand, powers), c in terms_of(x).items():
-        term = arb(c) if radicand == 1 else arb(radicand).sqrt() * c
-        for atom, halves in powers:
-            base = _atom_ball(atom, bits)
-            term *= base.sqrt() ** halves if halves % 2 else base ** (halves // 2)
-        result += term
+    for monomial, c in terms_of(x).items():
+        result += _monomial_ball(monomial, bits) * c
+    return result
+
+
+@lru_cache(maxsize=1 << 15)
+def _monomial_ball(monomial: Monomial, bits: int) -> arb:
+    """The numbers in a stream are sums over much the same monomials."""
+    radicand, powers = monomial
+    result = arb(radicand).sqrt()
+    for atom, halves in powers:
+        base = _atom_ball(atom, bits)
+        result *= base.sqrt() ** halves if halves % 2 else base ** (halves // 2)
     return result
 
 

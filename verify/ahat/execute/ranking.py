@@ -98,7 +98,7 @@ def rank(
         return Patchwork(arrays, size, [*patches, *_by_key(mask, query, key, open_cells)])
     for code in _frequent(query, open_cells):
         cells = open_cells & (query.codes == code)
-        levels = _levels(query, code, key)
+        levels = _levels(mask, query, code, key, cells)
         most = int(levels.max())
         on_device = arrays.put(levels)
         pair = Whole(best_visible(arrays, mask, on_device), 0, most), Whole(on_device, 0, most)
@@ -145,8 +145,8 @@ def _frequent(query: Side, open_cells: Truths) -> list[int]:
     return [code for code in np.argsort(-uses)[:most].tolist() if uses[code] >= least]
 
 
-def _levels(query: Side, code: int, key: Side) -> Indices:
-    """For each key a whole number that is ordered as its score is."""
+def _levels(mask: str, query: Side, code: int, key: Side, cells: Truths) -> Indices:
+    """For each key a whole number that is ordered as its score is, wherever that decides a winner at the cells."""
     vector = query.vectors[code]
     if key.few:
         return Scores([vector], key.vectors).levels(0)[key.codes]
@@ -154,7 +154,8 @@ def _levels(query: Side, code: int, key: Side) -> Indices:
     own = [part[place] for part in query.floats]
     scores, error = (key.floats[0] @ own[0]).ravel(), dot_error(own, key.floats).ravel()
     levels = _clusters(*_bounds_around(scores, error)).reshape(key.codes.shape)
-    crowded = np.bincount(levels.ravel())[levels] > 1
+    best = np.broadcast_to(best_visible(HOST, mask, levels), cells.shape)[cells]
+    crowded = (np.bincount(levels.ravel())[levels] > 1) & np.isin(levels, best)
     if not crowded.any():
         return levels
     codes, which = np.unique(key.identify(crowded)[crowded], return_inverse=True)

@@ -31,9 +31,9 @@ def _square(term: Term) -> Term:
 
 
 def _on_the_sphere(atom: Term) -> Term:
-    """The square of a unit vector's last coordinate is 1 less the squares of the others."""
+    """The square of a unit vector's last nonzero coordinate is 1 less the squares of the others."""
     if atom.op is Op.MUL and len(atom.args) == 2 and atom.args[0] is atom.args[1] and atom.args[0].op is Op.UNIT:
-        *others, last = build.unit(atom.args[0].args, atom.args[0].data[1])
+        *others, last = (x for x in build.unit(atom.args[0].args, atom.args[0].data[1]) if x is not ZERO)
         if atom.args[0] is last:
             return build.linear(((-1, build.multiply(x, x)) for x in others), 1)
     return atom

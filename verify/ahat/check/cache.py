@@ -2,16 +2,18 @@
 
 import hashlib
 import os
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 import platformdirs
 
 from ahat.check.jobs import Job, Options
-from ahat.check.results import LengthResult
+from ahat.check.results import LengthResult, Results
 from ahat.claims.claim import Claim
 from ahat.claims.outputs import Function, SameAs
 from ahat.errors import InputError
@@ -19,6 +21,7 @@ from ahat.transformer.file import dumps
 from ahat.transformer.model import weights
 from ahat.transformer.text import write_text
 
+T = TypeVar("T")
 LIBRARIES = ("ahat", "python-flint", "numpy", "python-sat", "oxidd", "z3-solver", "hypothesis", "lark")
 
 
@@ -33,16 +36,20 @@ def _digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
+def _code(package: Path) -> list[tuple[str, bytes]]:
+    files = {file.relative_to(package).as_posix(): file for file in package.rglob("*.py")}
+    return [(name, hashlib.sha256(files[name].read_bytes()).digest()) for name in sorted(files)]
+
+
 @cache
 def checker_digest() -> str:
     """The version alone would miss a checker that is being edited."""
-    files = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return _digest(versions(), [hashlib.sha256(file.read_bytes()).digest() for file in files])
+    return _digest(versions(), _code(Path(__file__).parents[1]))
 
 
 class Cache:
     def __init__(self, claims: list[Claim], options: Options) -> None:
-        self.folder = Path(os.environ.get("AHAT_CACHE") or platformdirs.user_cache_dir("ahat"))
+        self.folder = _folder()
         self.claims, self.options = claims, options
         texts = {id(claim.model): claim.model for claim in claims}
         self._weights = {key: _digest(dumps(weights(model))) for key, model in texts.items()}
@@ -65,18 +72,39 @@ class Cache:
         return self.folder / f"{_digest(self._claim_key(job.claim), job[1:], claim.over.lengths_at(job.size))}.json"
 
     def get(self, job: Job) -> LengthResult | None:
-        if (path := self._path(job)) is None:
-            return None
-        try:
-            seal, _, text = path.read_text(encoding="utf-8").partition("\n")
-        except (OSError, ValueError):
-            return None
-        # The seal covers the key too, so a damaged or misplaced entry costs only time.
-        return msgspec.json.decode(text, type=LengthResult) if seal == _digest(path.name, text) else None
+        return _read(path, LengthResult) if (path := self._path(job)) else None
 
     def put(self, job: Job, result: LengthResult) -> None:
         if result.verdict != "unknown" and (path := self._path(job)):
-            text = msgspec.json.encode(result).decode()
-            with suppress(OSError, InputError):
-                self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-                write_text(path, f"{_digest(path.name, text)}\n{text}")
+            _write(path, result)
+
+
+def whole_run(packages: Iterable[Path], options: object, check: Callable[[], Results]) -> Results:
+    """For claims whose every line is in `packages`, which is so of the bundled ones alone. No model is even built."""
+    path = _folder() / f"{_digest(checker_digest(), list(map(_code, packages)), options)}.json"
+    if (results := _read(path, Results)) is None:
+        results = check()
+        verdicts = {length.verdict for claim in results.claims for length in claim.lengths}
+        if not results.interrupted and "unknown" not in verdicts | {claim.verdict for claim in results.claims}:
+            _write(path, results)
+    return results
+
+
+def _folder() -> Path:
+    return Path(os.environ.get("AHAT_CACHE") or platformdirs.user_cache_dir("ahat"))
+
+
+def _read(path: Path, kind: type[T]) -> T | None:
+    try:
+        seal, _, text = path.read_text(encoding="utf-8").partition("\n")
+        # The seal covers the key too, so a damaged or misplaced entry costs only time.
+        return msgspec.json.decode(text, type=kind) if seal == _digest(path.name, text) else None
+    except (OSError, ValueError, msgspec.DecodeError):
+        return None
+
+
+def _write(path: Path, entry: object) -> None:
+    with suppress(OSError, InputError, UnicodeError):
+        text = msgspec.json.encode(entry).decode()
+        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        write_text(path, f"{_digest(path.name, text)}\n{text}")

@@ -3,8 +3,11 @@
 import json
 import linecache
 import sys
+import tokenize
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import fields, replace
+from textwrap import dedent
 from typing import Any
 
 import msgspec
@@ -18,6 +21,8 @@ from ahat.language.constructions import Construction
 from ahat.language.tracing import place
 from ahat.transformer.file import to_json
 from ahat.transformer.model import Model, Transformer, weights
+
+LONGEST_STATEMENT = 12  # lines
 
 
 def with_evidence(result: ClaimResult, claim: Claim) -> ClaimResult:
@@ -61,9 +66,20 @@ def source_lines(model: Model) -> dict[str, str]:
     lines = {}
     for source in places:
         name, _, number = source.rpartition(":")
-        if name in paths and (line := linecache.getline(paths[name], int(number)).strip()):
+        if name in paths and (line := _statement(paths[name], int(number))):
             lines[source] = line
     return lines
+
+
+def _statement(file: str, number: int) -> str:
+    """A line, with those that follow while a bracket is open."""
+    linecache.checkcache(file)
+    lines = linecache.getlines(file)[number - 1 :][:LONGEST_STATEMENT]
+    count = 1
+    with suppress(tokenize.TokenError, SyntaxError):
+        tokens = tokenize.generate_tokens(iter(lines).__next__)
+        count = next((token.start[0] for token in tokens if token.type == tokenize.NEWLINE), 1)
+    return dedent("".join(lines[:count])).strip()
 
 
 def _described(claimed: object) -> dict[str, Any] | None:

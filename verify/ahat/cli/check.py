@@ -4,14 +4,19 @@ import re
 import signal
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from math import isfinite
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ahat.cli.progress import progress
 from ahat.cli.reports import FORMATS, destinations, report_options, with_precision, write_reports
+from ahat.cli.targets import bundled_packages
 from ahat.errors import InputError
+
+if TYPE_CHECKING:
+    from ahat.check.results import Results
 
 # Each states one claim about MODEL.
 _CLAIMS = {
@@ -131,6 +136,7 @@ def check(targets: tuple[str, ...], json_file: str | None, **options: Any) -> in
     TARGET is a spec file or a folder of *_spec.py files; with none, the bundled specs are checked. Or TARGET is a
     MODEL, and one option such as --formula states the claim.
     """
+    from ahat.check.cache import whole_run
     from ahat.check.runner import Settings, run
     from ahat.report.terminal import render
 
@@ -149,13 +155,25 @@ def check(targets: tuple[str, ...], json_file: str | None, **options: Any) -> in
             for key in ("thorough", "timeout", "memory", "jobs", "backend", "samples", "seed", "smtlib")
         },
     )
-    claims, origins = zip(*named_claims(targets, options), strict=True)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with progress("lengths") as show:
-        results = run(claims, settings, origins, show)
+    named = cache(lambda: tuple(zip(*named_claims(targets, options), strict=True)))
+
+    def checked() -> "Results":
+        claims, origins = named()
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        with progress("lengths") as show:
+            return run(claims, settings, origins, show)
+
+    if targets or not settings.cache or settings.smtlib is not None:
+        results = checked()
+    else:
+        unimportant = (*FORMATS, "precision", "jobs", "scheduler", "memory", "timeout")
+        asked = sorted((key, value) for key, value in options.items() if key not in unimportant)
+        results = whole_run(bundled_packages(), asked, checked)
     try:
         if options["precision"] and not results.interrupted:
-            results = with_precision(results, [claim.model for claim in claims], options["precision"], options["seed"])
+            results = with_precision(
+                results, [claim.model for claim in named()[0]], options["precision"], options["seed"]
+            )
         write_reports(results, files)
     finally:
         click.echo(render(results))

@@ -24,6 +24,12 @@ def bundled_specs() -> Path:
     return Path(ahat_specs.__path__[0])
 
 
+def bundled_packages() -> list[Path]:
+    import ahat_models
+
+    return [Path(ahat_models.__path__[0]), bundled_specs()]
+
+
 def python_object(target: str) -> Any:
     """FILE.py:NAME, or a bundled MODULE or MODULE:NAME."""
     source, name = match.groups() if (match := re.fullmatch(r"(.+):([\w-]+)", target)) else (target, "")

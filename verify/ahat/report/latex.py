@@ -63,7 +63,7 @@ def render(results: Results) -> str:
 
 
 def _row(claim: ClaimResult) -> str:
-    result = [f"\\textbf{{{phrases.verdict(claim)}}}"]
+    result = [f"\\textbf{{{_sizes(phrases.verdict(claim))}}}"]
     result += [] if phrases.for_every_length(claim) else [_sizes(phrases.lengths(claim))]
     if found := claim.counterexample:
         shown = found.text if len(found.text) <= LONGEST_INPUT else f"{found.text[:LONGEST_INPUT]}..."

@@ -21,9 +21,18 @@ def for_every_length(claim: ClaimResult) -> bool:
     return claim.every_length and claim.verdict == "proved"
 
 
+def _reach(claim: ClaimResult) -> str:
+    if claim.every_length:
+        return "for every length"
+    sizes = sorted({length.n for length in claim.lengths})
+    if len(sizes) == 1:
+        return f"at n = {sizes[0]}"
+    return f"up to n = {sizes[-1]}" if sizes and sizes[-1] == len(sizes) - 1 else "at the lengths listed"
+
+
 def verdict(claim: ClaimResult) -> str:
     """With how far it reaches, and how it compares with what was expected."""
-    text = claim.verdict + (" for every length" if for_every_length(claim) else "")
+    text = claim.verdict + (f" {_reach(claim)}" if claim.verdict == "proved" else "")
     if claim.expect == "refuted":
         return text + (" as expected" if claim.status == OK else ", but expected to be refuted")
     return text
@@ -32,7 +41,7 @@ def verdict(claim: ClaimResult) -> str:
 def lengths(claim: ClaimResult) -> str:
     """Only a proof for every length speaks of any that is not listed."""
     if for_every_length(claim):
-        return "every length"
+        return "every n"
     parts = [
         f"{own} at n = {span(sizes)}"
         for own in ORDER

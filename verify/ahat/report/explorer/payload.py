@@ -15,7 +15,6 @@ from ahat.report.explorer.marks import Mark
 from ahat.report.explorer.ties import Codes
 from ahat.report.explorer.trace import Pool, StepTrace, Trace, constant_channels
 from ahat.transformer.model import Attention, FeedForward, Form, Layer, Transformer
-from ahat.transformer.words import join
 
 LONGEST_EXACT = 400  # characters
 Json = dict[str, Any]
@@ -33,7 +32,7 @@ def payload(case: Case) -> Json:
         "admitted": case.admitted(),
         "repair": stated and claim.expect == "refuted",
         "alphabet": subject.model.alphabet,
-        "input": join(case.word, subject.model.alphabet),
+        "input": (" " if max(map(len, subject.model.alphabet)) > 1 else "").join(case.word),
         "loops": case.loops,
         "ownLoops": str(subject.model.loops) if subject.model.loop else None,
         "padding": case.padding,
@@ -104,7 +103,7 @@ def _run(run: Run) -> Json:
         "rows": [
             {"name": row.name, "kind": row.kind, "detail": row.detail, "channels": row.channels}
             | {"source": row.hint.source, "means": row.hint.means, "labels": row.hint.labels}
-            | {"forms": list(map(_form, row.hint.forms)), "state": row.hint.state}
+            | {"forms": list(map(_form, row.hint.forms))}
             for row in trace.rows
         ],
         "constant": sorted(constant),

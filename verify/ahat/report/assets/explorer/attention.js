@@ -43,7 +43,7 @@ function headPanel(run, s, k, i) {
   const listed = run.size <= ALL_KEYS ? range(0, run.size) : [...misplaced.slice(0, 8), ...ends, ...ranked.slice(0, 8), i];
   const keys = [...new Set(listed)].sort((a, b) => a - b);
   const table = h("div.scroll");
-  const show = (own) => fill(table, keyTable(run, s, k, i, own, { tied, winners, intended, gap }));
+  const show = (own) => fill(table, keyTable(run, s, k, i, own, { tied, winners, intended }));
   const more = (event) => show([...new Set([...keys, ...windowAround(run, Number(event.target.value) - run.first)])].sort((a, b) => a - b));
   show(keys);
   return h(
@@ -58,11 +58,11 @@ function headPanel(run, s, k, i) {
 
 const windowAround = (run, j) => range(Math.max(Math.round(j) - 3, 0), Math.min(Math.round(j) + 4, run.size));
 
-function keyTable(run, s, k, i, keys, { tied, winners, intended, gap }) {
+function keyTable(run, s, k, i, keys, { tied, winners, intended }) {
   const [head, columns] = [run.layer(s).heads[k], run.steps[s].heads[k]];
   const [from, to] = run.visible(s, k, i);
   const q = run.numbersAt(columns.query, i);
-  const digits = clamp(Math.ceil(-Math.log10(gap > 0 ? gap : 1)) + 3, 4, 12);
+  const best = tied.size ? run.numbersAt(columns.key, tied.values().next().value) : null;
   const sources = head.feeds.filter(([name]) => view.run.rows[view.row].channels.includes(name));
   const values = run.owners(sources.flatMap(([, channels]) => channels), s - 1).rows.slice(0, 2);
   const named = (channels) => {
@@ -76,14 +76,17 @@ function keyTable(run, s, k, i, keys, { tied, winners, intended, gap }) {
     const masked = j < from || j >= to;
     const misplaced = intended && winners.has(j) !== intended.has(j);
     const verdict = masked ? "masked" : winners.has(j) ? (tied.size > 1 ? "wins, tied" : "wins") : tied.has(j) ? "tied" : "";
-    const behind = () => fromFixed(fixedDot(q, run.numbersAt(columns.key, tied.values().next().value)) - fixedDot(q, key));
-    const tip = () => [...terms(key), !masked && !tied.has(j) && `behind the best by ${decimal(behind(), 6)}`].filter(Boolean).join("\n");
+    const behind = masked || tied.has(j) ? null : fromFixed(fixedDot(q, best) - fixedDot(q, key));
+    const tip = () => [...terms(key), ...(behind === null ? [] : [`behind the best by ${decimal(behind, 6)}`])].join("\n");
+    // A loser must not look as if it had the best score.
+    const score = decimal(preciseDot(q, key), 5);
+    const close = behind !== null && score === decimal(preciseDot(q, best), 5);
     return h(
       "tr",
       { states: { masked, misplaced, wins: winners.has(j) }, data: { key: run.position(j) } },
       h("td", String(run.position(j))),
       h("td", run.token(j)),
-      h("td.score", { tip }, decimal(preciseDot(q, key), digits)),
+      h("td.score", { tip }, close ? `best − ${decimal(Math.abs(behind), 3)}` : score),
       values.map((r) => h("td", h("button.link", { onclick: () => view.follow(r, s - 1, j), tip: () => exactForm(run, r, s - 1, j) }, run.cell(r, s - 1, j).short))),
       h("td", verdict),
       intended && h("td", intended.has(j) ? "yes" : misplaced ? "no" : ""),

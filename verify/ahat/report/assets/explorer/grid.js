@@ -32,13 +32,15 @@ class Grid {
   measure() {
     const { run } = this;
     const chosen = view.pane === this.pane ? view.row : run.rowLike(view.run.rows[view.row]);
-    const wanted = (r) => run.rows[r].detail <= view.detail || r === chosen;
+    // Two tables have room only for the rows that hold something.
+    const filled = (r) => !view.comparing || run.rowColumn(r, view.stepOf(this.pane)) !== null;
+    const wanted = (r) => (run.rows[r].detail <= view.detail && filled(r)) || r === chosen;
     this.rows = run.order.filter(wanted);
-    const longest = Math.max(8, ...this.rows.map((r) => run.rows[r].name.length));
-    this.names = Math.min(longest * 7.6 + 18, 190);
+    const names = view.runs.flatMap((own) => own.rows.filter((row) => row.detail <= view.detail));
+    const longest = Math.max(8, view.run.rows[view.row].name.length, ...names.map((row) => row.name.length));
+    this.names = Math.min(longest * 7.9 + 18, 190);
     const room = this.scroller.clientWidth - this.names - 12;
-    const least = run.size > 999 ? 62 : view.comparing ? 36 : 44;
-    this.pitch = Math.floor(clamp(room / run.size, least, 84));
+    this.pitch = Math.floor(clamp(room / run.size, run.size > 999 ? 68 : 48, 112));
     this.count = clamp(Math.floor(room / this.pitch), 1, run.size);
   }
 
@@ -49,6 +51,8 @@ class Grid {
     const indices = range(this.start, this.start + this.count);
     const s = view.stepOf(this.pane);
     this.spacer.style.width = `${this.scroller.clientWidth + (run.size - this.count) * this.pitch}px`;
+    const height = (byId("panes").clientHeight / (view.comparing ? 2 : 1) - (view.comparing ? 56 : 26)) / (this.rows.length + 1);
+    this.table.style.setProperty("--row", `${clamp(Math.floor(height) - 2, 19, 34)}px`);
     this.table.style.width = `${this.names + this.count * this.pitch + 4}px`;
     const corner = h("th.name", "position");
     corner.style.width = `${this.names}px`;
@@ -81,9 +85,10 @@ class Grid {
   }
 
   sources(indices) {
-    const origins = view.pane === this.pane ? view.origins : [];
+    if (view.pane !== this.pane) return new Set();
     const inSight = (i) => indices[0] <= i && i <= indices.at(-1);
-    return new Set(origins.flatMap((own) => own.indices.filter(inSight).flatMap((i) => own.rows.map((r) => `${r} ${i}`))));
+    const direct = view.origins.flatMap((own) => own.indices.filter(inSight).flatMap((i) => own.rows.map((r) => `${r} ${i}`)));
+    return new Set([...direct, ...view.ancestors.map(({ r, i }) => `${r} ${i}`)]);
   }
 
   line(r, s, indices, sources) {

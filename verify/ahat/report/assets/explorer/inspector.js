@@ -9,7 +9,8 @@ function drawInspector() {
   const { text } = run.cell(r, s, i);
   const mark = run.mark(r, s, i);
   const written = row.kind !== "output" && producer > 0;
-  const source = row.kind === "output" ? null : (!row.state && row.source) || run.layer(producer)?.source || row.source;
+  const sources = new Set(row.kind === "output" ? [] : [row.source, run.layer(producer)?.source].filter(Boolean));
+  const lines = new Map(Object.entries(view.data.sources));
   fill(
     byId("inspector"),
     h(
@@ -19,7 +20,7 @@ function drawInspector() {
     ),
     mark && mark.head === null && h("p", "Expected ", h("code.expected", mark.expected)),
     row.means && h("p.soft", "Meant to be ", code(row.means)),
-    source && h("div.code", view.data.sources[source] && code(view.data.sources[source]), h("small", source)),
+    [...sources].map((source) => h("div.code", lines.has(source) && code(lines.get(source)), h("small", source))),
     written && producer !== s && h("p.soft", "Written in ", h("button.link", { onclick: () => view.follow(r, producer, i) }, run.stepName(producer))),
     view.heads.map((k) => headPanel(run, producer, k, i)),
     row.kind === "output" && readoutPanel(run, row, s, i),
@@ -46,8 +47,11 @@ function originsPanel(run, origins) {
     const rest = indices.length > MOST_ORIGINS && h("span.soft", `and at ${counted(indices.length - MOST_ORIGINS, "more position")}`);
     return [h("span.soft", role), h("div", chips, rest)];
   };
+  const where = (i) => (i === view.index ? "" : `@${run.position(i)}`);
+  const named = view.ancestors.slice(0, 24).map(({ r, s, i }) => chip(run, r, s, i, run.rows[r].name + where(i)));
+  const through = named.length > 0 && [h("span.soft", "named"), h("div", { id: "ancestors" }, named)];
   const nothing = h("p.soft", view.producer ? "Constants alone." : "The embedding of the token and its position.");
-  return h("section", { id: "origins" }, h("h3", "Comes from"), origins.length ? h("div.origin", origins.map(group)) : nothing);
+  return h("section", { id: "origins" }, h("h3", "Comes from"), origins.length ? h("div.origin", through, origins.map(group)) : nothing);
 }
 
 function readoutPanel(run, row, s, i) {

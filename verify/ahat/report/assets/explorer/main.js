@@ -33,12 +33,13 @@ const view = {
     const { run, row } = this;
     this.step = clamp(this.step, 0, run.steps.length - 1);
     this.index = clamp(this.index, 0, run.size - 1);
-    this.producer = run.producer(row, this.step, this.index);
+    this.producer = run.producer(row, this.step);
     // A head that attends wrongly is shown even if what it wrote is not the chosen value.
     const blamed = run.wrong.filter((mark) => mark.step === this.producer && mark.row === row && mark.head !== null);
     const writers = run.rows[row].kind === "output" ? [] : run.writers(row, this.producer);
     this.heads = [...new Set([...blamed.map((mark) => mark.head), ...writers])];
     this.origins = run.origins(row, this.producer, this.index);
+    this.ancestors = run.ancestors(this.origins);
     this.draw();
   },
 
@@ -46,7 +47,7 @@ const view = {
   follow(row, s, index) {
     this.trail.push({ pane: this.pane, step: this.step, row: this.row, index: this.index });
     const arrived = latest(this.run.rowHistory[row], s)?.[0] ?? s;
-    const step = this.run.producer(row, s, index);
+    const step = this.run.producer(row, s);
     this.choose({ row, index, step: this.run.rowColumn(row, step) === null ? arrived : step });
   },
 
@@ -113,7 +114,7 @@ function drawHeading(data, run) {
     ),
     h(
       "div.claim",
-      data.statement !== null ? [code(run.name), " is claimed to meet ", code(data.statement), ". "] : null,
+      data.statement !== null && ["Model ", code(run.name), "Claim ", code(data.statement)],
       "Input ",
       data.input ? code(shortened(data.input, 120)) : "the empty word",
     ),
@@ -141,7 +142,7 @@ function drawFinding(data, runs) {
   ];
   const what = (mark) => (mark.row === run.rows.length - 1 ? mark.what : code(mark.what));
   const headline = first
-    ? [go(first, "First wrong value", "to-first"), " ", what(first), where(first), contrast(first)]
+    ? [go(first, "First wrong value:", "to-first"), " ", what(first), where(first), contrast(first)]
     : [h("b", "Output "), output(run), run.expected !== null && ", as expected", !run.size && ". The sequence is empty."];
   byId("finding").className = first ? "wrong" : run.judged && data.admitted ? "right" : "neutral";
   fill(byId("finding"), h("div", headline), h("div.more", more));

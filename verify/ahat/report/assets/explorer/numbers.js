@@ -38,7 +38,8 @@ class Exact {
   }
 
   get long() {
-    return this.q === "1" && !this.radicand && !this.written ? this.exact : `${this.exact} ≈ ${decimal(this.value, 10)}`;
+    const plain = !this.radicand && !this.written && (this.q === "1" || this.exact.length <= 7);
+    return plain ? this.exact : `${this.exact} ≈ ${decimal(this.value, 10)}`;
   }
 }
 

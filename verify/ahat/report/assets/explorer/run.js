@@ -92,8 +92,9 @@ class Run {
     const id = this.column(column)[i];
     if (kind === "raw") return { text: this.number(id).long, short: this.number(id).short, quiet: id === 0 };
     const text = this.texts[id];
-    if (kind === "flag") return { text, short: { true: "●", false: "○" }[text] ?? `!${text}`, quiet: text === "false" };
-    if (kind === "hash" && text) return { text, short: text.includes("not") ? `!${text}` : `⟨${text}⟩` };
+    if (kind === "flag") return { text, short: { true: "●", false: "○" }[text] ?? text.split(" (")[0], quiet: text === "false" };
+    if (kind === "hash" && text) return { text, short: text.includes("not") ? "no hash" : `⟨${text}⟩` };
+    if (kind === "symbol" && text && !this.rows[r].labels.includes(text)) return { text, short: "mixed" };
     return { text, short: text || (kind === "output" ? "" : "·"), quiet: !text };
   }
 
@@ -106,34 +107,17 @@ class Run {
     return this.steps[s].rows.map(([r]) => r).filter((r) => this.rowColumn(r, s) !== this.rowColumn(r, s - 1));
   }
 
-  /** What was found wrong with a cell, if it has not changed since. */
+  /** What was found wrong with a cell, if it has not been written since. */
   mark(r, s, i) {
-    const { text } = this.cell(r, s, i);
-    const written = (mark) => this.rows[r].state || latest(this.rowHistory[r], s)?.[0] <= mark.step;
-    const standing = (mark) => mark.step === s || (written(mark) && this.cell(r, mark.step, i).text === text);
-    const mark = this.marksAt.get(`${r} ${i}`)?.findLast((own) => own.step <= s && standing(own));
-    return mark && this.steps[mark.step].round + Number(this.rows[r].state) >= this.roundOf(r, s) ? mark : undefined;
+    const since = latest(this.rowHistory[r], s)?.[0] ?? s;
+    return this.marksAt.get(`${r} ${i}`)?.findLast((mark) => since <= mark.step && mark.step <= s);
   }
 
-  /** The round after which a state is next compared with what it should be; 0 for any other value. */
-  roundOf(r, s) {
-    const { round } = this.steps[s];
-    return this.rows[r].state ? round + Number(this.steps[s + 1]?.round !== round) : 0;
-  }
-
-  /** The step that gave a cell its value: the last to change one of its channels, or else the last to write one. */
-  producer(r, s, i) {
+  /** The step that last wrote one of a row's channels. */
+  producer(r, s) {
     const row = this.rows[r];
     if (row.kind === "output") return s;
-    const writes = row.channels.flatMap((name) => {
-      const history = this.channelHistory.get(name).filter(([written]) => written <= s);
-      const differs = (k) => k > 0 && this.column(history[k][1])[i] !== this.column(history[k - 1][1])[i];
-      return history.map(([written], k) => ({ written, changes: differs(k) }));
-    });
-    const last = (some) => some.reduce((most, { written }) => Math.max(most, written), 0);
-    const changes = writes.filter(({ changes, written }) => changes || written === s);
-    // A value that is computed afresh in each round comes from this round, even where it is zero.
-    return row.state && changes.length ? last(changes) : last(writes);
+    return Math.max(0, ...row.channels.map((name) => latest(this.channelHistory.get(name), s)[0]));
   }
 
   /** The rows that show some channels at a step, and whether any of the channels stands only for the token. */
@@ -176,6 +160,23 @@ class Run {
     const kept = row.channels.filter((name) => !written.includes(name) || this.channel(name, s - 1, i).value !== 0);
     groups.push(group("adds to", kept, [i]));
     return groups.filter(({ rows, token, indices }) => (rows.length || token) && indices.length);
+  }
+
+  /** The named values that reach some origins through values inside gadgets, as far as a short search finds them. */
+  ancestors(origins) {
+    const cells = (groups) => groups.flatMap(({ rows, at, indices }) => indices.slice(0, 8).flatMap((i) => rows.map((r) => ({ r, s: at, i }))));
+    const hidden = ({ r }) => this.rows[r].detail > this.leastDetail;
+    const key = ({ r, s, i }) => `${r} ${this.producer(r, s)} ${i}`;
+    const direct = cells(origins);
+    const [met, pending, found] = [new Set(direct.map(key)), direct.filter(hidden), []];
+    for (let k = 0; k < Math.min(pending.length, 200); k++) {
+      const { r, s, i } = pending[k];
+      for (const cell of cells(this.origins(r, this.producer(r, s), i))) {
+        if (!met.has(key(cell))) (hidden(cell) ? pending : found).push(cell);
+        met.add(key(cell));
+      }
+    }
+    return found;
   }
 
   /** The visible keys whose score is exactly the best. */

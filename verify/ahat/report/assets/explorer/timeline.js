@@ -34,10 +34,10 @@ function drawTrack(run, s) {
     context.fill();
   };
   const [even, odd] = ["#dde2ea", "#c8cfdb"];
-  context.font = "11px system-ui, sans-serif";
+  context.font = "11px Inter, system-ui, sans-serif";
   let free = 0;
   run.steps.forEach((step, t) => {
-    block(t, 8, 16, step.round % 2 || step.block === "final" && run.loops % 2 === 0 ? odd : even);
+    block(t, 8, 16, (step.block === "final" ? run.loops + 1 : step.round) % 2 ? odd : even);
     const before = run.steps[t - 1];
     if ((before?.block !== step.block || before.round !== step.round) && t * pitch >= free) {
       const label = step.round ? `round ${step.round}` : step.block;

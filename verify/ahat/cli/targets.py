@@ -32,7 +32,7 @@ def bundled_packages() -> list[Path]:
 
 def python_object(target: str) -> Any:
     """FILE.py:NAME, or a bundled MODULE or MODULE:NAME."""
-    source, name = match.groups() if (match := re.fullmatch(r"(.+):([\w-]+)", target)) else (target, "")
+    source, name = match.groups() if (match := re.fullmatch(r"(.+):([^/\\:]+)", target)) else (target, "")
     if source.endswith(".py"):
         from ahat.check.specs import import_file
 

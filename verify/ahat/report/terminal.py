@@ -85,7 +85,9 @@ def _runs(lengths: Sequence[LengthResult], briefly: bool) -> list[list[LengthRes
 
 
 def _run(run: Sequence[LengthResult]) -> str:
-    return f"{_verdict(run[0].verdict)} at n = {span([length.n for length in run])}"
+    margins = [length.margin.value for length in run if length.margin]
+    margin = f", smallest margin {min(margins):.3g}" if margins else ""
+    return f"{_verdict(run[0].verdict)} at n = {span([length.n for length in run])}{margin}"
 
 
 def _line(run: Sequence[LengthResult]) -> str:

@@ -90,8 +90,8 @@ def recovered_count():
     return _model("recovered-count", bos=None, embedding=embedding, position=position, setup=setup, readout=readout)
 
 
-def count_equals_position():
-    """Compares the mean of 1 in 10 with the embedding's own 1/10: always equal, but not after rounding."""
+def rounded_mean():
+    """Compares the mean of a constant 1/10 with that constant: always equal, but not after rounding."""
     setup = [_mean(mean={"one": "1/10"}), _unit(got={"mean": 1, "one": "-1/10"}), _relu("got", (2, {"got": -1}))]
     return _model("rounded-mean", setup=setup, readout=GOT_B)
 

@@ -1,11 +1,7 @@
 """A statement, tried on many words through the batch engine."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from ahat.claims.claim import Instance, Statement
 from ahat.claims.families import Input
@@ -13,7 +9,6 @@ from ahat.claims.judge import judge
 from ahat.claims.outputs import expected_output
 from ahat.errors import InputError
 from ahat.execute.engine import Engine
-from ahat.prove.bounded import spell
 from ahat.transformer.model import Output, Transformer, Word
 from ahat.transformer.words import split
 
@@ -55,14 +50,3 @@ class Batch:
             self.applied |= judgement.applies
             if judgement.violation:
                 yield word
-
-    def kinds(self, letters: NDArray[Any]) -> list[Hashable]:
-        """What tells words apart for sampling: the assumption, and what model and claim make of them."""
-        words = [spell(self.model, row) for row in np.asarray(letters).tolist()]
-        admitted = set(self.admitted(words))
-        outputs = self.outputs(words)
-        expected = outputs if self.against is None else self.expected(words)
-        return [
-            word in admitted and ((got == wanted,) if isinstance(got, list) else (got, str(wanted)))
-            for word, got, wanted in zip(words, outputs, expected, strict=True)
-        ]

@@ -12,6 +12,8 @@ from ahat.execute.attention import Progress
 from ahat.transformer.model import Extent, Output, Transformer
 from ahat.transformer.words import encode
 
+Spelling = Callable[[str | None], str | None]
+
 
 def read_slice(model: Transformer, extent: Extent) -> slice:
     """The indices into the sequence at which the output is read."""
@@ -40,11 +42,10 @@ class Runner(ABC):
         self,
         batches: Sequence[tuple[NDArray[Any], NDArray[Any]]],
         progress: Progress | None = None,
-        spell: Callable[[str | None], str | None] = lambda label: label,
+        spell: Spelling = lambda label: label,
     ) -> list[Output]:
         """The outputs for what `words.encode` gives. `progress` hears how many are done; `spell` renames the labels."""
-        names = np.array([spell(label) for label in (*self.model.readout, None)], dtype=object)
-        outputs, finished = np.full(sum(len(rows) for rows, _ in batches), spell(None), dtype=object), 0
+        outputs, finished = np.empty(sum(len(rows) for rows, _ in batches), dtype=object), 0
 
         def done(count: int) -> None:
             nonlocal finished
@@ -53,9 +54,12 @@ class Runner(ABC):
                 progress(finished, len(outputs))
 
         for rows, letters in batches:
-            labels = names[self.labels(letters, done)]
-            if self.model.outputs_list:
-                outputs[rows] = np.fromiter(labels.tolist(), dtype=object, count=len(rows))
-            elif labels.shape[1]:
-                outputs[rows] = labels[:, 0]
-        return outputs.tolist()  # type: ignore[no-any-return]
+            outputs[rows] = self.outputs(self.labels(letters, done), spell)
+        return outputs.tolist()
+
+    def outputs(self, labels: NDArray[Any], spell: Spelling = lambda label: label) -> NDArray[np.object_]:
+        """An `Output` for each row of labels."""
+        names = np.array([spell(label) for label in (*self.model.readout, None)], dtype=object)
+        if self.model.outputs_list:
+            return np.fromiter(names[labels].tolist(), dtype=object, count=len(labels))
+        return names.take(labels[:, 0] if labels.shape[1] else np.full(len(labels), -1))

@@ -20,7 +20,7 @@ from ahat.floats.results import FloatType, HeadFailure, OutputFailure
 from ahat.floats.search import Clock, Inputs, PlacedHead, Search, heads_of, ladder, text_of
 from ahat.logic import build
 from ahat.logic.sampling import Letters
-from ahat.transformer.model import Output, Step, written
+from ahat.transformer.model import Step, written
 
 EVERY_LENGTH = 64  # is tried up to here
 NEARBY = 8
@@ -167,14 +167,9 @@ class FloatStudy:
         expected = np.broadcast_to(labels, stream.shape[:2])[:, read_slice(model, extent)]
         if self._improves(OUTPUT, n) and len(rows := np.flatnonzero((got != expected).any(axis=1))):
             row = int(rows[0])
-            outputs = self._output(expected[row]), self._output(got[row])
-            failure = OutputFailure(n, text_of(model, words[row]), *outputs, None, None, "rounding")
+            wanted, found = self.engine.outputs(np.array([expected[row], got[row]], dtype=int))
+            failure = OutputFailure(n, text_of(model, words[row]), wanted, found, None, None, "rounding")
             yield OUTPUT, row, _blaming(failure, first_wrong.get(row), None)
-
-    def _output(self, labels: NDArray[Any]) -> Output:
-        names = [*self.model.readout, None]
-        outputs = [names[k] for k in labels.tolist()]
-        return outputs if self.model.outputs_list else outputs[0]
 
     def _blame(self) -> None:
         """Follows the failing word until its stream departs from the exact one."""

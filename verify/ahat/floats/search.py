@@ -1,9 +1,9 @@
 """Which lengths and inputs are tried, and for how long."""
 
-import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice, product
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -26,17 +26,17 @@ class Clock:
     """Long work calls `check` as it goes."""
 
     def __init__(self, seconds: float, progress: Callable[[int, int], None] | None) -> None:
-        self.start, self.seconds, self.progress = time.monotonic(), seconds, progress
+        self.start, self.seconds, self.progress = monotonic(), seconds, progress
         self.end = self.deadline = self.start + seconds
 
     def share(self, fraction: float, end: float | None = None) -> float:
         """Sets the deadline to a fraction of the time that is left."""
-        now = time.monotonic()
+        now = monotonic()
         self.deadline = now + fraction * ((end or self.end) - now)
         return self.deadline
 
     def check(self, *_: int) -> None:
-        now = time.monotonic()
+        now = monotonic()
         if self.progress:
             self.progress(int(now - self.start), int(self.seconds))
         if now > self.deadline:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from functools import cache
-from itertools import combinations, islice, product
+from itertools import chain, combinations, cycle, islice, product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,10 +16,12 @@ if TYPE_CHECKING:
 
 Letters = NDArray[Any]  # one word, as indices into the alphabet
 # The kind of each row of [words, n]: accepted or rejected, say. Every kind that turns up is kept alive.
+# Words of the kind None are only parts for others.
 Classifier = Callable[[NDArray[Any]], Sequence[Hashable]]
 ENUMERATED = 256
 KEPT = 6  # words of each kind and length
 MOST_KINDS = 8
+BATCH_TOKENS = 1 << 18
 
 
 class Sampler:
@@ -28,22 +29,42 @@ class Sampler:
         """`effort` is the number of candidates that are classified at each length on the way."""
         self.letters, self.classify, self.effort = letters, classify, effort
         self.random = np.random.default_rng(seed)
-        self.sources: list[Callable[[int], Letters]] = []
-        self.kinds = cache(self._kinds)
+        self.sources: list[Callable[[int], NDArray[Any]]] = []  # each gives some words of a length
+        self.known: dict[int, dict[Hashable, list[Letters]]] = {}
+        self._allowed: dict[int, NDArray[Any]] = {}  # for each position and letter, the letter to use
 
-    def _kinds(self, n: int) -> list[list[Letters]]:
+    def kinds(self, n: int) -> list[list[Letters]]:
         """Some words of a length, of each kind."""
-        if n < 64 and self.letters**n <= ENUMERATED:
-            candidates = [np.array(word, dtype=int) for word in product(range(self.letters), repeat=n)]
-            self.random.shuffle(candidates)
-        else:
-            plain = [*(source(n) for source in self.sources for _ in range(KEPT)), *self._plain(n)]
-            candidates = [*islice(self._composed(n), self.effort), *plain]
-        kinds: dict[Hashable, list[Letters]] = {}
-        for word, kind in zip(candidates, self.classify(np.array(candidates, dtype=int)), strict=True):
-            kinds.setdefault(kind, []).append(word)
+        if n not in self.known:
+            if n < 64 and self.letters**n <= ENUMERATED:
+                candidates = [np.array(word, dtype=int) for word in product(range(self.letters), repeat=n)]
+                self.random.shuffle(candidates)
+            else:
+                plain = [*(word for source in self.sources for word in source(n)), *self._plain(n)]
+                candidates = [self._fit(word) for word in (*islice(self._composed(n), self.effort), *plain)]
+            self.learn(distinct_words(candidates))
         # A rare kind is the one that uniform words would miss.
-        return [words[:KEPT] for words in sorted(kinds.values(), key=len)[:MOST_KINDS]]
+        return [words[:KEPT] for words in sorted(self.known[n].values(), key=len)[:MOST_KINDS]]
+
+    def _sought(self, n: int) -> list[list[Letters]]:
+        kinds, unwanted = self.kinds(n), self.known[n].get(None, [None])[0]
+        return [words for words in kinds if words[0] is not unwanted] or kinds
+
+    def learn(self, words: NDArray[Any]) -> None:
+        known = self.known.setdefault(words.shape[1], {})
+        for word, kind in zip(words, self.classify(words), strict=True):
+            if len(alike := known.setdefault(kind, [])) < 4 * KEPT:
+                alike.append(word.copy())
+
+    def restrict(self, domains: Sequence[Sequence[int]]) -> None:
+        """From now on, a word of this length has only these letters at each position."""
+        rows = [[k if k in domain else domain[k % len(domain)] for k in range(self.letters)] for domain in domains]
+        self._allowed[len(rows)] = np.array(rows, dtype=int).reshape(len(rows), self.letters)
+        self.known.pop(len(rows), None)
+
+    def _fit(self, word: Letters) -> Letters:
+        n = len(word)
+        return self._allowed[n][np.arange(n), word] if n in self._allowed else word
 
     def _plain(self, n: int) -> Iterator[Letters]:
         yield from (np.full(n, k) for k in range(min(self.letters, 4)))
@@ -81,11 +102,44 @@ class Sampler:
                 found += [near, far]
         return found
 
+    def survey(self, n: int) -> Iterator[Letters]:
+        """In turn: every count of each letter, scattered or in one run; and a rare word changed at every place."""
+        random, letters, rare = self.random, self.letters, self._sought(n)[0]
+        yield from self.edges(n)
+        # The counts and places at which thresholds usually lie come first.
+        usual = [x + d for x in (n // 2, 0, n, n // letters) for d in (0, 1, -1) if 0 <= x + d <= n]
+        for count in dict.fromkeys([*usual, *random.permutation(n + 1).tolist()]) if n else ():
+            for letter in range(letters if letters > 2 else 1):
+                word = with_count(random, letters, n, letter, count)
+                yield self._fit(word[np.argsort(word != letter, kind="stable")] if random.random() < 0.25 else word)
+            word, place = _any(random, rare), count % n
+            yield self._fit(_changed(word, place, (word[place] + random.integers(1, max(letters, 2))) % letters))
+
+    def variations(self, n: int) -> Iterator[Letters]:
+        """Words of each kind in turn, changed in a few places; and long runs."""
+        random, letters, kinds = self.random, self.letters, self._sought(n)
+        yield from chain.from_iterable(kinds)
+        for words in cycle(kinds) if n else ():
+            word = _any(random, words)
+            for _ in range(random.integers(1, 3)):
+                # Often near an end or the middle, and near each other.
+                a = (_any(random, [0, n // 2, random.integers(n)]) + self._offset(n)) % n
+                b = (a + self._offset(n)) % n
+                edit = _any(random, [_swapped, _moved, _changed, _mirrored])
+                word = edit(word, a, random.integers(letters) if edit in (_changed, _mirrored) else b)
+            yield self._fit(word)
+            if random.random() < 0.2:
+                yield self._fit(with_runs(random, letters, n, int(random.integers(1, 9))))
+
+    def _offset(self, n: int) -> int:
+        """Of any order of magnitude up to n, either way."""
+        return int(n ** self.random.random() ** 2) * (1 if self.random.random() < 0.5 else -1)
+
     def strategy(self, n: int) -> SearchStrategy[Letters]:
         """Members, near misses, boundary counts and long runs. Each is drawn as a short recipe, which shrinks."""
         from hypothesis import strategies as st
 
-        known = st.one_of([_among(words) for words in [*self.kinds(n), self.edges(n)] if words])
+        known = st.one_of([_among(words) for words in self._sought(n)])
         if not n:
             return known
         place, letter = st.integers(0, n - 1), st.integers(0, self.letters - 1)
@@ -100,7 +154,7 @@ class Sampler:
             st.builds(_moved, known, place, place),
             st.builds(with_count, random, st.just(self.letters), st.just(n), letter, count),
             st.builds(with_runs, random, st.just(self.letters), st.just(n), st.integers(1, 8)),
-        )
+        ).map(self._fit)
 
 
 def _among(words: Sequence[Letters]) -> SearchStrategy[Letters]:
@@ -118,6 +172,10 @@ def _changed(word: Letters, place: int, letter: int) -> Letters:
     return np.where(np.arange(len(word)) == place, letter, word)
 
 
+def _mirrored(word: Letters, place: int, letter: int) -> Letters:
+    return _changed(_changed(word, place, letter), len(word) - 1 - place, letter)
+
+
 def _swapped(word: Letters, a: int, b: int) -> Letters:
     return _changed(_changed(word, a, word[b]), b, word[a])
 
@@ -128,7 +186,8 @@ def _moved(word: Letters, a: int, b: int) -> Letters:
 
 def with_count(random: np.random.Generator, letters: int, n: int, letter: int, count: int) -> Letters:
     others = (letter + 1 + random.integers(max(letters - 1, 1), size=n)) % letters
-    return np.where(random.permutation(n) < count, letter, others)
+    others[random.choice(n, count, replace=False)] = letter
+    return others
 
 
 def with_runs(random: np.random.Generator, letters: int, n: int, runs: int) -> Letters:
@@ -136,19 +195,29 @@ def with_runs(random: np.random.Generator, letters: int, n: int, runs: int) -> L
     return random.integers(letters, size=runs)[np.searchsorted(ends, np.arange(n), side="right")]
 
 
-def member_of(automaton: Automaton, random: np.random.Generator, n: int) -> Letters:
-    """A random accepted word of a length, if there is one."""
+def members_of(automaton: Automaton, random: np.random.Generator, n: int) -> NDArray[Any]:
+    """Some random accepted words of a length, if there are any."""
     moves = np.array(automaton.transitions)
-    # alive[k]: the states from which some k more letters are accepted.
-    alive = [np.isin(np.arange(len(moves)), list(automaton.accepting))]
-    for _ in range(n):
+    # alive[k]: the states from which some k more letters are accepted. It soon repeats itself.
+    alive, seen = [np.isin(np.arange(len(moves)), list(automaton.accepting))], {}
+    while len(alive) <= n and (key := alive[-1].tobytes()) not in seen:
+        seen[key] = len(alive) - 1
         alive.append(alive[-1][moves].any(axis=1))
-    word, state = [], automaton.start
-    for left in reversed(range(n)):
-        good = np.flatnonzero(alive[left][moves[state]])
-        word.append(_any(random, good) if len(good) else 0)  # type: ignore[arg-type]
-        state = moves[state, word[-1]]
-    return np.array(word, dtype=int)
+    repeats = seen.get(alive[-1].tobytes(), len(alive))
+    # Each word has its own taste in letters, so that some stay long in one part of the automaton.
+    taste = random.random((KEPT, moves.shape[1])) ** 3
+    words, states = np.zeros((n, KEPT), dtype=np.int32), np.full(KEPT, automaton.start)
+    for place, left in enumerate(reversed(range(n))):
+        k = left if left < len(alive) else repeats + (left - repeats) % (len(alive) - 1 - repeats)
+        words[place] = (alive[k][moves[states]] * (taste + 0.01) / random.exponential(size=taste.shape)).argmax(axis=1)
+        states = moves[states, words[place]]
+    return words.T
+
+
+def batches(words: Iterator[Letters]) -> Iterator[NDArray[np.int32]]:
+    """Words of one length, some at a time."""
+    for first in words:
+        yield distinct_words([first, *islice(words, min(BATCH_TOKENS // (len(first) + 1), 255))])
 
 
 def distinct_words(words: Iterable[Letters]) -> NDArray[np.int32]:

@@ -1,0 +1,130 @@
+"""The dense module computes what the reference does, up to rounding."""
+
+import json
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file
+
+import ahat
+import gadgets_by_hand as by_hand
+from ahat import reference
+from ahat.exact import approximate
+from ahat.execute import dense
+from ahat.transformer.file import from_json, loads
+from ahat_models.doubling import doubling
+from ahat_models.reverse import reverse
+from weights import MASKS, unstructured, words
+
+
+def streams(model, word, **options):
+    """The exact stream and the module's."""
+    module = ahat.to_torch(model, **options)
+    letters = torch.tensor([[model.alphabet.index(token) for token in word]] * 2, dtype=torch.long)
+    exact = [[approximate(cell.get(name, 0)) for name in module.channels] for cell in reference.run(model, word).stream]
+    return np.ravel(exact), module.stream(letters)[1].double().numpy().ravel()
+
+
+def one_head(mask, ties, **fields):
+    """Whole scores, which no float type rounds, with many ties."""
+    head = {"query": [{"x": 1}], "key": [{"x": 1}], "write": {"got": {"j": 1}}, "mask": mask, "ties": ties}
+    weights = {
+        "format": "ahat/1",
+        "alphabet": ["a", "b", "c"],
+        "embedding": {"a": {"x": 1}, "b": {"x": -1}, "_": {"x": 2}},
+        "position": {"j": "i"},
+        "setup": [{"read": {"x": {"x": 1}, "j": {"j": 1}}, "norm": "none", "heads": [head]}],
+        "readout": {"0": {"j": 1}, "1": {"got": 1}},
+    }
+    return from_json(weights | fields)
+
+
+@pytest.mark.parametrize("temperature", [None, 1e-3])
+@pytest.mark.parametrize("ties", ["average", "leftmost", "rightmost"])
+@pytest.mark.parametrize("mask", sorted(set(MASKS)))
+def test_masks_and_ties(mask, ties, temperature, monkeypatch):
+    monkeypatch.setattr(dense, "BLOCK_CELLS", 1)
+    monkeypatch.setattr(dense, "FEWEST_ROWS", 4)
+    for fields in ({}, {"bos": None}, {"eos": "#", "padding": "n // 4"}):
+        for word in ("", "b", "abcabbacbaacb"):
+            exact, floats = streams(one_head(mask, ties, **fields), tuple(word), temperature=temperature)
+            assert floats == pytest.approx(exact, rel=1e-12)
+
+
+def generic(data, rng):
+    """Other weights of the same shape, with which no sum is zero and no score ties by accident."""
+    if isinstance(data, dict):
+        return {key: value if key in KEPT else generic(value, rng) for key, value in data.items()}
+    return [generic(x, rng) for x in data] if isinstance(data, list) else f"{rng.randint(-9999, 9999)}/4001"
+
+
+KEPT = {"format", "alphabet", "bos", "eos", "padding", "loops", "readout_at", "norm", "square_length", "mask", "ties"}
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_weights(seed):
+    rng = random.Random(seed)
+    data = generic(unstructured(rng) | {"position": {}}, rng)
+    # Every channel differs from position to position.
+    channels = data["embedding"][data["alphabet"][0]]
+    data["position"] = {channel: f"{k + 2}/(i + {k + 1}) - i*N/{k + 7}" for k, channel in enumerate(channels)}
+    for sublayer in (*data["setup"], *data.get("loop", ()), *data["final"]):
+        for head in sublayer.get("heads", ()):
+            head["ties"] = "average"
+    model = from_json(data)
+    exact, floats = streams(model, tuple(rng.choices(model.alphabet, k=3)))
+    assert floats == pytest.approx(exact, rel=1e-7, abs=1e-7)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, "float32", "float64"])
+@pytest.mark.parametrize("readout_at", ["first", "last", "each", "tail"])
+def test_outputs(dtype, readout_at):
+    model = one_head("none", "leftmost", readout_at=readout_at, bos=None, padding="n % 2")
+    module, inputs = ahat.to_torch(model, dtype), [word for n in range(4) for word in words("abc", n)]
+    assert isinstance(module, torch.nn.Module)
+    assert {parameter.dtype for parameter in module.parameters()} == {dense.float_type(dtype)}
+    assert module.run(inputs) == [reference.run(model, word).output for word in inputs]
+
+
+def test_bundled_models_in_float64():
+    assert ahat.to_torch(reverse).run(["aabab"]) == [list("babaa")]
+    assert ahat.to_torch(doubling).run(["0110101", "11111"]) == ["0", "1"]
+
+
+def test_softmax_at_a_temperature():
+    _, floats = streams(one_head("none", "average", bos=None), ("a", "b"), temperature=2.0)
+    weights = np.exp([0.5, -0.5])
+    assert floats[2] == pytest.approx(weights @ [1, 2] / weights.sum())
+
+
+def test_softmax_has_gradients():
+    module = ahat.to_torch(by_hand.hash_lookup(), temperature=0.5).requires_grad_()
+    module(torch.tensor([[0, 1, 0]])).sum().backward()
+    assert all(parameter.grad.isfinite().all() for parameter in module.parameters() if parameter.grad is not None)
+    assert module.setup[3].heads[0].query.grad.any()
+
+
+def test_safetensors(tmp_path):
+    model, path = doubling.build(), tmp_path / "doubling.safetensors"
+    ahat.save(model, path)
+    blank = ahat.to_torch(
+        replace(model, embedding={token: dict.fromkeys(form, 0) for token, form in model.embedding.items()})
+    )
+    blank.load_state_dict(load_file(path))
+    assert blank.run(["010", "011"]) == ["1", "0"]
+    with safe_open(path, "pt") as file:
+        assert json.loads(file.metadata()["channels"]) == model.channels
+        assert loads(file.metadata()["ahat"]).readout == model.readout
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"dtype": torch.int32}, "float type"), ({"temperature": 0}, "positive"), ({"device": "gpu"}, "unknown device")],
+)
+def test_bad_options(options, message):
+    with pytest.raises(ahat.InputError, match=message):
+        ahat.to_torch(reverse, **options)

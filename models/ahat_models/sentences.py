@@ -192,16 +192,21 @@ def builder(alphabet: Iterable[str], name: str, mask: Any) -> Builder:
     return Builder(alphabet, mask=mask, padding="n", bos=bos, pad=pad, name=name, name_variables=False)
 
 
+def require_known(defects: Collection[str], known: Collection[str]) -> None:
+    if unknown := sorted(set(defects) - set(known)):
+        raise InputError(f"there is no defect {unknown[0]!r}; they are {', '.join(known)}")
+
+
 def power(factor: int, k: int) -> str:
-    return f"{factor} * " * (factor > 1) + (f"n**{k}" if k > 1 else "n")
+    """The expression for factor·nᵏ."""
+    return f"{factor} * " * (factor > 1) + (f"n**{k}" if k > 1 else "n") if k else str(factor)
 
 
 def compile_sentence(
     text: str, alphabet: Iterable[str], *, causal: bool = False, defects: Collection[str] = ()
 ) -> Compiled:
     """Weights that accept the words on which a sentence is true: unmasked with the embedding i/N, or else causal."""
-    if unknown := set(defects) - set(DEFECTS):
-        raise InputError(f"the compiler has no defect {unknown.pop()!r}; they are {', '.join(DEFECTS)}")
+    require_known(defects, DEFECTS)
     if causal and defects:
         raise InputError("the defects are those of the printed construction, which is unmasked; leave out causal")
     m = builder(alphabet, " ".join(text.split()) + "".join(f" [{d}]" for d in defects), "causal" if causal else "none")

@@ -1,0 +1,39 @@
+"""Theorem 2's recogniser finds the paths that a breadth-first search finds, in every directed graph."""
+
+import random
+
+from hypothesis import strategies as st
+
+from ahat import Claim, Family
+from ahat_models.connectivity import connectivity
+
+SEARCH = (
+    "found[0](v) := v = count(i: Q_a(i)) - 1",
+    "found[t+1](v) := found[t](v) or count(u in 0..vertices - 1: found[t](u) and edge(u, v)) > 0",
+)
+CONNECTED = "count(v in 0..vertices - 1: v = count(i: Q_b(i)) - 1 and found[vertices - 1](v)) > 0"
+
+
+def random_graph(m: int, seed: int) -> str:
+    """A long path in a random order, perhaps cut, among few other edges: connectivity then takes every round."""
+    draw = random.Random(seed)
+    path = draw.sample(range(m), m if draw.random() < 0.5 else draw.randint(1, m))
+    edges = [*zip(path, path[1:], strict=False)]
+    edges += [(draw.randrange(m), draw.randrange(m)) for _ in range(draw.choice([0, 1, m // 4, m]))]
+    kept = set(edges) - set(edges[draw.randrange(m) :][: draw.randrange(2)])
+    return (
+        "".join(str(int((u, v) in kept)) for u in range(m) for v in range(m))
+        + "a" * (path[0] + 1)
+        + "b" * (path[-1] + 1)
+    )
+
+
+graphs = Family(
+    "directed graphs",
+    """(forall i. i <= size * size <-> Q_0(i) or Q_1(i)) and (forall i. Q_b(i) -> not Q_a(i + 1))
+    and 1 <= count(i: Q_a(i)) and count(i: Q_a(i)) <= size and 1 <= count(i: Q_b(i)) and count(i: Q_b(i)) <= size""",
+    lengths=lambda m: range(m * m + 2, m * m + 2 * m + 1),
+    strategy=lambda m: st.integers(0, 2**32).map(lambda seed: random_graph(m, seed)),
+)
+
+output = Claim(connectivity, CONNECTED, over=graphs, definitions=SEARCH, n=(1, 2, 3), thorough=range(4, 9), timeout=300)

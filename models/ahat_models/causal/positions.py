@@ -39,7 +39,11 @@ class Features:
     @staticmethod
     def of(model: Transformer) -> "Features":
         features = Features()
+        forms = [*model.readout.values(), *(form for own in model.sublayers.values() for form in own.read.values())]
+        read = {channel for form in forms for channel, weight in form.items() if weight}
         for channel, expression in model.position.items():
+            if channel not in read:
+                continue
             value = features._value(expression.tree, expression)
             if value is None or not value.keys() <= {"1", *features.known}:
                 raise InputError(

@@ -70,7 +70,7 @@ class Relay:
         chosen = Sum.of(LIVE)
         if mirrored:
             yield self._fetch(f"{name}.mirror", "mirror", "offset", moved := self._fresh(f"{mask}.mirror", keys), cell)
-            yield move_live_flag(layout, f"{name}.mirror")
+            yield from move_live_flag(layout, f"{name}.mirror")
             queries = keys = [Sum.of(channel) for channel in moved]
         if strict:
             yield self._fetch(f"{name}.shift", "previous", "position", moved := self._fresh(f"{mask}.shift", keys))
@@ -92,12 +92,12 @@ class Relay:
         yield Attention(name=name, read=read, norm=norm, heads=tuple(computed))
 
         if mask == "none":
-            yield move_live_flag(layout, name)
+            yield from move_live_flag(layout, name)
         # Under a strict mask, the cell at one end sees nothing.
         where = cell - layout.flag("last" if mirrored else "first") if strict else cell
         yield self._fetch(f"{name}.relay", "mirror" if mirrored else "offset", "offset", outputs, where)
         if mirrored:
-            yield move_live_flag(layout, name)
+            yield from move_live_flag(layout, name)
 
 
 def _entries(read: dict[str, Sum], name: str, forms: Vector) -> Vector:

@@ -93,14 +93,15 @@ class UnitCopy(Copy):
         return read.feed_forward(f"{self.name}.clear", hidden, {channel: -Sum.of(channel) for channel in hidden})
 
 
-def move_live_flag(layout: Values, name: str) -> Layer:
-    """Each position takes the flag from one block back, and gives up its own."""
+def move_live_flag(layout: Values, name: str) -> Iterator[Layer]:
+    """Each position fetches the flag from one block back, and then puts it in place of its own."""
+    name, fetched = f"{name}.move", f"{SCRATCH}live"
     read = Read(layout.one, position=layout["position"], back=layout["block_back"], live=Sum.of(LIVE))
-    return read.attention(
-        f"{name}.move",
-        head(f"{name}.move", match(read["back"], read["position"]), {LIVE: read.flag("live")}),
-        head(f"{name}.leave", match(read["position"], read["position"]), {LIVE: -read.flag("live")}),
-    )
+    yield read.attention(name, head(name, match(read["back"], read["position"]), {fetched: read.flag("live")}))
+    read = Read(layout.one, old=Sum.of(LIVE), new=Sum.of(fetched))
+    old, new = Sum.of("old"), Sum.of("new")
+    hidden = {"old": read.flag("old"), "new": read.flag("new")}
+    yield read.feed_forward(f"{name}.commit", hidden, {LIVE: new - old, fetched: -new})
 
 
 def has_one_norm(sublayer: Layer) -> bool:
@@ -166,7 +167,7 @@ def attention(layout: Values, sublayer: Attention, name: str, blocks: int | None
     yield from map(negated, reversed(shrinking))
     yield copy.clear()
     if "none" in masks:
-        yield move_live_flag(layout, name)
+        yield from move_live_flag(layout, name)
 
 
 def _shrink(layout: Values, copy: UnitCopy) -> tuple[Sequence[Layer], Vector]:

@@ -133,7 +133,7 @@ class _Trial:
         for k, n in enumerate(lengths, 1):
             goal = wanted * k // len(lengths)
             # Many variations are not admitted, or not new.
-            for words in batches(islice(sampler.variations(n), 3 * wanted // len(lengths) + 1)):
+            for words in batches(islice(sampler.variations(n), 10 * wanted // len(lengths) + 1)):
                 if self.failures or len(self._counted) >= goal:
                     break
                 self.classify(words, goal)

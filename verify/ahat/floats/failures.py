@@ -17,7 +17,7 @@ from ahat.execute.engine import Engine, rounded
 from ahat.execute.frame import Frame
 from ahat.execute.runner import read_slice
 from ahat.floats.results import FloatType, HeadFailure, OutputFailure
-from ahat.floats.search import Clock, Inputs, PlacedHead, Search, heads_of, ladder, text_of
+from ahat.floats.search import MOST_INPUTS, Clock, Inputs, PlacedHead, Search, heads_of, ladder, text_of
 from ahat.logic import build
 from ahat.logic.sampling import Letters
 from ahat.transformer.model import Step, written
@@ -48,9 +48,9 @@ class FloatStudy:
         clock.share(0.3, end)
         search.over(takewhile(self._open, short))
         clock.share(0.75, end)
-        stopped = search.over(takewhile(self._open, ladder(longest, 1)))
+        stopped = search.over(takewhile(self._open, (n for n in ladder(longest, 1) if n not in short)))
         clock.share(0.9, end)
-        search.over(takewhile(self._open, short))
+        stopped = search.over(takewhile(self._open, short)) or stopped
         search.over(self._bisection(search))
         search.over(self._after_a_head(longest))
         clock.share(1, end)
@@ -91,7 +91,7 @@ class FloatStudy:
                 yield (np.pad(word, (0, n - len(word)), "edge") + (np.arange(n) == n - back)) % self.inputs.letters
 
     def _attempt(self, n: int) -> int:
-        words = self.inputs.at(n, self._likely(n))
+        words = self.inputs.at(n, self._likely(n), MOST_INPUTS if n <= EVERY_LENGTH else MOST_INPUTS // 4)
         if not self.model.extent(n).positions:
             return len(words)
         # A batch may round differently, so only a word that fails by itself is recorded.

@@ -64,7 +64,7 @@ class OutputFailure:
 class Searched:
     lengths: list[int]
     inputs: int
-    stopped: str | None  # why longer inputs were not tried
+    stopped: str | None  # why lengths were left out
 
 
 @dataclass(frozen=True)

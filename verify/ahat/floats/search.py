@@ -1,6 +1,7 @@
 """Which lengths and inputs are tried, and for how long."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice, product
 from time import monotonic
@@ -102,7 +103,9 @@ class Inputs:
         yield from (*ends[:2], random.integers(letters, size=n), *ends[2:], here % letters)
         yield from (np.full(n, k) for k in range(min(letters, 4)))
         if count > 12:
-            yield from chain.from_iterable(zip(*self.sampler.kinds(n), strict=False))
+            # It grows words from shorter ones, at whose lengths the model need not have a run.
+            with suppress(InputError):
+                yield from chain.from_iterable(zip(*self.sampler.kinds(n), strict=False))
         for share in random.permutation(n + 1).tolist():
             low, high = random.permutation(max(letters, 2))[:2] % letters
             yield from (np.where(here < share, low, high), np.where(here < share, high, low))

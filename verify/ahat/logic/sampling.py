@@ -51,9 +51,8 @@ class Sampler:
         return [words for words in kinds if words[0] is not unwanted] or kinds
 
     def learn(self, words: NDArray[Any]) -> None:
-        known = self.known.setdefault(words.shape[1], {})
         for word, kind in zip(words, self.classify(words), strict=True):
-            if len(alike := known.setdefault(kind, [])) < 4 * KEPT:
+            if len(alike := self.known.setdefault(len(word), {}).setdefault(kind, [])) < 4 * KEPT:
                 alike.append(word.copy())
 
     def restrict(self, domains: Sequence[Sequence[int]]) -> None:

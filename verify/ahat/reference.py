@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 from typing import TypeVar
 
 import numpy as np
@@ -12,6 +12,9 @@ from ahat.exact.ranking import Scores
 from ahat.transformer.model import Extent, FeedForward, Form, Head, Layer, Mask, Output, Step, Transformer, Word
 
 Cell = Mapping[str, Real]  # a vector at one position; a missing name is 0
+Inputs = tuple[list[str], list[tuple[Real, ...]]]
+# For each sublayer of one model, its latest inputs and what it added for them.
+Memory = dict[Hashable, tuple[Inputs, list[Cell]]]
 H = TypeVar("H", bound=Hashable)
 
 
@@ -24,7 +27,7 @@ def project(forms: Mapping[str, Form], cell: Cell) -> Cell:
 
 
 def add(cell: Cell, delta: Cell) -> Cell:
-    return {**cell, **{name: total((cell.get(name, 0), x)) for name, x in delta.items()}}
+    return {**cell, **delta, **{name: total((cell[name], x)) for name, x in delta.items() if name in cell}}
 
 
 def sequence(model: Transformer, word: Word, extent: Extent) -> list[str | None]:
@@ -51,10 +54,16 @@ def norm(sublayer: Layer, x: Cell) -> Cell:
     return z
 
 
+def inputs(sublayer: Layer, stream: Sequence[Cell]) -> Inputs:
+    """The channels that a sublayer reads, and their values at each position."""
+    channels = list(dict.fromkeys(channel for form in sublayer.read.values() for channel in form))
+    return channels, [tuple([cell.get(channel, 0) for channel in channels]) for cell in stream]
+
+
 def read(sublayer: Layer, stream: Sequence[Cell]) -> tuple[list[Cell], list[int]]:
     """The distinct vectors z that a sublayer reads, and which of them stands at each position."""
-    channels = list(dict.fromkeys(channel for form in sublayer.read.values() for channel in form))
-    cells, which = distinct(tuple(cell.get(channel, 0) for channel in channels) for cell in stream)
+    channels, rows = inputs(sublayer, stream)
+    cells, which = distinct(rows)
     return [norm(sublayer, project(sublayer.read, dict(zip(channels, cell, strict=True)))) for cell in cells], which
 
 
@@ -116,24 +125,26 @@ class Pattern:
                 for c, channel in enumerate(self.head.write)
             }
 
-        for i in range(len(self.key_at)):
-            counts = np.bincount(self.value_at[self.winners(i)])
-            values = np.flatnonzero(counts)
-            yield mean(tuple(values.tolist()), tuple(counts[values].tolist()))
+        # Without a mask, equal queries have equal winners.
+        outputs: dict[int, Cell] = {}
+        for i, asked in enumerate(self.query_at.tolist() if self.head.mask == "none" else range(len(self.key_at))):
+            if asked not in outputs:
+                counts = np.bincount(self.value_at[self.winners(i)])
+                values = np.flatnonzero(counts)
+                outputs[asked] = mean(tuple(values.tolist()), tuple(counts[values].tolist()))
+            yield outputs[asked]
 
 
-def advance(sublayer: Layer, stream: Sequence[Cell]) -> list[Cell]:
-    """The stream after one sublayer."""
+def output(sublayer: Layer, stream: Sequence[Cell]) -> list[Cell]:
+    """What a sublayer adds at each position."""
     if not stream:
         return []
     zs, which = read(sublayer, stream)
     if isinstance(sublayer, FeedForward):
         deltas = [feed_forward(sublayer, z) for z in zs]
-        return [add(cell, deltas[k]) for cell, k in zip(stream, which, strict=True)]
-    result = list(stream)
-    for head in sublayer.heads:
-        result = [add(cell, delta) for cell, delta in zip(result, Pattern(head, zs, which).outputs(), strict=True)]
-    return result
+        return [deltas[k] for k in which]
+    heads = [Pattern(head, zs, which).outputs() for head in sublayer.heads]
+    return [reduce(add, deltas) for deltas in zip(*heads, strict=True)] or [{}] * len(stream)
 
 
 def label(model: Transformer, cell: Cell) -> str | None:
@@ -151,13 +162,17 @@ def read_out(model: Transformer, extent: Extent, stream: Sequence[Cell]) -> Outp
     return labels[0] if labels else None
 
 
-def stages(model: Transformer, word: Word) -> Iterator[tuple[Step | None, list[Cell]]]:
-    """The embedding, and then the stream after each step."""
+def stages(model: Transformer, word: Word, memory: Memory | None = None) -> Iterator[tuple[Step | None, list[Cell]]]:
+    """The embedding, and then the stream after each step. Runs of one model may share a `memory`."""
     extent = model.extent(len(word))
     stream = embed(model, word, extent)
     yield None, stream
     for step in model.steps(extent.loops):
-        stream = advance(model.sublayer(step), stream)
+        sublayer, known = model.sublayer(step), {} if memory is None else memory
+        given, place = inputs(sublayer, stream), step[:2]
+        if place not in known or known[place][0] != given:
+            known[place] = given, output(sublayer, stream)
+        stream = [add(cell, delta) for cell, delta in zip(stream, known[place][1], strict=True)]
         yield step, stream
 
 

@@ -24,6 +24,7 @@ from ahat.logic import build
 from ahat.logic.automaton import Automaton
 from ahat.logic.expression import Expression
 from ahat.logic.terms import Term
+from ahat.reference import Memory
 from ahat.transformer.model import Extent, Model, Transformer, Word, weights
 from ahat.transformer.validate import validate
 
@@ -166,12 +167,12 @@ class Statement:
             list(claim.claimed.conditions(self.vocabulary, Extent(0, 0, 0, 0, 1)))
         else:
             self.against = standard(claim.claimed, self.vocabulary)
-        self.assumption(0)
+        self.assumption(build.ZERO)
 
-    def assumption(self, size: int) -> Term:
+    def assumption(self, size: Term) -> Term:
         family = self.claim.over
         texts = [(f"the family {family.name!r}", family.where), *(("assume", text) for text in self.claim.assume)]
-        variables = {"size": build.const(size)}
+        variables = {"size": size}
         return build.all_of(self.vocabulary.scope.formula(text, place, variables) for place, text in texts)
 
 
@@ -182,8 +183,9 @@ class Instance:
         self.claim, self.vocabulary, self.against = statement.claim, statement.vocabulary, statement.against
         claimed = self.claim.claimed
         self.model = claimed.model_for(statement.model, n) if isinstance(claimed, InnerProperty) else statement.model
-        self.size, self.n, self.assumption = size, n, statement.assumption(size)
+        self.size, self.n, self.assumption = size, n, statement.assumption(build.const(size))
         self.extent = self.model.extent(n)
+        self.memory: Memory = {}
         self.model.check_positions(self.extent)
 
     @cached_property

@@ -217,7 +217,7 @@ def judge(instance: Instance, word: Word, explain: bool = False) -> Judgement:
     applies = instance.against is not None
     round_start: Sequence[Cell] = ()
     stream: Sequence[Cell] = ()
-    for step, after in reference.stages(model, word):
+    for step, after in reference.stages(model, word, instance.memory):
         if step is not None and step[:2] == ("loop", 0):
             round_start = stream
         moment = Moment(instance, word, step, (round_start, stream, after)) if step in by_step else None

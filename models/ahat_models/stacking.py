@@ -123,7 +123,7 @@ def _stacked(model: Transformer, reduction: Reduction, defects: Collection[str])
     padded = model.padding.constant != 0 and "no_padding_of_its_own" not in defects
     m.padding = written.padding + padded * f" + min(n, 1) * ({_at_length(model.padding.text, reduction.length)})"
 
-    # Solve the complete problem. A masked position mirrors the last one that is not, so the last position has the answer.
+    # Solve the complete problem. A masked position mirrors the last unmasked one, so the answer reaches the end.
     skipped = letter == NOTHING
     own = m.table(lambda label: model.bos if label == NOTHING else label, letter)
     token = m.last(own, among=~skipped, default=model.bos, mask="causal")

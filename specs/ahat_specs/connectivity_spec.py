@@ -1,6 +1,7 @@
 """Theorem 2's recogniser finds the paths that a breadth-first search finds, in every directed graph."""
 
 import random
+from itertools import pairwise
 
 from hypothesis import strategies as st
 
@@ -18,14 +19,12 @@ def random_graph(m: int, seed: int) -> str:
     """A long path in a random order, perhaps cut, among few other edges: connectivity then takes every round."""
     draw = random.Random(seed)
     path = draw.sample(range(m), m if draw.random() < 0.5 else draw.randint(1, m))
-    edges = [*zip(path, path[1:], strict=False)]
-    edges += [(draw.randrange(m), draw.randrange(m)) for _ in range(draw.choice([0, 1, m // 4, m]))]
-    kept = set(edges) - set(edges[draw.randrange(m) :][: draw.randrange(2)])
-    return (
-        "".join(str(int((u, v) in kept)) for u in range(m) for v in range(m))
-        + "a" * (path[0] + 1)
-        + "b" * (path[-1] + 1)
-    )
+    edges = set(pairwise(path))
+    if edges and draw.random() < 0.5:
+        edges.remove(draw.choice(sorted(edges)))
+    edges |= {(draw.randrange(m), draw.randrange(m)) for _ in range(draw.choice([0, 1, m // 4, m]))}
+    matrix = "".join(str(int((u, v) in edges)) for u in range(m) for v in range(m))
+    return matrix + "a" * (path[0] + 1) + "b" * (path[-1] + 1)
 
 
 graphs = Family(

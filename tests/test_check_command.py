@@ -17,6 +17,7 @@ import z3
 import small
 from ahat.check import jobs
 from ahat.cli.main import status_of
+from ahat.errors import Undecided
 from ahat.prove.guarded import Sum
 
 MAJORITY = ["majority.ahat.json", "--formula", "most i. Q_a(i)"]
@@ -194,6 +195,26 @@ def test_a_time_limit_stops_one_length_only(check):
     assert (done.status, done.verdicts) == (3, ["proved", "unknown"])
     assert done.lengths[1]["reason"] == "timed out after 3 s"
     assert not psutil.Process().children()
+
+
+@pytest.mark.parametrize(("formula", "status", "verdict"), [("true", 1, "refuted"), (MAJORITY[2], 3, "unknown")])
+def test_where_a_proof_gives_up_samples_can_only_refute(check, monkeypatch, formula, status, verdict):
+    def give_up(*_):
+        raise Undecided("too hard")
+
+    monkeypatch.setattr(jobs, "prove", give_up)
+    done = check("majority.ahat.json", "--formula", formula, "--n", "9")
+    assert (done.status, done.verdicts) == (status, [verdict])
+    assert verdict == "unknown" or not done.lengths[0]["counterexample"]["minimal"]
+
+
+def test_scores_beyond_floats_give_valid_json_twice(check):
+    weights = small.data("counted-symbol") | {"position": {"place_y": "10**5000"}}
+    weights["setup"][3]["norm"] = "none"
+    Path("huge.ahat.json").write_text(json.dumps(weights))
+    for _ in ("proved", "cached"):
+        assert check("huge.ahat.json", "--attends", "fetch = false", "--n", "1").status == 1
+        assert "Infinity" not in Path("results.json").read_text()
 
 
 def test_a_memory_limit(check):

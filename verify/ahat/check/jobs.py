@@ -10,10 +10,10 @@ from typing import Literal, NamedTuple
 from ahat.check.batch import Batch
 from ahat.check.results import Counterexample, LengthResult, Margin
 from ahat.claims.claim import Claim, Instance, Statement
-from ahat.claims.judge import judge
+from ahat.claims.judge import as_float, judge
 from ahat.claims.outputs import Function
 from ahat.errors import Mismatch, Undecided, authors_code
-from ahat.exact import approximate, by_value
+from ahat.exact import by_value
 from ahat.prove.bounded import Outcome, letter_domains, prove, spell
 from ahat.prove.enumeration import all_words
 from ahat.prove.solver import BackendName
@@ -94,7 +94,7 @@ class Checker:
             size,
             "vacuous" if all(outcome.vacuous for outcome in done) else "proved",
             ", ".join(dict.fromkeys(part for outcome in done for part in outcome.method.split(", "))) or None,
-            margin=None if margin is None else Margin(str(margin), approximate(margin)),
+            margin=None if margin is None else Margin(str(margin), as_float(margin)),
             notes=list(dict.fromkeys(note for outcome in done for note in outcome.notes)),
         )
         if done and (word := done[-1].counterexample) is not None:

@@ -25,6 +25,7 @@ from ahat.transformer.text import StrPath, write_text
 from ahat.transformer.words import split
 
 DEFAULT_TIMEOUT = 300.0
+SEARCH_SHARE = 0.2  # of the time limit, once more, to test where a proof gave up
 SEARCHED = range(33)  # for a counterexample to a claim about every length
 
 
@@ -62,6 +63,7 @@ def run(
     interrupted = False
     try:
         _finish(checker, jobs, settings, finished, progress or (lambda *_: None))
+        _search_undecided(checker, settings, finished)
     except KeyboardInterrupt:
         interrupted = True
     lengths: list[list[LengthResult]] = [[] for _ in claims]
@@ -119,13 +121,18 @@ def _cores() -> int:
 
 
 def _finish(
-    checker: Checker, jobs: list[Job], settings: Settings, finished: dict[Job, LengthResult], progress: Progress
+    checker: Checker,
+    jobs: list[Job],
+    settings: Settings,
+    finished: dict[Job, LengthResult],
+    progress: Progress,
+    time_share: float = 1,
 ) -> None:
     cache = Cache(list(checker.claims), checker.options) if settings.cache and settings.smtlib is None else None
     if cache is not None:
         finished.update((job, result) for job in jobs if (result := cache.get(job)))
     limits = [settings.timeout or claim.timeout or DEFAULT_TIMEOUT for claim in checker.claims]
-    waiting = [(job, limits[job.claim]) for job in dict.fromkeys(jobs) if job not in finished]
+    waiting = [(job, limits[job.claim] * time_share) for job in dict.fromkeys(jobs) if job not in finished]
     workers = max(min(settings.jobs or _cores(), len(waiting)), 1)
     memory = int(settings.memory * 2**30 if settings.memory else psutil.virtual_memory().total * 0.8 / workers)
     if settings.scheduler is None:
@@ -144,6 +151,23 @@ def _finish(
                 if settings.smtlib is not None and isinstance(done, Done):
                     _export(Path(settings.smtlib), checker.claims[job.claim], job, done.obligations)
             progress(len(finished), len(jobs))
+
+
+def _search_undecided(checker: Checker, settings: Settings, finished: dict[Job, LengthResult]) -> None:
+    """Where a proof gave up, samples may still refute the claim. If they do not, it stays unknown."""
+    refuted = {job.claim for job, result in finished.items() if result.verdict == "refuted"}
+    undecided = [
+        job._replace(mode="test")
+        for job, result in finished.items()
+        if job.mode == "prove"
+        and result.verdict == "unknown"
+        and not result.internal_error
+        and job.claim not in refuted
+    ]
+    tested: dict[Job, LengthResult] = {}
+    if undecided:
+        _finish(checker, undecided, settings, tested, lambda *_: None, SEARCH_SHARE)
+    finished.update((job._replace(mode="prove"), own) for job, own in tested.items() if own.verdict == "refuted")
 
 
 def _result(job: Job, done: Done | Stopped, claim: Claim) -> LengthResult:

@@ -70,6 +70,7 @@ def _serve(work: Callable[[Any], Any], pipe: Any, parents_end: Any) -> None:
     parents_end.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    sys.set_int_max_str_digits(0)  # a counterexample prints exact numbers of any size
 
     def loop() -> None:
         with open(os.devnull, "w") as nowhere, suppress(EOFError, OSError):

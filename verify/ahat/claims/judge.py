@@ -1,5 +1,6 @@
 """A claim on one word, decided in the reference interpreter; and what a counterexample shows."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -175,15 +176,20 @@ class Moment:
             Key(
                 j,
                 self.token(j),
-                approximate(scores[j]),
+                as_float(scores[j]),
                 str(scores[j]),
                 j in winners,
                 None if intended is None else j in intended,
             )
             for j in shown
         ]
-        gap = None if behind is None else approximate(scores[ranked[0]] - scores[behind])
+        gap = None if behind is None else as_float(scores[ranked[0]] - scores[behind])
         return HeadView(pattern.head.name or f"heads[{head}]", keys, len(seen) - len(keys), gap)
+
+
+def as_float(x: Real) -> float:
+    """For the results, since JSON has no infinity."""
+    return min(max(approximate(x), -sys.float_info.max), sys.float_info.max)
 
 
 def _show_winners(positions: set[int]) -> str:

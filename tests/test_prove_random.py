@@ -10,7 +10,7 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 from flint import fmpq
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import ahat
@@ -86,6 +86,7 @@ def test_formulas_against_correct_models(seed):
 
 @settings(max_examples=60)
 @given(seeds)
+@example(5204)  # sums with more values than there are words
 def test_formulas_against_random_models(seed):
     rng, model = random.Random(seed), weights.model_from(seed)
     f = formulas.Generator(rng, model.alphabet).formula(3, ("i",) * model.outputs_list)

@@ -207,17 +207,17 @@ class Encoder:
             alternatives = self.selector(term.args[0]).alternatives(env.get("i", self.extent.first))
             if not term.whole or len(alternatives) > 1:
                 return self._select([(guard, self._total(members, term, env)) for guard, members in alternatives])
-            return self._remember(self._sum_over_winners, term, env).cases
+            return self.tables.cases_of(self._remember(self._sum_over_winners, term, env))
         if op is Op.SUM:
             if term.whole:
-                return self._remember(self._sum_over_range, term, env).cases
+                return self.tables.cases_of(self._remember(self._sum_over_range, term, env))
             lo, hi = (self.static(bound, env) for bound in term.args[:2])
             return self.tables.add_up([self.cases(term.args[2], {**env, term.data: x}) for x in range(lo, hi + 1)])
         assert op in POINTWISE
         if not term.dynamic:
             return {apply(term, [self.static(arg, env) for arg in term.args]): TRUE}
         if op is Op.ADD and term.whole and not (curved(term) and len(atoms(term)) <= 2):
-            return self.sum(term, env).cases
+            return self.tables.cases_of(self.sum(term, env))
         return self._tabulated(term, env)
 
     def _select(self, options: Iterable[tuple[Guard, Cases[Any]]]) -> Cases[Any]:
@@ -344,7 +344,7 @@ class Encoder:
         if len(members) == 1 and members[0][1] == TRUE:
             return self.cases(value, {**env, "i": members[0][0]})
         if term.whole:
-            return self._whole_total(members, value, env).cases
+            return self.tables.cases_of(self._whole_total(members, value, env))
         options = [[(guard, self.cases(value, {**env, "i": j})), (-guard, {0: TRUE})] for j, guard in members]
         return self.tables.add_up([self._select(own) for own in options])
 

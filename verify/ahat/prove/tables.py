@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
 from itertools import groupby
+from math import inf
 from typing import Any
 
 from ahat.exact import Real, total
@@ -68,6 +69,12 @@ class Tables:
         self.budget -= entries
         if self.budget < 0:
             raise TooLarge("the tables of exact values grow too large")
+
+    def cases_of(self, sum_: Sum) -> Cases[int]:
+        """A count is free. Unequal weights can give a sum far more values than there are words."""
+        if self.budget < inf and len(sum_.parts) > 1:
+            self.spend(max(len(sum_.values()) - len(sum_.parts) - 1, 0))
+        return sum_.cases
 
     def tabulate(
         self, terms: Sequence[Term], static: Callable[[Term], Real], source: Callable[[Term], Sum | Cases[Any]]

@@ -74,9 +74,9 @@ class _Decoder:
             if self.blocks is None
             else Hint(kind="flag", forms=flag, after=last)
         )
-        stream = {
-            f"encoder.{c}": Hint(kind="raw", forms=(form,), after=last) for c, form in self.channels.forms.items()
-        }
+        unread = self.encoder.position.keys() - self.features.channels.keys()
+        kept = {f"encoder.{channel}": form for channel, form in self.channels.forms.items() if channel not in unread}
+        stream = {name: Hint(kind="raw", forms=(form,), after=last) for name, form in kept.items()}
         return Hints(values={**self.layout.model.hints.values, LIVE: live, **stream})
 
     def build(self) -> Transformer:

@@ -31,7 +31,7 @@ class Residue:
 
 @dataclass
 class Features:
-    """Each channel's position embedding, as a sum over "1" and the names in `known`."""
+    """The position embedding of each channel that is read, as a sum over "1" and the names in `known`."""
 
     channels: dict[str, Sum] = field(default_factory=dict)
     known: dict[str, Share | Residue] = field(default_factory=dict)

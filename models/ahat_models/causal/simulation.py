@@ -110,10 +110,15 @@ def has_one_norm(sublayer: Layer) -> bool:
 
 
 def feed_forward(layout: Values, sublayer: FeedForward, name: str) -> Iterator[Layer]:
-    """The sublayer itself, unless its norm has an irrational length: all of the decoder's have the length 1."""
+    """The sublayer itself, but with the length of its norm in the weights, since the decoder's norms all have 1."""
     gain = sublayer.square_length
-    if (gain.p * gain.q).is_square() or not has_one_norm(sublayer):
-        yield replace(sublayer, name=name)
+    if not has_one_norm(sublayer):
+        yield sublayer
+        return
+    if (gain.p * gain.q).is_square():
+        length = fmpq((gain.p * gain.q).isqrt(), gain.q)
+        write = {channel: Sum(form) * length for channel, form in sublayer.write.items()}
+        yield replace(sublayer, norm="unit", square_length=fmpq(1), write=write)
         return
     copy = UnitCopy(sublayer, name, layout.one)
     yield from copy.make()

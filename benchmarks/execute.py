@@ -1,6 +1,6 @@
 """The exact engine's speed, with each target beside its figure. Exits 1 if one is missed.
 
-python benchmarks/execute.py [dense] [peers] [long] [unruly] [--device cuda]
+python benchmarks/execute.py [dense] [peers] [long] [unruly] [--device cuda] [--cpu-time]
 """
 
 import argparse
@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import chdir
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,7 +27,7 @@ from ahat.transformer.file import from_json
 MODELS = ("parity", "dyck", "reverse", "doubling")
 OVER_DENSE = {16: 2, 256: 20, 4096: 100}
 # Strings a second on one core of a like machine, good to about 2x. They are quoted, not measured here.
-PEERS = {
+PEERS: dict[str, tuple[str, dict[int, float]]] = {
     "parity": ("Tracr (Lindner et al.)", {16: 203_000, 64: 13_400, 256: 325, 1024: 14}),
     "dyck": ("RASP-L (Zhou et al.)", {16: 14_500, 64: 1_360, 256: 91, 1024: 5.8}),
     "reverse": ("ALTA (Shaw et al.)", {16: 26_700, 64: 4_910, 256: 162, 1024: 11}),
@@ -40,22 +41,29 @@ Row = tuple[str, str, str, bool]
 LAUNCHER = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-print(time.perf_counter() - start, peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024))
+subprocess.run(sys.argv[2:], stdout=subprocess.DEVNULL, check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+seconds = time.perf_counter() - start if sys.argv[1] == "perf_counter" else used.ru_utime + used.ru_stime
+print(seconds, used.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024))
 """
 THROUGH_API = """
 import sys, time, tracemalloc, ahat
 from ahat.cli.targets import load_model
-model, word = load_model(sys.argv[1]), open(sys.argv[2]).read()
-ahat.run(model, word[:99], sys.argv[3])
-start = time.perf_counter()
-ahat.Engine(model, sys.argv[3]).run([word])
-seconds = time.perf_counter() - start
+clock, model, word, device = getattr(time, sys.argv[1]), load_model(sys.argv[2]), open(sys.argv[3]).read(), sys.argv[4]
+ahat.run(model, word[:99], device)
+start = clock()
+ahat.Engine(model, device).run([word])
+seconds = clock() - start
 tracemalloc.start()
-ahat.Engine(model, sys.argv[3]).run([word])
+ahat.Engine(model, device).run([word])
 print(seconds, tracemalloc.get_traced_memory()[1] / 1e9)
 """
+
+
+class Setup(NamedTuple):
+    device: str
+    clock: Callable[[], float]
+    cores: int  # that the dense baseline may use
 
 
 def random_inputs(model: ahat.Transformer, count: int, n: int) -> list[str]:
@@ -64,69 +72,70 @@ def random_inputs(model: ahat.Transformer, count: int, n: int) -> list[str]:
     return [row.tobytes().decode() for row in alphabet[letters]]
 
 
-def best_time(work: Callable[[], object]) -> float:
+def best_time(setup: Setup, work: Callable[[], object]) -> float:
     def once() -> float:
-        start = time.perf_counter()
+        start = setup.clock()
         work()
-        return time.perf_counter() - start
+        return setup.clock() - start
 
-    return min(once() for _ in range(3))
+    return min(once() for _ in range(2))
 
 
-def api_rate(model: ahat.Transformer, n: int, device: str) -> float:
+def api_rate(model: ahat.Transformer, n: int, setup: Setup) -> float:
     """From strings to outputs with a new engine, so that deriving the terms counts."""
     inputs = random_inputs(model, API_TOKENS // n, n)
-    return len(inputs) / best_time(lambda: ahat.Engine(model, device).run(inputs))
+    return len(inputs) / best_time(setup, lambda: ahat.Engine(model, setup.device).run(inputs))
 
 
-def dense_rate(model: ahat.Transformer, n: int, device: str) -> float:
+def dense_rate(model: ahat.Transformer, n: int, setup: Setup) -> float:
     inputs = random_inputs(model, max((1 << 16) // n // (1 + n // 2048), 2), n)
-    work = partial(ahat.to_torch(model, "float64", device=device).run, inputs)
-    return len(inputs) / min(best_time(threads(count)(work)) for count in {1, os.cpu_count() or 1})
+    work = partial(ahat.to_torch(model, "float64", device=setup.device).run, inputs)
+    return len(inputs) / min(best_time(setup, threads(count)(work)) for count in {1, setup.cores})
 
 
-def python(script: str, *arguments: str) -> tuple[float, float]:
+def python(setup: Setup, script: str, *arguments: str) -> tuple[float, float]:
     """The seconds and gigabytes that a script prints."""
-    printed = subprocess.run([sys.executable, "-c", script, *arguments], stdout=subprocess.PIPE, check=True).stdout
+    call = [sys.executable, "-c", script, setup.clock.__name__, *arguments]
+    printed = subprocess.run(call, stdout=subprocess.PIPE, check=True).stdout
     seconds, gigabytes = map(float, printed.split())
     return seconds, gigabytes
 
 
-def command(model: str, inputs: list[str], device: str) -> tuple[float, float]:
+def command(model: str, inputs: list[str], setup: Setup) -> tuple[float, float]:
     """`ahat run --inputs --json`, from the start of the process to its end."""
     Path("inputs.txt").write_text("\n".join(inputs))
-    arguments = "run", model, "--inputs", "inputs.txt", "--json", "--device", device
-    return python(LAUNCHER, sys.executable, "-m", "ahat", *arguments)
+    arguments = "run", model, "--inputs", "inputs.txt", "--json", "--device", setup.device
+    return python(setup, LAUNCHER, sys.executable, "-m", "ahat", *arguments)
 
 
-def dense(device: str) -> Iterator[Row]:
+def dense(setup: Setup) -> Iterator[Row]:
     """Strings a second, against the same weights in batched dense PyTorch float64 on its best number of cores."""
     for name in MODELS:
         model = load_model(name)
         for n, target in OVER_DENSE.items():
-            baseline, inputs = dense_rate(model, n, device), random_inputs(model, COMMAND_TOKENS // max(n, 64), n)
-            rates = {"API": api_rate(model, n, device), "command": len(inputs) / command(name, inputs, device)[0]}
+            baseline, inputs = dense_rate(model, n, setup), random_inputs(model, COMMAND_TOKENS // max(n, 64), n)
+            rates = {"API": api_rate(model, n, setup), "command": len(inputs) / command(name, inputs, setup)[0]}
             for route, rate in rates.items():
                 figure = f"{rate:,.0f} against {baseline:,.1f}: {rate / baseline:,.1f}x"
                 yield f"{name}, n = {n}, {route}", figure, f"{target}x", rate >= target * baseline
 
 
-def peers(device: str) -> Iterator[Row]:
+def peers(setup: Setup) -> Iterator[Row]:
     """Through the API, against the quoted rate of the fastest other tool."""
     for name, (peer, quoted) in PEERS.items():
         for n, baseline in quoted.items():
-            rate, target = api_rate(load_model(name), n, device), 100 if n == 1024 else 2
+            rate, target = api_rate(load_model(name), n, setup), 100 if n == 1024 else 2
             figure = f"{rate:,.0f} against {baseline:,}: {rate / baseline:,.1f}x"
             yield f"{name}, n = {n}, {peer}", figure, f"{target}x", rate >= target * baseline
 
 
-def long(device: str) -> Iterator[Row]:
+def long(setup: Setup) -> Iterator[Row]:
     """One long input. The API's figures leave out the start of Python, and count only the memory of the run."""
     for name in MODELS:
 
         def measure(n: int, name: str = name) -> dict[str, tuple[float, float]]:
-            through_command = command(name, random_inputs(load_model(name), 1, n), device)
-            return {"command": through_command, "API": python(THROUGH_API, name, "inputs.txt", device)}
+            through_command = command(name, random_inputs(load_model(name), 1, n), setup)
+            return {"command": through_command, "API": python(setup, THROUGH_API, name, "inputs.txt", setup.device)}
 
         small = measure(100_000)
         for route, (seconds, gigabytes) in measure(1_000_000).items():
@@ -141,7 +150,7 @@ def long(device: str) -> Iterator[Row]:
             )
 
 
-def unruly(device: str) -> Iterator[Row]:
+def unruly(setup: Setup) -> Iterator[Row]:
     """Weights that fit no rule: queries and keys are unrelated running means. Time is quadratic; memory is not."""
     same = {name: {name: 1} for name in ("x", "y", "b")}
     head = {"query": [{"x": 1}, {"y": "1/7"}], "key": [{"y": 1, "b": "1/3"}, {"x": -2}], "write": {"got": {"b": 1}}}
@@ -161,7 +170,7 @@ def unruly(device: str) -> Iterator[Row]:
     }
     Path("unruly.ahat.json").write_text(json.dumps(weights))
     for n in (10_000, 40_000):
-        seconds, gigabytes = command("unruly.ahat.json", random_inputs(from_json(weights), 1, n), device)
+        seconds, gigabytes = command("unruly.ahat.json", random_inputs(from_json(weights), 1, n), setup)
         yield f"n = {n:,}, command", f"{seconds:.1f} s, {gigabytes:.2f} GB", "1 GB", gigabytes <= 1
 
 
@@ -170,13 +179,16 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", choices=[*parts, []], metavar="PART")
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--cpu-time", action="store_true", help="count processor time on one core, for a busy machine")
     options = parser.parse_args()
+    timing = (time.process_time, 1) if options.cpu_time else (time.perf_counter, os.cpu_count() or 1)
+    setup = Setup(options.device, *timing)
     print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}, device {options.device}")
     missed = 0
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         for part in (parts[name] for name in options.parts or parts):
             print(f"\n{part.__doc__}")
-            for what, figure, target, met in part(options.device):
+            for what, figure, target, met in part(setup):
                 print(f"  {what:42}{figure:>42}   target {target:11}{'met' if met else 'MISSED'}", flush=True)
                 missed += not met
     return int(missed > 0)

@@ -19,11 +19,14 @@ import naive
 import small
 import weights
 from ahat import Claim, reference
+from ahat.check.specs import claims_in
 from ahat.claims.claim import Instance, Statement
+from ahat.claims.judge import judge
 from ahat.prove.bounded import _Proof
 from ahat.prove.simulation import Simulation
 from ahat.prove.solver import Solver
 from ahat.transformer.hints import Hint, Hints
+from ahat_specs import examples_spec, gadgets_spec
 
 seeds = st.integers(0, 2**32)
 
@@ -32,22 +35,22 @@ def lengths(model):
     return range(4 if len(model.alphabet) < 3 else 3)
 
 
-def by_trial(model, judge, sizes):
-    """`judge` says of a word whether the claim holds, or None if the claim does not speak of it."""
+def by_trial(model, holds, sizes):
+    """`holds` says of a word whether the claim holds, or None if the claim does not speak of it."""
     for n in sizes:
-        verdicts = {word: judge(word) for word in weights.words(model.alphabet, n)}
+        verdicts = {word: holds(word) for word in weights.words(model.alphabet, n)}
         wrong = [word for word, verdict in verdicts.items() if verdict is False]
         yield wrong[0] if wrong else "proved" if any(verdicts.values()) else "vacuous"
 
 
-def agrees(rng, claim, judge, sizes=None):
+def agrees(rng, claim, holds, sizes=None):
     """Under a random assumption, now and then, and on a random back end."""
     model, assumption = claim.model, None
     if rng.random() < 0.4:
         assumption = formulas.Generator(rng, model.alphabet).formula(2)
         claim = replace(claim, assume=assumption.text)
     sizes = sizes or lengths(model)
-    wanted = by_trial(model, lambda w: judge(w) if not assumption or assumption.value(w, {}) else None, sizes)
+    wanted = by_trial(model, lambda w: holds(w) if not assumption or assumption.value(w, {}) else None, sizes)
     # On short words the solver's samples find every counterexample, which would hide a wrong proof.
     with patch.object(Solver, "_sampled", lambda *_: 0) if rng.random() < 0.7 else nullcontext():
         got = small.outcomes(claim, sizes, rng.choice(["auto", "auto", "auto", "sat", "bdd", "z3"]))
@@ -160,6 +163,27 @@ def test_equals_against_mutants(seed):
     rng, model = random.Random(seed), weights.model_from(seed)
     other = mutant(rng, model)
     agrees(rng, Claim(model, other), lambda word: naive.run(model, word).output == naive.run(other, word).output)
+
+
+@cache
+def bundled_claims():
+    return [claim.frozen() for module in (examples_spec, gadgets_spec) for claim in claims_in(module)]
+
+
+@settings(max_examples=30)
+@given(seeds)
+def test_bundled_claims_on_mutants(seed):
+    """Real constructions, whose hints and preconditions the mutation may or may not have broken."""
+    rng = random.Random(seed)
+    claim = rng.choice(bundled_claims())
+    claim = replace(claim, model=replace(mutant(rng, claim.model), alphabet=claim.model.alphabet), explained_by=())
+    statement = Statement(claim)
+
+    def holds(word):
+        judgement = judge(Instance(statement, len(word), len(word)), word)
+        return not judgement.violation if judgement.applies else None
+
+    agrees(rng, claim, holds, lengths(claim.model)[-1:])
 
 
 def inner_claims(rng, model, where):

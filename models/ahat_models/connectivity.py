@@ -20,17 +20,21 @@ def connectivity(m: Builder, rounds: str = "clog2(isqrt(n))", reflexive: bool = 
     """Accepts m² adjacency bits, row by row, then s times `a` and t times `b`, if a path leads from s to t."""
     for text in DEFINITIONS:
         m.define(text)
-    _bit = m.token.isin("01")
-    cell = _bit.means("in_matrix(i)")
+    _bits = m.total(m.token.isin("01"))
+    cell = (~m.is_start & (m.position <= _bits)).means("in_matrix(i)")
 
     # m³ blanks over m² bits is m. Counting up to it keeps it at least 1 on any input.
-    _quotient = m.ratio(m.total(m.is_padding), m.total(cell))
+    _quotient = m.ratio(m.total(m.is_padding), _bits)
     side = 1 + m.total((m.position > 1) & (m.position <= _quotient))
+    side.means("max(vertices, 1)")
 
     # Cell (u, v) of the matrix, and blank (via, u, v), find their coordinates by division.
     index = m.select(m.is_padding, m.count(m.is_padding) - 1, m.select(cell, m.position - 1, 0)).means("entry(i)")
     _rest, v = m.divmod(index, side)
     via, u = m.divmod(_rest, side)
+    via.means("entry(i) // (vertices * vertices)")
+    u.means("entry(i) // vertices % vertices")
+    v.means("entry(i) % vertices")
 
     # After t rounds, `reach` at cell (u, v) says whether there is a path of at most 2ᵗ edges.
     reach = m.state(cell & ((m.token == "1") | (reflexive & (u == v))))

@@ -2,6 +2,7 @@
 
 import random
 from itertools import pairwise
+from typing import Any
 
 from hypothesis import strategies as st
 
@@ -35,4 +36,13 @@ graphs = Family(
     strategy=lambda m: st.integers(0, 2**32).map(lambda seed: random_graph(m, seed)),
 )
 
-output = Claim(connectivity, CONNECTED, over=graphs, definitions=SEARCH, n=(1, 2, 3), thorough=range(4, 9), timeout=300)
+
+def on_graphs(says: str | InnerProperty, **options: Any) -> Claim:
+    # A decision diagram for reachability is exponential in every order of the edges.
+    return Claim(connectivity, says, over=graphs, definitions=SEARCH, backend="sat", timeout=600, **options)
+
+
+output = on_graphs(CONNECTED, n=(1, 2), thorough=range(3, 9))
+large = on_graphs(CONNECTED, n=(), tested=3, thorough_tested=40)
+settled = on_graphs(Settled(), n=1, thorough=range(2, 5))
+scratch = on_graphs(ScratchIsZero(), n=1, thorough=(2, 3))

@@ -113,16 +113,16 @@ LEDGER = [
             ),
         ],
         "The padding is exactly nᵏ. The depth is linear in k plus the sentence's size, where the paper has ℓ: its "
-        f"count leaves out the division that finds the variables. `{SOME}`, of nesting depth {_smallest.nesting}, takes "
-        f"{len(_smallest.model.setup)} sublayers here, which is not claimed to be the least. The cited division uses "
-        "causal heads; the compiler divides with unmasked ones.",
+        f"count leaves out the division that finds the variables. `{SOME}`, of nesting depth {_smallest.nesting}, "
+        f"takes {len(_smallest.model.setup)} sublayers here, which is not claimed to be the least. The cited "
+        "division uses causal heads; the compiler divides with unmasked ones.",
     ),
     Entry(
         "Theorem 1",
         "With polynomial padding, unmasked and causal transformers of fixed depth both recognise FO-uniform TC⁰.",
         ["logic.unmasked", "logic.causal"],
         remark="An equality of classes, which no finite check decides. The lower bound rests on the compiler of "
-        "Lemma 2, whose causal version has a constant number of blocks of nᵏ blanks. The upper bound is cited. It needs "
-        "the amount of padding to be computable, which Definition 6 does not ask.",
+        "Lemma 2, whose causal version has a constant number of blocks of nᵏ blanks. The upper bound is cited. It "
+        "needs the amount of padding to be computable, which Definition 6 does not ask.",
     ),
 ]

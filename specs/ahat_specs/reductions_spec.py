@@ -169,15 +169,15 @@ LEDGER = [
         "Padded transformers of depth O(logᵈ n) are within L-uniform TCᵈ.",
         remark=f"{_CLASSES}It rests on a cited simulation of each block by threshold circuits, and builds no "
         "transformer. It assumes that the numbers of blanks and rounds are computable in logarithmic space, and that "
-        "the precision stays bounded over the rounds. Its proof has AHAT⁰ for AHATᵈ, and lists the circuits for B twice.",
+        "the precision stays bounded over the rounds. Its proof has AHAT⁰ for AHATᵈ, and lists B's circuits twice.",
     ),
     Entry(
         "Theorem 3",
         "For d ≥ 1, padded transformers of depth O(logᵈ n) recognise exactly L-uniform TCᵈ.",
         ["reductions.game_tree", "circuit.output"],
-        remark=f"{_CLASSES}It rests on Lemmas 3, 4, 6 and 7 and on Theorem 2. One language is decided from end to end, "
-        "with mixed masks, by a first-order reduction to circuits of logarithmic depth. The theorem's reductions are in "
-        "logarithmic space, and so are looped; those are not built.",
+        remark=f"{_CLASSES}It rests on Lemmas 3, 4, 6 and 7 and on Theorem 2. One language is decided from end to "
+        "end, with mixed masks, by a first-order reduction to circuits of logarithmic depth. The theorem's reductions are "
+        "in logarithmic space, and so are looped; those are not built.",
     ),
     Entry(
         "Proposition 2",

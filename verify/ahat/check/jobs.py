@@ -113,7 +113,8 @@ class Checker:
             return [_enumerate(batch, sorted(map(batch.word, members), key=lambda w: (len(w), [index[x] for x in w])))]
         instances = [Instance(statement, size, n) for n in lengths]
         if not isinstance(statement.against, Function):
-            return (prove(instance, self.options.backend, self.options.export) for instance in instances)
+            backend = statement.claim.backend if self.options.backend == "auto" else self.options.backend
+            return (prove(instance, backend, self.options.export) for instance in instances)
         domains = [letter_domains(instance) for instance in instances]
         if sum(prod(map(len, own)) for own in domains) > MOST_CALLS:
             return None

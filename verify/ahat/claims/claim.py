@@ -59,6 +59,7 @@ class Claim:
     cite: str = ""
     expect: Literal["holds", "refuted"] = "holds"
     timeout: float | None = None
+    backend: Literal["auto", "sat", "bdd"] = "auto"  # the one that suits the claim; a run's own choice outranks it
     # Inner properties that may show where a counterexample first goes wrong. Spec files add their other claims.
     explained_by: Sequence[InnerProperty] = ()
 
@@ -79,6 +80,8 @@ class Claim:
             raise refuse(self, "model", "a construction, or what ahat.load returns")
         if not isinstance(self.over, Family):
             raise refuse(self, "over", "a Family")
+        if self.backend not in ("auto", "sat", "bdd"):
+            raise refuse(self, "backend", '"auto", "sat" or "bdd"')
         if self.expect not in ("holds", "refuted"):
             raise refuse(self, "expect", '"holds" or "refuted"')
         if self.timeout is not None and not (isinstance(self.timeout, int | float) and self.timeout > 0):

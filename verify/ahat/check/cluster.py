@@ -128,7 +128,6 @@ class _Unpacking:
 
 def _task(data: bytes, job: Job, seconds: float, gigabytes: float | None, digest: str) -> Done | Stopped:
     from distributed import get_worker
-    from distributed.worker import thread_state
 
     if digest != checker_digest():
         return Stopped(
@@ -140,12 +139,12 @@ def _task(data: bytes, job: Job, seconds: float, gigabytes: float | None, digest
     multiprocessing.current_process().daemon = False
     # A fork of the worker would hold its sockets open, and the scheduler would not see it die.
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__])
+    context.set_forkserver_preload(["__main__", __name__])
     memory = int(gigabytes * 2**30 if gigabytes else share)
     with closing(run_jobs(_Unpacking(data), [(job, seconds)], 1, memory, context)) as outcomes:  # type: ignore[type-var]
         for outcome in outcomes:
             if outcome is not None:
                 return outcome[1]
-            if (task := worker.state.tasks.get(thread_state.key)) is None or task.state == "cancelled":
+            if (task := worker.state.tasks.get(worker.get_current_task())) is None or task.state == "cancelled":
                 break
     return Stopped("limit", "interrupted")

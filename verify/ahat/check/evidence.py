@@ -31,7 +31,7 @@ def with_evidence(result: ClaimResult, claim: Claim) -> ClaimResult:
     parent = parent_of(claim.model)
     evidence = Evidence(
         weights=_text(weights(claim.model)),
-        parent=parent and _text(parent),
+        parent=None if parent is None else _text(parent),
         sources=source_lines(claim.model),
         definitions=[*claim.over.definitions, *claim.definitions],
         says=_described(claim.says),

@@ -17,6 +17,7 @@ def render(results: Results) -> str:
     if results.interrupted or not results.claims:
         case = SubElement(suite, "testcase", classname="ahat", name="the run")
         SubElement(case, "error", type="unknown", message=phrases.summary(results))
+    SubElement(suite, "system-out").text = plain(f"versions: {phrases.versions(results)}")
     totals = {key: len(suite.findall(f".//{tag}")) for key, tag in _COUNTED.items()}
     seconds = sum(length.seconds for claim in results.claims for length in claim.lengths)
     for element in (root, suite):

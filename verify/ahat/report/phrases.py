@@ -21,7 +21,8 @@ def for_every_length(claim: ClaimResult) -> bool:
     return claim.every_length and claim.verdict == "proved"
 
 
-def _reach(claim: ClaimResult) -> str:
+def reach(claim: ClaimResult) -> str:
+    """Of a proof."""
     if claim.every_length:
         return "for every length"
     sizes = sorted({length.n for length in claim.lengths})
@@ -32,7 +33,7 @@ def _reach(claim: ClaimResult) -> str:
 
 def verdict(claim: ClaimResult) -> str:
     """With how far it reaches, and how it compares with what was expected."""
-    text = claim.verdict + (f" {_reach(claim)}" if claim.verdict == "proved" else "")
+    text = claim.verdict + (f" {reach(claim)}" if claim.verdict == "proved" else "")
     if claim.expect == "refuted":
         return text + (" as expected" if claim.status == OK else ", but expected to be refuted")
     return text
@@ -56,9 +57,9 @@ def _distinct(texts: Iterable[str | None]) -> list[str]:
     return list(dict.fromkeys(filter(None, texts)))
 
 
-def assumptions(claim: ClaimResult) -> list[str]:
+def assumptions(claim: ClaimResult, lead: str = "") -> list[str]:
     """The formulas that limit the inputs, and the counts that replaced the model's own."""
-    own = [" ".join(text.split()) for text in claim.assumptions]
+    own = [lead + " ".join(text.split()) for text in claim.assumptions]
     for key in ("loops", "padding"):
         if counts := _distinct(getattr(length, key) for length in claim.lengths):
             own.append(f"{key}: {span(map(int, counts)) if all(map(str.isdecimal, counts)) else ', '.join(counts)}")

@@ -7,7 +7,6 @@ from math import ceil, floor, log2, log10
 import msgspec
 
 from ahat.check.results import Results
-from ahat.errors import InputError
 from ahat.floats.results import FloatType, Precision
 from ahat.report import phrases
 
@@ -94,11 +93,12 @@ class Study:
 
 
 def studies(results: Results) -> Iterator[Study]:
-    try:
-        found = msgspec.convert(results.precision, list[Precision])
-    except msgspec.ValidationError as error:
-        raise InputError(f"precision: {error}") from None
-    for own in found:
+    for stored in results.precision:
+        try:
+            own = msgspec.convert(stored, Precision)
+        except msgspec.ValidationError as error:
+            yield Study(str(stored.get("model", "a model")), None, [], [f"This study cannot be read: {error}."])
+            continue
         curves = {
             head.name or head.head: points
             for head in own.heads

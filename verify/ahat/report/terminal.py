@@ -43,7 +43,7 @@ def _aside(text: str) -> str:
 
 def _heading(claim: ClaimResult) -> str:
     """Claims in a row share what they range over. Long formulas are whole in the other reports."""
-    assumed = [shorten(text, LONGEST_ASSUMPTION) for text in phrases.assumptions(claim)]
+    assumed = [shorten(text, LONGEST_ASSUMPTION) for text in phrases.assumptions(claim, "assuming ")]
     return "; ".join([f"alphabet: {phrases.alphabet(claim)}", *assumed])
 
 
@@ -57,14 +57,16 @@ def _claim(claim: ClaimResult, facts: Sequence[str]) -> Iterator[str]:
         "" if claim.expect == "holds" else " as expected" if claim.status == OK else ", but expected to be refuted"
     )
     verdict = _verdict(claim.verdict, "green" if claim.status == OK and surprise else "red" if surprise else None)
-    scope = " for every length" if claim.every_length and claim.verdict == "proved" else ""
+    scope = f" {phrases.reach(claim)}" if claim.verdict == "proved" else ""
     cite = f" [{plain(claim.cite)}]" if claim.cite else ""
     title = f"{plain(claim.name)}{cite}: "
     summary = f"{title}{verdict}{scope}{surprise}" + (f" ({plain(claim.reason)})" if claim.reason else "")
     if not alone and claim.status == OK:
         found = claim.counterexample
         runs = "; ".join(map(_run, _runs(claim.lengths, True)))
-        yield f"{summary}, by {_quoted(found)}" if found else summary if scope else title + runs
+        yield (
+            f"{summary}, by {_quoted(found)}" if found else summary if phrases.for_every_length(claim) else title + runs
+        )
     else:
         yield f"{plain(claim.name)}: {plain(claim.statement)}" if alone else summary
         yield from (f"  assuming {plain(text)}" for text in claim.assumptions if alone)

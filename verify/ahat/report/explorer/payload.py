@@ -62,7 +62,8 @@ def _runs_of(column: bytes) -> list[int]:
     """Pairs of a difference and how often it repeats, which is short for constants and for counting."""
     differences = np.diff(np.frombuffer(column, dtype=np.int64), prepend=0)
     starts = np.flatnonzero(np.diff(differences, prepend=differences[:1] + 1))
-    return np.column_stack([differences[starts], np.diff(starts, append=len(differences))]).ravel().tolist()
+    pairs = np.column_stack([differences[starts], np.diff(starts, append=len(differences))])
+    return list(pairs.ravel().tolist())
 
 
 def _run(run: Run) -> Json:

@@ -160,7 +160,7 @@ class Trace:
         return self._spread(frame.column(term).array)
 
     def _spread(self, array: Any) -> Codes:
-        return np.broadcast_to(array, (1, self.size))[0].astype(np.int64)
+        return np.array(np.broadcast_to(array, (1, self.size))[0], dtype=np.int64)
 
     def _column(self, frame: Frame, value: Value) -> Codes:
         column = frame.column(to_term(value))

@@ -1,0 +1,134 @@
+import random
+from fractions import Fraction
+
+import pytest
+
+import ahat
+from ahat import Claim, InputError, reference
+from ahat.claims.judge import judge
+from ahat.exact import approximate, sign, total
+from ahat.report.explorer.case import Case, Subject
+from ahat.report.explorer.payload import _number
+from ahat.report.explorer.trace import Trace
+from ahat.transformer.decoding import show_value
+from ahat.transformer.model import Attention
+from ahat_models.circuit import circuit
+from ahat_models.doubling import doubling
+from ahat_specs import circuit_spec
+from command import call
+from weights import model_from
+
+
+def assert_as_the_reference(model, word):
+    trace, stream, before = Trace(model, word), {}, None
+    numbers = trace.numbers.items
+
+    def same(codes, values):
+        assert not any(sign(numbers[code] - x) for code, x in zip(codes, values, strict=True))
+
+    assert trace.output == reference.run(model, word).output
+    for record, (step, after) in zip(trace.steps, reference.stages(model, word), strict=bool(trace.size)):
+        stream |= record.channels
+        for name, codes in stream.items():
+            same(codes, [cell.get(name, 0) for cell in after])
+        for k, codes in record.rows.items():
+            if codes is not None and (row := trace.rows[k]).kind not in ("raw", "output"):
+                shown = [trace.text(row, code) for code in codes]
+                assert all(text in ("", show_value(row.hint, cell)) for text, cell in zip(shown, after, strict=True))
+        layer = step and model.sublayer(step)
+        for group, codes in zip(layer.groups if layer else (), record.squares, strict=True):
+            reads = [reference.project(layer.read, cell) for cell in before]
+            same(codes, [total(read[name] * read[name] for name in group) for read in reads])
+        for head, own in zip(layer.heads if isinstance(layer, Attention) else (), record.heads, strict=True):
+            pattern, ties = reference.Pattern(head, *reference.read(layer, before)), own.best
+            for i in range(trace.size):
+                assert ties.order[ties.start[i] : ties.stop[i]].tolist() == pattern.best(i).tolist()
+                score = total(numbers[q[i]] * numbers[k[0]] for q, k in zip(own.query, own.key, strict=True))
+                assert not sign(score - pattern.score(i, 0))
+        before = after
+    return trace
+
+
+@pytest.mark.parametrize("seeds", [range(start, start + 30) for start in range(0, 120, 30)], ids=str)
+def test_values_norms_and_ties_are_the_references(seeds):
+    for seed in seeds:
+        model, rng = model_from(seed), random.Random(seed)
+        trace = assert_as_the_reference(model, tuple(rng.choices(model.alphabet, k=rng.randrange(7))))
+        for x in trace.numbers.items:
+            fraction, _, radicand = _number(x).partition("|")[0].partition("√")
+            assert float(Fraction(fraction)) * int(radicand or 1) ** 0.5 == pytest.approx(approximate(x), rel=1e-12)
+
+
+def test_named_values_are_decoded_as_the_reference_holds_them():
+    assert_as_the_reference(doubling.build(), tuple("01101"))
+    broken = circuit.variant(rounds="1", defects=("fetch_ties", "pointer_runs_on")).build()
+    trace = assert_as_the_reference(broken, ("1", "X", "AND", "&", "1", "NOT", "&", "1", "1"))
+    assert any("not one-hot" in text for text in trace.texts.items)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("gather_ties", "1XAND&1"), ("no_not", "0XNOT&1"), ("no_readout", "0XNOT&1")]
+)
+def test_the_first_mark_is_the_checkers_first_wrong_value(name, text):
+    subject = Subject.of(getattr(circuit_spec, name))
+    case = Case(subject, subject.word(text), "2")
+    judged, marks = judge(case.instance(subject.claim, "2", None), case.word, explain=True), case.run().marks
+    assert (marks.wrong[0].finding, marks.violation.finding) == (judged.first_wrong, judged.violation)
+    assert case.run_beside().marks.wrong == []
+
+
+def test_a_long_run_marks_its_first_wrong_value_only():
+    subject = Subject.of(Claim(doubling, ahat.Equals("odd", "Q_1(i)")))
+    marks = Case(subject, tuple("0" * 140 + "1000")).run().marks
+    assert [(own.finding.position, own.finding.round) for own in marks.wrong] == [(142, 1)]
+    assert "only the first" in marks.notes[0]
+
+
+def test_run_prints_what_each_step_changed(capsys):
+    status, text = call(capsys, "run", "doubling", "0110", "--trace")
+    lines = [" ".join(line.split()) for line in text.splitlines()]
+    assert (status, lines[:2], lines[-1]) == (0, ["position 0 1 2 3 4", "token $ 0 1 1 0"], "output: 0")
+    first = next(k for k, line in enumerate(lines) if line.startswith("round 1") and "doubling.py:" in line)
+    assert lines[first + 1 : first + 3] == ["earlier false false false true true", "further 0 0 0 1 2"]
+
+
+def test_a_long_table_fits_the_terminal(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "70")
+    _, text = call(capsys, "run", "dyck", "()" * 100, "--trace")
+    assert max(len(line) for line in text.splitlines() if ".py:" not in line) <= 70
+    assert "145 positions are left out" in text
+    assert [line for line in text.splitlines() if line.startswith("position")][-1].endswith("200")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "dyck", "()", "--trace", "--json"], "neither --inputs nor --json"),
+        (["run", "dyck", "(x", "--trace"], "column 2"),
+        (["explore", "dyck"], "give a MODEL and an INPUT"),
+        (["explore", "dyck", "()", "--assume", "n > 0"], "--assume goes with a claim"),
+        (["explore", "dyck", "()", "--beside", "parity"], "its alphabet lacks '('"),
+        (["explore", "dyck", "()", "-o", "missing/page.html"], "a folder that exists"),
+        (["explore", "dyck", "()", "--padding", "10**6"], "up to 200,000 positions"),
+        (["explore", "doubling", "01", "--loops", "10**5"], "20,000 steps"),
+        (["explore", "--claim", "examples.doubling"], "choose it with --claim"),
+        (["explore", "majority", "--formula", "most i. Q_a(i)", "--n", "0..2"], "no counterexample at n = 0..2"),
+    ],
+)
+def test_mistakes_are_refused(capsys, arguments, message):
+    status, text = call(capsys, *arguments)
+    assert status == 2 and message in text
+
+
+def test_models_traces_and_results_show_themselves_in_a_notebook(tmp_path):
+    assert "odd.initial" in doubling._repr_html_()
+    assert doubling.build()._repr_html_() == doubling._repr_html_()
+    trace = ahat.Trace(doubling, "011")
+    assert trace.output == "0" and "further" in repr(trace)
+    assert '<iframe sandbox="allow-scripts"' in trace._repr_html_()
+    trace.save(tmp_path / "page.html")
+    assert "m.at(back, (odd, back))" in (tmp_path / "page.html").read_text()
+    shown = ahat.verify(Claim(doubling, "true", name="<always>", n=1), jobs=1)._repr_html_()
+    assert "&lt;always&gt;" in shown and "counterexample: 0" in shown
+    with pytest.raises(InputError, match="no token matches"):
+        ahat.Trace(doubling, "2")

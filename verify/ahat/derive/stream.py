@@ -6,10 +6,11 @@ from typing import Any, TypeVar
 
 from ahat.derive import piecewise
 from ahat.derive.attention import gather
+from ahat.derive.grid import MOST_ROWS, on_a_grid
 from ahat.derive.layout import Layout
 from ahat.derive.norm import normalise, sign_of
 from ahat.derive.piecewise import Oracle, TooManyCases, Value, combine, lift
-from ahat.derive.transport import MAX_CODES, transport
+from ahat.derive.transport import transport
 from ahat.derive.winners import Selection, Winners
 from ahat.exact import sign, sqrt, whole_if_possible
 from ahat.logic import build
@@ -87,9 +88,12 @@ class Derivation:
 
         def rule(ask: Oracle) -> Stream:
             z = self.read(step, stream, ask)
-            if isinstance(sublayer, FeedForward):
+            deltas: list[Stream]
+            if isinstance(sublayer, FeedForward) and (table := on_a_grid(sublayer, z)):
+                deltas = [table]
+            elif isinstance(sublayer, FeedForward):
                 units = {unit: lift(build.relu, apply(form, z)) for unit, form in sublayer.hidden.items()}
-                deltas: list[Stream] = [{channel: apply(form, units) for channel, form in sublayer.write.items()}]
+                deltas = [{channel: apply(form, units) for channel, form in sublayer.write.items()}]
             else:
                 deltas = [self._attend(head, z, ask) for head in sublayer.heads]
             return {
@@ -120,7 +124,7 @@ class Derivation:
 
             def move(term: Term) -> Term:
                 if term.op is not Op.CONST and term not in slots:
-                    few = term.whole and term.hi - term.lo < MAX_CODES
+                    few = term.whole and term.hi - term.lo < MOST_ROWS
                     lo, hi = (term.lo, term.hi) if few else (min(term.lo, 1) if term.lo >= 0 else -inf, inf)
                     slots[term] = intern(Op.SLOT, (), (len(slots), term.whole, lo, hi))
                 return slots.get(term, term)

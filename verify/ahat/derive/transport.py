@@ -3,8 +3,10 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from math import prod
 
 from ahat.derive import piecewise
+from ahat.derive.grid import MOST_ROWS
 from ahat.derive.hashes import Class, take_apart
 from ahat.derive.piecewise import Piecewise, T, TooManyCases, Value, flatten, leaves, lift, selectors, to_term
 from ahat.derive.signs import constant_hash, fraction, is_hash
@@ -62,6 +64,12 @@ def _recode(table: Piecewise[T], move: Move) -> Piecewise[T]:
 
 def _correlated(tables: Sequence[Value]) -> list[tuple[list[Value], Piecewise[tuple[Term, ...]]]]:
     """Groups of tables that exclude some combinations of each other's values, as a one-hot does, with their rows."""
+    # Many channels that spell out one code can be independent in pairs.
+    sources = set().union(*map(selectors, tables))
+    if len(tables) > 4 and prod(selector.hi - selector.lo + 1 for selector in sources) <= MOST_ROWS:
+        rows = piecewise.together(tables)
+        if len(sources) == 1 or len(leaves(rows)) ** 2 <= prod(len(leaves(table)) for table in tables):
+            return [(list(tables), rows)]
     groups: list[tuple[list[Value], Piecewise[tuple[Term, ...]]]] = []
     for table in tables:
         own = selectors(table)

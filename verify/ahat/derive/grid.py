@@ -1,0 +1,119 @@
+"""A wide feed-forward sublayer on finite values, as arrays with an axis for each selector.
+
+Its outputs become functions of one new selector, which numbers the combinations that they take. So a product table
+stays as large as what it multiplies, however many channels spell that out.
+"""
+
+from collections.abc import Mapping, Sequence
+from math import lcm, prod
+from typing import Any, NamedTuple
+
+import numpy as np
+from flint import fmpq
+from numpy.typing import NDArray
+
+from ahat.derive.piecewise import Split, Value, cases, leaves, selectors
+from ahat.exact import Surd
+from ahat.logic import build
+from ahat.logic.terms import Op, Term
+from ahat.transformer.model import FeedForward, Form
+
+FEWEST_UNITS = 64
+MOST_SELECTORS, MOST_CELLS, MOST_ROWS = 8, 1 << 20, 2048
+
+
+class Scaled(NamedTuple):
+    """whole/scale, where no entry of `whole` is larger in size than `bound`."""
+
+    whole: NDArray[Any]
+    scale: int
+    bound: int
+
+
+def _whole_type(bound: int) -> Any:
+    """Python's own integers where no machine type is wide enough."""
+    return np.min_scalar_type(-bound - 1)
+
+
+def _spread(value: Value, axes: Sequence[Term]) -> Scaled:
+    numbers = [fmpq(leaf.data) for leaf in leaves(value)]
+    scale = lcm(*(int(x.q) for x in numbers))
+    bound = max(abs(int(x * scale)) for x in numbers)
+    own = selectors(value)
+    done: dict[tuple[Value, int], Any] = {}
+
+    def visit(node: Value, depth: int) -> Any:
+        if (node, depth) not in done:
+            if depth == len(axes):
+                assert isinstance(node, Term)
+                done[node, depth] = int(node.data * scale)
+            elif isinstance(node, Split) and node.selector is axes[depth]:
+                done[node, depth] = [visit(branch, depth + 1) for branch in node.branches]
+            else:
+                done[node, depth] = [visit(node, depth + 1)] * (_size(axes[depth]) if axes[depth] in own else 1)
+        return done[node, depth]
+
+    return Scaled(np.array(visit(value, 0), dtype=_whole_type(bound)), scale, bound)
+
+
+def _size(selector: Term) -> int:
+    return int(selector.hi - selector.lo) + 1
+
+
+def _apply(form: Form, values: Mapping[str, Scaled], axes: int) -> Scaled:
+    weights = {name: weight / values[name].scale for name, weight in form.items() if values[name].bound}
+    scale = lcm(*(int(weight.q) for weight in weights.values()))
+    factors = {name: int(weight * scale) for name, weight in weights.items()}
+    bound = sum(abs(factor) * values[name].bound for name, factor in factors.items())
+    kind = _whole_type(bound)
+    # Summands on the same axes are added first, while they are small.
+    by_shape: dict[tuple[int, ...], NDArray[Any]] = {}
+    for name, factor in factors.items():
+        if factor:
+            summand = values[name].whole.astype(kind) * factor
+            by_shape[summand.shape] = by_shape[summand.shape] + summand if summand.shape in by_shape else summand
+    return Scaled(sum(sorted(by_shape.values(), key=np.size), np.zeros((1,) * axes, dtype=kind)), scale, bound)
+
+
+class _Units(dict[str, Scaled]):
+    """The hidden units of one output, which are dropped before the next."""
+
+    def __init__(self, forms: Mapping[str, Form], z: Mapping[str, Scaled], axes: int) -> None:
+        super().__init__()
+        self.forms, self.z, self.axes = forms, z, axes
+
+    def __missing__(self, unit: str) -> Scaled:
+        before = _apply(self.forms[unit], self.z, self.axes)
+        self[unit] = before._replace(whole=np.maximum(before.whole, 0))
+        return self[unit]
+
+
+def on_a_grid(sublayer: FeedForward, z: Mapping[str, Value]) -> dict[str, Value] | None:
+    """What the sublayer writes, or None if this rule does not apply."""
+    if len(sublayer.hidden) < FEWEST_UNITS or not sublayer.write:
+        return None
+    if not all(x.op is Op.CONST and not isinstance(x.data, Surd) for value in z.values() for x in leaves(value)):
+        return None
+    axes = sorted(set().union(*map(selectors, z.values())), key=lambda selector: selector.serial)
+    shape = tuple(map(_size, axes))
+    if not 1 < len(axes) <= MOST_SELECTORS or prod(shape) > MOST_CELLS:
+        return None
+    read = {name: _spread(value, axes) for name, value in z.items()}
+    outputs = [_apply(form, _Units(sublayer.hidden, read, len(axes)), len(axes)) for form in sublayer.write.values()]
+    table = np.stack([np.broadcast_to(output.whole, shape).ravel() for output in outputs], axis=1)
+    if table.dtype == object:
+        return None
+    # Rows are numbered as they first occur, so a sublayer that is run again negated has the same selector.
+    first: dict[bytes, int] = {}
+    starts = [first.setdefault(row.tobytes(), k) for k, row in enumerate(table)]
+    if len(first) > MOST_ROWS:
+        return None
+    codes = {start: build.const(code) for code, start in enumerate(first.values())}
+    level = [codes[start] for start in starts]
+    for selector, size in zip(reversed(axes), reversed(shape), strict=True):
+        level = [build.switch(selector, level[k : k + size]) for k in range(0, len(level), size)]
+    columns = table[list(codes)].T.tolist()
+    return {
+        channel: cases(level[0], [build.const(fmpq(x, output.scale)) for x in column].__getitem__)
+        for channel, output, column in zip(sublayer.write, outputs, columns, strict=True)
+    }

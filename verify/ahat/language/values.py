@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
+from itertools import islice
 from typing import Any, ClassVar, NoReturn, Self
 
 from flint import fmpq
@@ -106,14 +107,19 @@ class Finite(Value):
 
     labels: tuple[Label, ...]
     _tree: Tree
+    _settlement: tuple[Tree, object, Tree] | None = None  # a tree, the call that settled it, and the result
 
     def _settled(self) -> Tree:
-        with self._graph.tracer.within(self._call):
-            return diagram.settle(self._graph, self._tree, isinstance(self, Flag))
+        known = self._settlement
+        if known is None or known[0] is not self._tree or known[1] is not self._call:
+            with self._graph.tracer.within(self._call):
+                settled = diagram.settle(self._graph, self._tree, isinstance(self, Flag))
+            known = self._settlement = self._tree, self._call, settled
+        return known[2]
 
     def _operand(self) -> Tree:
         """A named value is used as it stands in the stream, so that an error in it shows in what follows."""
-        large = sum(1 for _ in diagram.paths(self._tree)) > diagram.LARGEST_FUSED
+        large = any(islice(diagram.paths(self._tree), diagram.LARGEST_FUSED, None))
         return self._settled() if self._name or large else self._tree
 
     def _indicators(self) -> dict[Label, Linear]:

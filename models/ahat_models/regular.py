@@ -1,28 +1,29 @@
 """Regular languages in logarithmic depth, after Merrill and Sabharwal, "A Little Depth Goes a Long Way" (2025).
 
-Each position holds the map on states that a stretch of letters makes, and each round doubles the stretch.
+Each position holds the map on states that a stretch of letters makes, and each round doubles the stretch. A map is
+spelt in flags: as its number in the transition monoid, or as the image of each state, whichever takes fewer weights.
 """
 
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
-from ahat import Automaton, Builder, Flag, InputError, Symbol, Transformer, compile_regex
+from ahat import Automaton, Builder, Flag, InputError, Raw, Transformer, compile_regex
 
-MOST_ELEMENTS = 256  # of a monoid that is multiplied by one table
-MOST_STATES = 128  # of an automaton whose monoid is larger
+MOST_ELEMENTS, MOST_STATES = 512, 128  # an automaton has to be within one of these
 
 Map = tuple[int, ...]  # the state that each state is sent to
 Bits = tuple[Flag, ...]
 
 
 def then(first: Map, second: Map) -> Map:
-    return tuple(second[state] for state in first)
+    return tuple(map(second.__getitem__, first))
 
 
-def monoid(letters: Sequence[Map], most: int) -> list[Map] | None:
+def monoid(letters: Collection[Map], most: int) -> list[Map] | None:
     """The maps that words make, the identity first; or None if there are more than `most`."""
-    elements = [tuple(range(len(letters[0])))]
+    elements = [tuple(range(len(next(iter(letters)))))]
     known = set(elements)
     for element in elements:
         for product in (then(element, letter) for letter in letters):
@@ -34,9 +35,18 @@ def monoid(letters: Sequence[Map], most: int) -> list[Map] | None:
     return elements
 
 
+def _width(size: int) -> int:
+    return max(size - 1, 1).bit_length()
+
+
+def _total(summands: Iterable[Raw]) -> Raw:
+    first, *others = summands
+    return sum(others, first)
+
+
 @dataclass(frozen=True)
 class Binary:
-    """Numbers below `size`, as flags. A product table then has size·log(size) hidden units, not size²."""
+    """Numbers below `size`, as flags."""
 
     m: Builder
     size: int
@@ -44,11 +54,11 @@ class Binary:
     def number(self, *bits: bool) -> int:
         return min(sum(bit << k for k, bit in enumerate(bits)), self.size - 1)
 
-    def write(self, function: Callable[..., int], *values: Flag | Symbol) -> Bits:
-        def bit(k: int, *labels: Hashable) -> bool:
-            return bool(function(*labels) >> k & 1)
+    def of_token(self, function: Callable[[Hashable], int]) -> Bits:
+        def bit(k: int, token: Hashable) -> bool:
+            return bool(function(token) >> k & 1)
 
-        return tuple(self.m.table(partial(bit, k), *values) for k in range(max(self.size - 1, 1).bit_length()))
+        return tuple(self.m.table(partial(bit, k), self.m.token) for k in range(_width(self.size)))
 
     def among(self, bits: Bits, numbers: Collection[int]) -> Flag:
         def test(*labels: bool) -> bool:
@@ -56,70 +66,76 @@ class Binary:
 
         return self.m.table(test, *bits)
 
-    def one_hot(self, bits: Bits) -> Symbol:
-        return self.m.table(self.number, *bits, labels=range(self.size))
+    def choose(self, address: Bits, options: Sequence[Bits]) -> list[Raw]:
+        """The option at an address, in hidden units: one for each option and bit."""
+        misses = [
+            _total(1 - bit.raw if number >> k & 1 else bit.raw for k, bit in enumerate(address))
+            for number in range(self.size)
+        ]
+        return [
+            _total(self.m.relu(bit.raw - missed) for bit, missed in zip(column, misses, strict=True))
+            for column in zip(*options, strict=True)
+        ]
 
 
-def _scan(m: Builder, first: Bits, multiply: Callable[[Bits, Bits], Bits]) -> Bits:
+def _scan(m: Builder, first: Bits, multiply: Callable[[Bits, Bits], list[Raw]]) -> Bits:
     """The product of everything up to here. The start token must hold the identity."""
-    product = tuple(m.state(_bit) for _bit in first)
-    back = m.state(m.at(m.position - 1, m.position))
+    product = tuple(m.state(bit).named(f"product_{k}") for k, bit in enumerate(first))
+    back = m.state(m.at(m.position - 1, m.position)).named("back")
     with m.loop("clog2(n)"):
-        *_earlier, further = m.at(back, (*product, back))
-        for _state, _bit in zip(product, multiply(tuple(_earlier), product), strict=True):  # type: ignore[arg-type]
-            _state.set(_bit)
+        earlier, further = m.at(back, product), m.at(back, back).named("further")
+        for state, bit in zip(product, m.feed_forward(tuple(multiply(earlier, product))), strict=True):
+            state.set(m.as_flag(bit))
         back.set(further)
     return product
 
 
-def _by_table(m: Builder, automaton: Automaton, letters: dict[str, Map], elements: list[Map]) -> Flag:
+def _by_table(m: Builder, automaton: Automaton, letters: dict[Hashable, Map], elements: list[Map]) -> Flag:
     code, index = Binary(m, len(elements)), {element: k for k, element in enumerate(elements)}
-    table = [[index[then(first, second)] for second in elements] for first in elements]
 
-    def multiply(_earlier: Bits, _own: Bits) -> Bits:
-        return code.write(lambda first, *own: table[first][code.number(*own)], code.one_hot(_earlier), *_own)
+    def multiply(earlier: Bits, own: Bits) -> list[Raw]:
+        second = m.table(code.number, *own, labels=range(code.size))
+        rows = ([index[then(first, element)] for element in elements] for first in elements)
+        options = [[[k for k, x in enumerate(row) if x >> bit & 1] for bit in range(len(own))] for row in rows]
+        return code.choose(earlier, [tuple(map(second.isin, option)) for option in options])
 
-    _product = _scan(m, code.write(lambda token: index[letters.get(token, elements[0])], m.token), multiply)
-    return code.among(
-        _product, {index[element] for element in elements if element[automaton.start] in automaton.accepting}
-    )
+    product = _scan(m, code.of_token(lambda token: index[letters.get(token, elements[0])]), multiply)
+    return code.among(product, {index[x] for x in elements if x[automaton.start] in automaton.accepting})
 
 
-def _state_by_state(m: Builder, automaton: Automaton, letters: dict[str, Map]) -> Flag:
+def _state_by_state(m: Builder, automaton: Automaton, letters: dict[Hashable, Map]) -> Flag:
     states = range(len(automaton.transitions))
-    code, width = Binary(m, len(states)), states[-1].bit_length()
+    code, width = Binary(m, len(states)), _width(len(states))
 
-    def image(bits: Bits, state: int) -> Bits:
-        return bits[state * width : (state + 1) * width]
+    def images(bits: Bits) -> list[Bits]:
+        return [bits[state * width : (state + 1) * width] for state in states]
 
-    def multiply(_earlier: Bits, _own: Bits) -> Bits:
-        _sums = []
-        for state in states:
-            _middle = code.one_hot(image(_earlier, state))
-            _there = [(_middle == k).raw for k in states]
-            for bit in range(width):
-                _units = [m.relu(_there[k] + _own[k * width + bit].raw - 1) for k in states]
-                _sums.append(sum(_units[1:], _units[0]))
-        return tuple(map(m.as_flag, m.feed_forward(tuple(_sums))))
+    def multiply(earlier: Bits, own: Bits) -> list[Raw]:
+        return [bit for middle in images(earlier) for bit in code.choose(middle, images(own))]
 
-    def sent(state: int, token: str) -> int:
+    def sent(state: int, token: Hashable) -> int:
         return letters[token][state] if token in letters else state
 
-    _product = _scan(m, sum((code.write(partial(sent, state), m.token) for state in states), ()), multiply)
-    return code.among(image(_product, automaton.start), automaton.accepting)
+    product = _scan(m, tuple(bit for state in states for bit in code.of_token(partial(sent, state))), multiply)
+    return code.among(images(product)[automaton.start], automaton.accepting)
 
 
-def from_automaton(automaton: Automaton, name: str = "regular", most_elements: int = MOST_ELEMENTS) -> Transformer:
+def from_automaton(
+    automaton: Automaton, name: str = "regular", spelling: Literal["smaller", "states"] = "smaller"
+) -> Transformer:
     """A causal recogniser without padding, whose loop runs ⌈log₂ n⌉ times."""
     automaton = automaton.minimal()
-    m = Builder.for_compiler(automaton.alphabet, name, name=name)
-    letters = dict(zip(automaton.alphabet, zip(*automaton.transitions, strict=True), strict=True))
-    if elements := monoid(list(dict.fromkeys(letters.values())), most_elements):
+    m = Builder.for_compiler(automaton.alphabet, name, name=name, name_variables=False)
+    letters: dict[Hashable, Map] = dict(zip(automaton.alphabet, zip(*automaton.transitions, strict=True), strict=True))
+    states = len(automaton.transitions)
+    elements = monoid(dict.fromkeys(letters.values()), MOST_ELEMENTS) if spelling == "smaller" else None
+    by_states = states**2 * _width(states) * (_width(states) + 3)
+    if elements and (len(elements) ** 2 * _width(len(elements)) // 2 <= by_states or states > MOST_STATES):
         return m.build(_by_table(m, automaton, letters, elements))
-    if len(automaton.transitions) > MOST_STATES:
+    if states > MOST_STATES:
         raise InputError(
-            f"{name}: the minimal automaton has {len(automaton.transitions):,} states and its monoid more than "
-            f"{most_elements} elements; the limit is then {MOST_STATES} states, so shorten the bounded repeats"
+            f"{name}: the minimal automaton has {states:,} states, and the limit is {MOST_STATES} states or a "
+            f"transition monoid of {MOST_ELEMENTS} elements; shorten the bounded repeats"
         )
     return m.build(_state_by_state(m, automaton, letters))
 

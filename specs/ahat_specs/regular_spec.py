@@ -15,7 +15,7 @@ s3 = {
     "scratch": Claim(_s3, ScratchIsZero(), n=3),
     "one_round_less": Claim(_s3, S3, loops="max(clog2(n) - 1, 0)", n=range(4), expect="refuted"),
 }
-s3_state_by_state = Claim(from_automaton(S3, "S3, state by state", most_elements=1), S3, n=(0, 1, 5), thorough=32)
+s3_state_by_state = Claim(from_automaton(S3, "S3, state by state", spelling="states"), S3, n=(0, 1, 5), thorough=32)
 a5 = Claim(from_automaton(A5, "A5"), A5, n=(0, 1, 5), thorough=32)
 regex = Claim(from_regex(PATTERN, "ab"), Regex(PATTERN), n=EDGES, thorough=128)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
@@ -61,6 +62,10 @@ class _Unanswered(BaseException):
     """Not an Exception, so that an author's `except` lets it pass."""
 
 
+class Impossible(BaseException):
+    """No input gives the answers of this run."""
+
+
 _Asker = tuple[Callable[[Any], bool], dict[Any, int]]
 _askers: ContextVar[tuple[_Asker, ...]] = ContextVar("askers", default=())
 
@@ -103,12 +108,15 @@ def explore(function: Callable[[], Any], owns: Callable[[Any], bool] = lambda _:
             asker, question = unanswered.args
             if asker is not answers:
                 raise
-        branches = []
+        branches = {}
         for answer in question.answers:
             answers[question] = answer
-            branches.append(visit())
+            with suppress(Impossible):
+                branches[answer] = visit()
         del answers[question]
-        return split(question, branches)
+        if not branches:
+            raise Impossible
+        return split(question, [branches[min(branches, key=lambda other: abs(other - k))] for k in question.answers])
 
     token = _askers.set((*_askers.get(), (owns, answers)))
     try:

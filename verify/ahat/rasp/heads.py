@@ -107,6 +107,13 @@ def _about_both(question: Asked) -> bool:
     return len(question.sides) == 2
 
 
+def _about_place(question: Asked) -> bool:
+    """Also the key's position against a constant or the length, which can single out one key."""
+    if _about_key(question) and isinstance(question, Order) and question.y == ZERO:
+        return _is_position(*_sides(question)[:2])
+    return _about_both(question)
+
+
 def _as_own(tree: Tree[Any]) -> Tree[Any]:
     if not isinstance(tree, Split):
         return tree
@@ -116,9 +123,9 @@ def _as_own(tree: Tree[Any]) -> Tree[Any]:
 class Keys:
     """The keys of one query, each with a weight."""
 
-    def __init__(self, stream: Stream, weight: Callable[[], Fraction]) -> None:
-        self.stream = stream
-        self._by_key = _as_own(explore(lambda: _expand(explore(weight, _about_both)), _about_key))
+    def __init__(self, stream: Stream, weight: Callable[[], Fraction], by_place: bool = False) -> None:
+        self.stream, relates = stream, _about_place if by_place else _about_both
+        self._by_key = _as_own(explore(lambda: _expand(explore(weight, relates)), _about_key))
         self.spans = sorted({span for expansion in leaves(self._by_key) for span, _ in expansion}, key=repr)
 
     def _parts(self) -> Iterator[tuple[Fraction, Tree[bool], Span]]:

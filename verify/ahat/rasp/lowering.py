@@ -63,9 +63,11 @@ class Lowering:
         found = walk(self.trees[id(sop)], lambda question: ask(on_side(question, at_key=True)))
         return given(on_side(found, at_key=True))
 
-    def _keys(self, selector: Selector, weight: Callable[[], Any] = lambda: 1) -> Keys:
+    def _keys(self, selector: Selector, weight: Callable[[], Any] = lambda: 1, by_place: bool = False) -> Keys:
         query = self._at(POSITION)
-        return Keys(self.stream, lambda: fraction(weight()) if selector.holds(self._key, query) else Fraction(0))
+        return Keys(
+            self.stream, lambda: fraction(weight()) if selector.holds(self._key, query) else Fraction(0), by_place
+        )
 
     def _some(self, selector: Selector, test: Callable[[], bool]) -> bool:
         return Quotient(self._keys(selector, test).total()).compare(operator.gt, ZERO)
@@ -78,7 +80,7 @@ class Lowering:
                     summand(value.value)
 
         def single() -> bool:
-            keys = self._keys(sop.selector)
+            keys = self._keys(sop.selector, by_place=True)
             return not keys.spans or keys.only_position() is not None
 
         if explore(single) is True:
@@ -93,8 +95,8 @@ class Lowering:
         return explore(lambda: self._agreed_number(sop))
 
     def _single(self, sop: Aggregate) -> Found:
-        position = self._keys(sop.selector).only_position()
-        if position is None or not is_input(position) or not sop.selector.holds(self._at(position), self._at(POSITION)):
+        keys = self._keys(sop.selector, by_place=True)
+        if (position := keys.only_position()) is None or keys.total() == Form():
             return NOTHING
         value = self._at(position)(sop.sop)
         return leaf(exact(int(value)) if sop.averages and isinstance(value, bool) else value)  # type: ignore[no-any-return]

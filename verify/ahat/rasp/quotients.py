@@ -8,7 +8,7 @@ from fractions import Fraction
 from math import inf
 from typing import Any, NamedTuple
 
-from ahat.rasp.cases import answered, ask
+from ahat.rasp.cases import Impossible, answered, ask
 from ahat.rasp.scalars import Refusal
 from ahat.rasp.unknowns import LIMITS, Quantity, Test
 
@@ -158,13 +158,20 @@ def sign_of(x: Quotient) -> int:
     if not x.top.terms:
         return (x.top.constant > 0) - (x.top.constant < 0)
     form, direction = x.top * (1 / x.top.lead), 1 if x.top.lead > 0 else -1
-    for question, sign in answered():
-        if isinstance(question, Order) and question.y == ZERO and question.x.top.terms == form.terms:
-            # The two differ by a constant, so one's sign often settles the other's.
-            shift = form.constant - question.x.top.constant
-            if shift and sign * shift >= 0:
-                return direction if shift > 0 else -direction
-    return ask(Order(Quotient(form), ZERO)) * direction
+    question = Order(Quotient(form), ZERO)
+    # What is known of forms that differ from this one by a constant. A head needs each equation asked by itself.
+    shifts = [
+        (sign, form.constant - other.x.top.constant)
+        for other, sign in (answered() if len(question.sides) < 2 else ())
+        if isinstance(other, Order) and other.y == ZERO and other.x.top.terms == form.terms
+    ]
+    for sign, shift in shifts:
+        if shift and sign * shift >= 0:
+            return direction if shift > 0 else -direction
+    answer = ask(question)
+    if form.whole_weights and form.constant.denominator == 1 and answer and (-answer, Fraction(answer)) in shifts:
+        raise Impossible  # a whole number strictly between two neighbours
+    return answer * direction
 
 
 # Questions

@@ -18,6 +18,7 @@ from ahat.rasp.quotients import (
     Residue,
     Which,
     just,
+    sign_of,
 )
 from ahat.rasp.scalars import Refusal
 
@@ -164,18 +165,21 @@ class Stream:
 
     # Other positions
 
-    def fetch(self, position: Form, value: Any) -> Any:
-        if (POSITION - position).least < 0:
-            self.look_ahead()
+    def _fetch(self, position: Form, value: Any) -> Any:
         return self.m.at(self.hash(Quotient(position)), value)
+
+    def _reach(self, position: Form) -> None:
+        if self.m.mask == "causal" and sign_of(Quotient(position - POSITION)) > 0:
+            raise Refusal(LOOKS_AHEAD)
 
     def count_at(self, count: Count, position: Form) -> Form:
         """A position outside the sequence gives the count at the nearer end."""
         if count.serial == SIZE.serial:
             return just(count)
+        self._reach(position)
         return self.new_count(
             (count, position),
-            lambda: self.fetch(position, self._made(count)[0]),
+            lambda: self._fetch(position, self._made(count)[0]),
             prefix=count.prefix and (POSITION - position).least >= 0,
         )
 
@@ -191,8 +195,9 @@ class Stream:
         def answer(question: Asked) -> int:
             if position == POSITION:
                 return ask(question)
+            self._reach(position)
             moved = self._once(
-                (question, position), lambda: self.new_question(self.fetch(position, self._answer(question)))
+                (question, position), lambda: self.new_question(self._fetch(position, self._answer(question)))
             )
             return question.answers[ask(moved)]
 

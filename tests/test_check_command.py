@@ -1,12 +1,14 @@
 """`ahat check`, `ahat new` and the pytest plugin, as users and other programs meet them."""
 
 import json
+import multiprocessing
 import os
 import shlex
 import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,7 +17,7 @@ import pytest
 import z3
 
 import small
-from ahat.check import jobs
+from ahat.check import jobs, runner
 from ahat.cli.main import status_of
 from ahat.errors import Undecided
 from ahat.prove.guarded import Sum
@@ -222,6 +224,13 @@ def test_a_memory_limit(check):
     done = check(greedy, "--memory", str(psutil.Process().memory_info().rss / 2**30 + 0.25))
     assert (done.status, done.verdicts) == (3, ["proved", "unknown"])
     assert "GB of memory" in done.lengths[1]["reason"]
+
+
+def test_workers_that_are_not_forked(check, monkeypatch):
+    """As on macOS and Windows."""
+    monkeypatch.setattr(runner, "run_jobs", partial(runner.run_jobs, context=multiprocessing.get_context("spawn")))
+    done = check(spec("def ahead(w):\n    return 2 * w.count('a') > len(w)\nc = Claim(model, ahead, n=3)"))
+    assert (done.status, done.verdicts) == (0, ["proved"])
 
 
 def test_a_crash_is_an_internal_error(check):

@@ -17,6 +17,8 @@ PATTERN = "*_spec.py"
 
 def import_file(path: Path) -> ModuleType:
     """Runs a user's file, which may import its neighbours as a script can."""
+    import cloudpickle
+
     if not path.is_file():
         raise InputError(f"{path}: there is no such file")
     folder = str(path.resolve().parent)
@@ -25,6 +27,8 @@ def import_file(path: Path) -> ModuleType:
     module = ModuleType(f"{path.stem}_{abs(hash(path.resolve()))}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
+    # Where workers are not forked, they could not import it under this name.
+    cloudpickle.register_pickle_by_value(module)
     # Bytecode is dated to the second, so a quick edit to a neighbour could be checked in its old form.
     usual, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:

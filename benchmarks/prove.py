@@ -69,11 +69,12 @@ def weights(name):
 
 
 def baseline(method, name, seconds):
-    """The last of the lengths 1, 2, ... that is finished in time."""
-    with subprocess.Popen([sys.executable, HERE / "baselines.py", method, name], stdout=subprocess.PIPE) as process:
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(seconds)
-        process.kill()
+    """The last of the lengths 1, 2, ... that is finished within some CPU time."""
+    with psutil.Popen([sys.executable, HERE / "baselines.py", method, name], stdout=subprocess.PIPE) as process:
+        while process.poll() is None:
+            if sum(process.cpu_times()[:2]) > seconds:
+                process.kill()
+            time.sleep(0.05)
         return f"n = {done[-1].decode()}" if (done := process.stdout.read().split()) else "nothing"
 
 
@@ -86,7 +87,7 @@ def reach(options):
         yield "  n = 0..64", f"{claim['verdict']} in {measured}", claim["verdict"] == "proved"
         for method, title in (("enumerate", "running every input"), ("z3", "the weights in Z3's reals")):
             seconds = options.baseline_seconds
-            yield f"  {title}", f"reaches {baseline(method, name, seconds)} in {seconds:g} s", True
+            yield f"  {title}", f"reaches {baseline(method, name, seconds)} in {seconds:g} s of CPU", True
 
 
 def late(_):

@@ -199,7 +199,7 @@ def test_refusals(changes, reason):
         to_causal(small(**changes))
 
 
-@pytest.mark.parametrize("constant", [10, 100, 1000])
+@pytest.mark.parametrize("constant", FIRST_FAILURES)
 def test_the_printed_constant_first_fails_where_the_table_says(constant):
     encoders = [with_loops(alarm.build(), loops) for loops in range(1, FIRST_FAILURES[constant] + 1)]
     right = [reference.run(as_printed(e, constant=constant), ("a",)).output == "0" for e in encoders]

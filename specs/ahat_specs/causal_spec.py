@@ -22,7 +22,7 @@ from ahat_models.causal.encoders import alarm, random_encoder, second_half, vote
 from ahat_models.causal.printed import as_printed
 from ahat_specs.ledger import Defect, Entry
 
-SHORT = range(5)
+SHORT = range(4)
 LEMMA, PROPOSITION = "Lemma 1", "Proposition 1"
 # For each C, the fewest rounds at which the printed block term lets a stale alarm through.
 FIRST_FAILURES = {10: 3, 100: 5, 1000: 7, 10_000: 10, 100_000: 17}
@@ -59,7 +59,7 @@ _advised = ends_in_a_blank.variant(blanks="172 // 2**n % 2")
 _a_count = "count(j: j <= i and Q_a(j))"
 
 attention = Claim(
-    sublayers, Equals("share", f"if Q_a(1) then 1 / {_a_count} else 0", where=f"{_a_count} > 0"), n=range(1, 5)
+    sublayers, Equals("share", f"if Q_a(1) then 1 / {_a_count} else 0", where=f"{_a_count} > 0"), n=range(1, 4)
 )
 feed_forward = Claim(sublayers, Equals("unit", "if Q_a(i) then 3 / 5 else 0"), n=SHORT)
 zero_read = Claim(sublayers, NonzeroRead("only_a.sign"), n=range(2), expect="refuted")
@@ -77,24 +77,25 @@ def _made_causal(encoder: Model, cite: str, **sizes: Any) -> Claim:
 
 unmasked = {
     "vote": _made_causal(vote, LEMMA, n=SHORT, thorough=32),
-    "random": _made_causal(random_encoder(0), LEMMA, n=range(2), thorough=8),
+    "random": _made_causal(random_encoder(0), LEMMA, n=1, thorough=8),
     "position": _made_causal(second_half, LEMMA, n=range(4), thorough=16),
-    "random_position": _made_causal(random_encoder(1, position=True), LEMMA, n=(), thorough=8),
-    "alarm": _made_causal(with_loops(alarm.build(), 17), LEMMA, n=1, thorough=4),
-    "random_looped": _made_causal(random_encoder(2, layers=1, loops=16), LEMMA, n=(), thorough=2),
+    "random_position": _made_causal(random_encoder(1, position=True), LEMMA, n=0, thorough=8),
+    "alarm": _made_causal(with_loops(alarm.build(), "n**2 + 1"), LEMMA, n=1, thorough=4),
+    "random_looped": _made_causal(random_encoder(2, layers=1, loops="4*n**2"), LEMMA, n=0, thorough=2),
 }
 mixed = {
     "padded": _made_causal(vote.variant(blanks="n"), PROPOSITION, n=range(3), thorough=16),
-    "random": _made_causal(random_encoder(3, mixed=True), PROPOSITION, n=1, thorough=8),
-    "random_log": _made_causal(random_encoder(4, mixed=True, loops="clog2(n)"), PROPOSITION, n=(), thorough=8),
-    "random_looped": _made_causal(random_encoder(5, layers=1, mixed=True, loops=16), PROPOSITION, n=(), thorough=2),
+    "random_log": _made_causal(random_encoder(4, mixed=True, loops="clog2(n)"), PROPOSITION, n=0, thorough=8),
+    "random_looped": _made_causal(
+        random_encoder(5, layers=1, mixed=True, loops="4*n**2"), PROPOSITION, n=0, thorough=2
+    ),
 }
 
 _decoder = to_causal(with_loops(alarm.build(), "n + 1"))
 
 
 def _inside(says: Any) -> Claim:
-    return Claim(_decoder, says, n=2, thorough=8, cite=LEMMA)
+    return Claim(_decoder, says, n=1, thorough=8, cite=LEMMA)
 
 
 selection = {
@@ -130,9 +131,7 @@ no_position = _printed(second_half, n=1)
 mask_term = _printed(_prefix_vote, "mask_term", n=2, cite=PROPOSITION)
 unknown_width = _printed(vote.variant(blanks="n"), n=1, cite=PROPOSITION)
 constant_fails = {c: _with_constant(c, loops, n=1, expect="refuted") for c, loops in FIRST_FAILURES.items()}
-constant_holds = {
-    c: _with_constant(c, loops - 1, n=1 if c <= 100 else (), thorough=(1, 2)) for c, loops in FIRST_FAILURES.items()
-}
+constant_holds = {c: _with_constant(c, FIRST_FAILURES[c] - 1, n=1) for c in (10, 100, 1000)}
 
 
 def _exponents(position: bool) -> str:

@@ -97,7 +97,7 @@ class Layout(Values):
         encoder = self.encoder
         tokens = {"start": encoder.bos, "end": encoder.eos, "blank": encoder.pad}
         tokens |= {f"is_{token}": token for token in encoder.alphabet}
-        return {label: encoder.embedding[token] for label, token in tokens.items() if token in encoder.embedding}
+        return {label: encoder.embedding.get(token, {}) for label, token in tokens.items() if token is not None}
 
     @staticmethod
     def _table(share: Share, i: Hash, column: Hash, last: Hash) -> tuple[Flag, Flag]:

@@ -91,7 +91,7 @@ class Features:
             case ast.BinOp(ast.Name("i"), ast.Mod(), right) if constants.get(right) in range(1, LARGEST_MODULUS + 1):
                 modulus = int(constants[right])
                 return total(self._residue(modulus, r) * r for r in range(1, modulus))
-            case ast.BinOp(left, ast.Div(), ast.Call(ast.Name("max"), [a, b])) if 1 in map(constants.get, (a, b)):
+            case ast.BinOp(left, ast.Div(), ast.Call(ast.Name("max"), [a, b])) if 1 in [*map(constants.get, (a, b))]:
                 x, y = (self._value(side, expression) for side in (left, a if constants.get(b) == 1 else b))
                 return None if x is None or y is None else self._divided(x, y, floored=True)
             case ast.BinOp(left, operator, right):

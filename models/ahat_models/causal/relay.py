@@ -79,7 +79,7 @@ class Relay:
         read: dict[str, Sum] = {}
         # A query may be scaled at will, so a norm of its own bounds it.
         q = self.copy.by_name(_entries(read, "query", queries if any(own.query for own in heads) else []))
-        norm = (tuple(read),) if read else "none"
+        normed = tuple(read)
         k = self.copy.by_name(_entries(read, "key", keys))
         largest, one, flag = _entries(read, "flag", [size, layout.one, chosen])
         computed, outputs = [], dict[str, Sum]()
@@ -89,7 +89,7 @@ class Relay:
             computed.append(head(own.name, score, write, MIRRORED[own.ties] if mirrored else own.ties))
             for channel, scratch in zip(own.write, write, strict=True):
                 outputs[channel] = Sum.of(scratch) + outputs.get(channel, {})
-        yield Attention(name=name, read=read, norm=norm, heads=tuple(computed))
+        yield Attention(name=name, read=read, norm=(normed,) if normed else "none", heads=tuple(computed))
 
         if mask == "none":
             yield from move_live_flag(layout, name)

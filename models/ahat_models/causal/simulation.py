@@ -22,7 +22,7 @@ SCRATCH = "scratch."
 def spread(original: Head) -> fmpq:
     """More than the difference between any two of a head's scores, if no entry of its read exceeds 1."""
     pairs = zip(original.query, original.key, strict=True)
-    return 2 * sum((sum(map(abs, q.values())) * sum(map(abs, k.values())) for q, k in pairs), fmpq(0)) + 1
+    return fmpq(1) + 2 * sum(abs(a * b) for query, key in pairs for a in query.values() for b in key.values())
 
 
 def own_score(original: Head, queries: Mapping[str, Sum], keys: Mapping[str, Sum]) -> Score:
@@ -142,7 +142,7 @@ def attention(layout: Values, sublayer: Attention, name: str, blocks: int | None
         parts["live"] = Sum.of(LIVE)
     if "causal" in masks:
         parts["block"] = layout["block"]
-    shrinking: list[Layer] = []
+    shrinking: Sequence[Layer] = ()
     if blocks is None and has_causal_scores(sublayer):
         shrinking, parts["small"] = _shrink(layout, copy)
     yield from shrinking

@@ -1,6 +1,7 @@
 import copy
 import json
 import re
+from functools import partial
 from html import unescape
 from pathlib import Path
 from xml.etree import ElementTree
@@ -12,6 +13,7 @@ import hostile
 from ahat.check.results import ClaimResult, LengthResult, Margin, Results
 from ahat.check.stored import from_json, load_results
 from ahat.cli.main import status_of
+from ahat.floats import study
 from ahat.report import html, junit, latex, markdown, plots, terminal
 from ahat.report.matrix import matrix
 from command import call
@@ -178,10 +180,19 @@ def test_a_margin_crosses_a_float_limit_where_it_should():
 
 def test_a_precision_study_is_stored_and_drawn(tmp_path, capsys):
     data = json.loads(FIRST_RELEASE.read_text())
-    (study,) = plots.studies(from_json(data))
-    assert study.gaps.curves and [limit.dtype for limit in study.limits][:2] == ["float16", "bfloat16"]
+    (found,) = plots.studies(from_json(data))
+    assert found.gaps.curves and [limit.dtype for limit in found.limits][:2] == ["float16", "bfloat16"]
     call(capsys, "report", FIRST_RELEASE, "--html", tmp_path / "report.html")
     assert "wrong output at n = " in (tmp_path / "report.html").read_text()
+
+
+def test_check_adds_a_study_of_the_model_on_request(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(study, "precision", partial(study.precision, n=4))
+    monkeypatch.setattr(study, "SHARES", {})
+    stated = "doubling", "--formula", "n > 0", "--n", 0, "--jobs", 1
+    assert call(capsys, "check", *stated, "--precision", 600, "--json", tmp_path / "r.json")[0] == 0
+    (found,) = plots.studies(load_results(tmp_path / "r.json"))
+    assert found.model == "doubling" and "earlier" in found.gaps.curves
 
 
 def test_the_first_releases_file_opens_with_its_explorers(tmp_path, capsys):

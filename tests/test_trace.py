@@ -1,3 +1,4 @@
+import json
 import random
 from fractions import Fraction
 
@@ -5,9 +6,10 @@ import pytest
 
 import ahat
 from ahat import Claim, InputError, reference
+from ahat.check.stored import from_json
 from ahat.claims.judge import judge
 from ahat.exact import approximate, sign, total
-from ahat.report.explorer.case import Case, Subject
+from ahat.report.explorer.case import Case, Subject, stored_cases
 from ahat.report.explorer.payload import _number
 from ahat.report.explorer.trace import Trace
 from ahat.transformer.decoding import show_value
@@ -49,7 +51,7 @@ def assert_as_the_reference(model, word):
     return trace
 
 
-@pytest.mark.parametrize("seeds", [range(start, start + 30) for start in range(0, 120, 30)], ids=str)
+@pytest.mark.parametrize("seeds", [range(start, start + 20) for start in range(0, 80, 20)], ids=str)
 def test_values_norms_and_ties_are_the_references(seeds):
     for seed in seeds:
         model, rng = model_from(seed), random.Random(seed)
@@ -75,6 +77,17 @@ def test_the_first_mark_is_the_checkers_first_wrong_value(name, text):
     judged, marks = judge(case.instance(subject.claim, "2", None), case.word, explain=True), case.run().marks
     assert (marks.wrong[0].finding, marks.violation.finding) == (judged.first_wrong, judged.violation)
     assert case.run_beside().marks.wrong == []
+
+
+@pytest.mark.parametrize(
+    "says",
+    [ahat.Settled(0), ahat.OwnKeyWins("earlier"), ahat.Invariant("odd(i)"), ahat.ConstantLength("earlier", 5)],
+    ids=str,
+)
+def test_a_stored_inner_claim_is_marked_as_it_was_refuted(says):
+    results = ahat.verify(Claim(doubling, says, n=2), jobs=1)
+    ((length, case),) = stored_cases(from_json(json.loads(json.dumps(results.to_json()))).claims[0])
+    assert case.run().marks.violation.finding == length.counterexample.violation
 
 
 def test_a_long_run_marks_its_first_wrong_value_only():

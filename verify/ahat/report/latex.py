@@ -2,38 +2,45 @@
 
 import re
 
-from pylatexenc.latexencode import UnicodeToLatexEncoder
+from pylatexenc.latexencode import unicode_to_latex
 
 from ahat.check.results import ClaimResult, Results
 from ahat.report import phrases
 from ahat.report.text import plain
 
 LONGEST_INPUT = 200
+LONGEST_CELL = 90  # characters; a longer formula becomes a note below the table
 _COLUMNS = {"Claim": 0.29, "Alphabet": 0.11, "Assumptions": 0.22, "Result": 0.25, "Method": 0.13}  # of the line
 # A typewriter font has these at their ASCII places in every encoding.
 _SPECIAL = "\\{}$&#^_~%<>|\"`'-"
-_UNICODE = UnicodeToLatexEncoder(
-    non_ascii_only=True,
-    replacement_latex_protection="braces-all",
-    unknown_char_policy=lambda character: f"[U+{ord(character):04X}]",
-    unknown_char_warning=False,
-)
+# The letters and signs that LaTeX can set without a further package.
+_PLAIN_LATEX = re.compile("[À-ÏÑ-Ýß-ïñ-ýÿĆ-ďĒ-ėĚ-ĥŁ-ňŐ-šŮ-űŹ-žΓΔΘΛΞΠΣΦΨΩα-ξπ-ωℓ¬±·–—…←→↔⇒⇔∀∃∈∧∨∩∪≈≠≤≥⊆⊤⊥]")
+
+
+def _character(character: str) -> str:
+    if character.isascii():
+        return f"\\symbol{{{ord(character)}}}" if character in _SPECIAL else character
+    return f"{{{unicode_to_latex(character)}}}" if _PLAIN_LATEX.match(character) else f"[U+{ord(character):04X}]"
 
 
 def code(words: str) -> str:
-    """In a typewriter font, where lines may also break after punctuation."""
+    """In a typewriter font. A long word may break after any sign."""
 
-    def one(character: str) -> str:
-        own = f"\\symbol{{{ord(character)}}}" if character in _SPECIAL else _UNICODE.unicode_to_latex(character)
-        return own + "\\allowbreak{}" * (character in "._,([=")
+    def word(own: str) -> str:
+        return "".join(_character(x) + "\\allowbreak{}" * (len(own) > 12 and not x.isalnum()) for x in own)
 
-    return f"\\texttt{{{''.join(map(one, ' '.join(plain(words).split())))}}}"
+    return f"\\texttt{{{' '.join(map(word, plain(words).split()))}}}"
 
 
 def text(words: str) -> str:
-    """In the running font, but for what that lacks."""
-    pieces = re.split(r"([\\{}$&#^_~%<>|\"`]+)", " ".join(plain(words).split()))
-    return "".join(code(piece) if k % 2 else _UNICODE.unicode_to_latex(piece) for k, piece in enumerate(pieces))
+    """In the running font, but for the signs that it lacks."""
+
+    def one(x: str) -> str:
+        return code(x) if x in _SPECIAL and x not in "'-" else _character(x) if not x.isascii() else x
+
+    return "".join(one(x) + "\\allowbreak{}" * (x in "_[") for x in " ".join(plain(words).split())).replace(
+        "--", "-{}-"
+    )
 
 
 def _sizes(words: str) -> str:
@@ -49,30 +56,41 @@ def render(results: Results) -> str:
     caption = (
         f"Claims checked with ahat. {phrases.summary(results)} {legend} Versions: {text(phrases.versions(results))}."
     )
+    formulas = [own for claim in results.claims for own in (claim.statement, *phrases.assumptions(claim))]
+    notes = {own: f"F{k}" for k, own in enumerate(dict.fromkeys(x for x in formulas if len(x) > LONGEST_CELL), 1)}
     lines = [
         "% Needs \\usepackage{longtable}.",
-        "{\\footnotesize",
+        "{\\footnotesize\\frenchspacing\\setlength{\\LTcapwidth}{\\linewidth}",
         f"\\begin{{longtable}}{{{widths}}}",
         f"\\caption[Claims checked with ahat]{{{caption}}}\\\\",
         f"\\hline {titles}\\\\ \\hline \\endfirsthead",
         f"\\hline {titles}\\\\ \\hline \\endhead",
-        *map(_row, results.claims),
-        "\\end{longtable}}",
+        *(_row(claim, notes) for claim in results.claims),
+        "\\end{longtable}",
+        *(f"{{\\raggedright\\noindent({label}) {code(formula)}\\par\\smallskip}}" for formula, label in notes.items()),
+        "}",
     ]
     return "\n".join(lines) + "\n"
 
 
-def _row(claim: ClaimResult) -> str:
+def _row(claim: ClaimResult, notes: dict[str, str]) -> str:
+    def formula(words: str) -> str:
+        return f"({notes[words]})" if words in notes else code(words)
+
     result = [f"\\textbf{{{_sizes(phrases.verdict(claim))}}}"]
-    result += [] if phrases.for_every_length(claim) else [_sizes(phrases.lengths(claim))]
+    result += (
+        []
+        if phrases.for_every_length(claim) or phrases.lengths(claim) == phrases.verdict(claim)
+        else [_sizes(phrases.lengths(claim))]
+    )
     if found := claim.counterexample:
         shown = found.text if len(found.text) <= LONGEST_INPUT else f"{found.text[:LONGEST_INPUT]}..."
         result.append(f"by {code(shown) if shown else 'the empty word'}")
     title = f"\\textbf{{{text(claim.name)}}}" + (f" ({text(claim.cite)})" if claim.cite else "")
     cells = [
-        [title, code(claim.statement)],
+        [title, formula(claim.statement)],
         [code(phrases.alphabet(claim))],
-        list(map(code, phrases.assumptions(claim))) or ["none"],
+        list(map(formula, phrases.assumptions(claim))) or ["none"],
         result,
         [text(phrases.method(claim))],
     ]

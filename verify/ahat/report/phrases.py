@@ -26,9 +26,9 @@ def reach(claim: ClaimResult) -> str:
     if claim.every_length:
         return "for every length"
     sizes = sorted({length.n for length in claim.lengths})
-    if len(sizes) == 1:
-        return f"at n = {sizes[0]}"
-    return f"up to n = {sizes[-1]}" if sizes and sizes[-1] == len(sizes) - 1 else "at the lengths listed"
+    if len(sizes) > 1 and sizes[-1] == len(sizes) - 1:
+        return f"up to n = {sizes[-1]}"
+    return f"at n = {span(sizes)}" if 0 < len(span(sizes)) <= 24 else "at the lengths listed"
 
 
 def verdict(claim: ClaimResult) -> str:

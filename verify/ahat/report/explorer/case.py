@@ -112,6 +112,8 @@ def stored_cases(result: ClaimResult) -> list[tuple[LengthResult, Case]]:
     if (evidence := result.evidence) is None:
         return []
     refuted = [(length, length.counterexample) for length in result.lengths if length.counterexample]
+    if evidence.says is None and any(found.violation.sublayer for _, found in refuted):
+        raise InputError("the claim is Python code, which is not stored; use `ahat explore` on its spec")
     model = loads(evidence.weights, "the evidence")
     related = list(map(restored, evidence.explained_by))
 

@@ -1,7 +1,7 @@
 // A head at the chosen position: its pattern, every key's score, the exact ties and the gap to the runner-up.
 
 const PATTERN = 144; // pixels on a side
-const ALL_KEYS = 24; // of a longer sequence, only the keys that matter most are listed
+const ALL_KEYS = 64; // of a longer sequence, only the keys that matter most are listed
 
 /** The visible keys that do not tie for the best score, the highest first, and how far the first is behind. */
 function runnersUp(run, s, k, i, tied) {

@@ -8,6 +8,8 @@ function drawInspector() {
   const row = run.rows[r];
   const { text } = run.cell(r, s, i);
   const mark = run.mark(r, s, i);
+  const unread = row.kind === "output" && run.rowColumn(r, s) !== null;
+  const absent = unread ? "is not read out" : "holds nothing at this step";
   const written = row.kind !== "output" && producer > 0;
   const sources = new Set(row.kind === "output" ? [] : [row.source, run.layer(producer)?.source].filter(Boolean));
   const lines = new Map(Object.entries(view.data.sources));
@@ -15,7 +17,7 @@ function drawInspector() {
     byId("inspector"),
     h(
       "div.line",
-      h("h2.grow", h("b", code(row.name)), ` at ${run.position(i)} `, text ? ["is ", h(mark ? "code.got" : "code", text)] : "holds nothing yet"),
+      h("h2.grow", h("b", code(row.name)), ` at ${run.position(i)} `, text ? ["is ", h(mark ? "code.got" : "code", text)] : absent),
       view.trail.length > 0 && h("button.button", { id: "back", onclick: () => view.back() }, "← Back"),
     ),
     mark && mark.head === null && h("p", "Expected ", h("code.expected", mark.expected)),

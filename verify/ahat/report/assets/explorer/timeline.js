@@ -11,7 +11,7 @@ function drawTimeline() {
   const kind = place && (run.layer(s).heads.length ? "attention" : "feed-forward");
   fill(
     byId("step-name"),
-    place ? [h("b", stage), " after ", code(run.layer(s).name), h("span.soft", ` ${kind}, ${place}`)] : h("b", "Embedding"),
+    place ? [h("b", stage), " after ", code(run.layer(s).name), h("span.soft", ` ${kind}${run.layer(s).name === place ? "" : `, ${place}`}`)] : h("b", "Embedding"),
   );
   const changed = s ? run.changedRows(s) : [];
   const link = (r) => h("button.chip", { onclick: () => view.choose({ row: r }) }, run.rows[r].name);

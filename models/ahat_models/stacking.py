@@ -134,6 +134,8 @@ def _stacked(model: Transformer, reduction: Reduction, defects: Collection[str])
         with m.loop(_at_length(model.loops.text, reduction.length)):
             simulation.run(model.loop, "loop")
     simulation.run(model.final, "final")
+    for channel, register in simulation.stream.items():
+        register.named("recogniser_" + re.sub(r"\W", "_", channel, flags=re.ASCII))
     accept, reject = (simulation.apply(model.readout[label], simulation.stream) for label in "10")
     return m.build(m.select(m.is_start, run(model, reduction(())) == "1", accept > reject))
 
@@ -160,4 +162,5 @@ class Stack:
         to the reduction's `length`. The options are those of a `Claim`."""
         model, longest = weights(self.recogniser), self.reduction.longest(n)
         extent = model.extent(longest)
-        return Claim(model, SameAs(model), n=range(longest + 1), loops=extent.loops, padding=extent.padding, **options)
+        loops = extent.loops if model.loop else None
+        return Claim(model, SameAs(model), n=range(longest + 1), loops=loops, padding=extent.padding, **options)

@@ -6,7 +6,7 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from ahat import Claim, Family
+from ahat import Claim, Family, InnerProperty, ScratchIsZero, Settled
 from ahat_models.connectivity import connectivity
 
 SEARCH = (

@@ -176,8 +176,8 @@ LEDGER = [
         "For d ≥ 1, padded transformers of depth O(logᵈ n) recognise exactly L-uniform TCᵈ.",
         ["reductions.game_tree", "circuit.output"],
         remark=f"{_CLASSES}It rests on Lemmas 3, 4, 6 and 7 and on Theorem 2. One language is decided from end to "
-        "end, with mixed masks, by a first-order reduction to circuits of logarithmic depth. The theorem's reductions are "
-        "in logarithmic space, and so are looped; those are not built.",
+        "end, with mixed masks, by a first-order reduction to circuits of logarithmic depth. The theorem's "
+        "reductions are in logarithmic space, and so are looped; those are not built.",
     ),
     Entry(
         "Proposition 2",

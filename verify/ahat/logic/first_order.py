@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from ahat.errors import InputError, suggest
 from ahat.logic import build
 from ahat.logic.evaluate import Evaluator
 from ahat.logic.formula import Reader, Scope
@@ -74,6 +75,9 @@ class FirstOrder:
         self.syntax = self._syntax(tree)
 
     def holds(self, word: Sequence[str], /, **values: int) -> bool:
+        for token in word:
+            if token not in self._alphabet:
+                raise InputError(f"{token!r} is not in the alphabet; {suggest(token, self._alphabet)}")
         return bool(Evaluator([self._alphabet.index(token) for token in word]).value(self._term, values))
 
     def _syntax(self, node: Any) -> Syntax:

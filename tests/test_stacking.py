@@ -45,10 +45,8 @@ def test_the_transformer_spells_the_reduction(reduction):
     hint, engine = model.hints.values["letter"], ahat.Engine(model)
     assert classify(model).family == "AHAT"
     for word in words(reduction.alphabet, 3)[1:]:
-        cells = engine.stream(word)
-        held = [
-            x for cell in cells for x, form in zip(hint.labels, hint.forms, strict=True) if reference.apply(form, cell)
-        ]
+        cells, forms = engine.stream(word), dict(zip(hint.labels, hint.forms, strict=True))
+        held = [x for cell in cells for x, form in forms.items() if reference.apply(form, cell)]
         assert tuple(x for x in held if x != NOTHING) == reduction(word)
 
 
@@ -72,7 +70,8 @@ def test_arbitrary_weights_are_simulated_exactly(seed):
 
 def test_extra_padding_that_changes_the_answer_is_refuted():
     erase = Reduction("ab", Section("x", {"a": "Q_a(x)"}))
-    claim = Stack(compile_sentence("most i. Q_a(i)", "ab", causal=True), erase).extra_changes_nothing(3)
+    m = ahat.Builder("a", padding="n")
+    claim = Stack(m.build(m.count(m.is_padding) == m.length), erase).extra_changes_nothing(3)
     assert claim.n == (0, 1, 2, 3)
     assert ahat.verify(claim, jobs=1).status == 1
 

@@ -13,8 +13,10 @@ def compile_(formula: str | None, regex: str | None, alphabet: str, causal: bool
     """Compile the sentence F to a padded transformer, or --regex R to a causal one of logarithmic depth."""
     from ahat.report.text import plain
     from ahat.transformer.file import dumps, save
+    from ahat.transformer.validate import validate_alphabet
 
     tokens = [token.strip() for token in alphabet.split(",")]
+    validate_alphabet(tuple(tokens))
     if regex is not None and formula is None:
         from ahat_models.regular import from_regex
 

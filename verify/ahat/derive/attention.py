@@ -20,7 +20,17 @@ def gather(selection: Selection, winners: Winners, values: Sequence[Value]) -> l
         means = fetch(values, winners.position)
     else:
         means = _few_winners(selection, winners.parts, values) or _means(selection, winners.parts, values)
-    return [only_where(sees, mean) for mean in means]
+    return [only_where(sees, _decided(mean, selection)) for mean in means]
+
+
+def _decided(value: Value, selection: Selection) -> Value:
+    """Without the tests that the length alone decides. Under their other outcomes a count need not have a scale."""
+    for test in sorted(piecewise.selectors(value), key=lambda term: term.serial):
+        if not test.free and not test.dynamic:
+            outcomes = range(int(test.lo), int(test.hi) + 1)
+            known = next((x for x in outcomes if selection.oracle(build.equal(test, build.const(x)))), None)
+            value = value if known is None else piecewise.given(test, known, value)
+    return value
 
 
 def _few_winners(selection: Selection, parts: Sequence[Term], values: Sequence[Value]) -> list[Value] | None:

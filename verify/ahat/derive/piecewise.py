@@ -110,6 +110,10 @@ def selectors(root: Piecewise[T]) -> set[Term]:
     return {node.selector for node in _nodes(root) if isinstance(node, Split)}
 
 
+def is_large(root: Piecewise[T]) -> bool:
+    return len(_nodes(root)) > 100 and len(selectors(root)) > 10
+
+
 def flatten(root: Piecewise[T], leaf: Callable[[T], Term]) -> Term:
     """One term for the whole diagram."""
     done: dict[Piecewise[T], Term] = {}

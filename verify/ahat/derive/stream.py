@@ -94,6 +94,8 @@ class Derivation:
             elif isinstance(sublayer, FeedForward):
                 units = {unit: lift(build.relu, apply(form, z)) for unit, form in sublayer.hidden.items()}
                 deltas = [{channel: apply(form, units) for channel, form in sublayer.write.items()}]
+                if step.block != "loop":
+                    deltas = [_condensed(deltas[0])]
             else:
                 deltas = [self._attend(head, z, ask) for head in sublayer.heads]
             return {
@@ -140,6 +142,14 @@ class Derivation:
         forms = self.model.readout.values()
         key = "label", *(stream[name] for form in forms for name in form)
         return self._remember(key, lambda _: _label([apply(form, stream) for form in forms]), lambda _: False)
+
+
+def _condensed(values: Stream) -> Stream:
+    """Tables that have grown large start afresh from one test, or a long formula would have exponentially many cases."""
+    tables = {channel: value for channel, value in values.items() if piecewise.finite(value)}
+    if not any(map(piecewise.is_large, tables.values())):
+        return values
+    return {**values, **dict(zip(tables, transport(list(tables.values()), lambda term: term), strict=True))}
 
 
 def _read(sublayer: Layer, stream: Stream, oracle: Oracle) -> Stream:

@@ -1,6 +1,7 @@
 """Simplifying constructors: the only way to get a term. Each keeps the value for every word and assignment."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from math import gcd, inf, lcm
 from typing import Any
 
@@ -217,12 +218,20 @@ def _signs(term: Term) -> tuple[int, int]:
     return extreme(-1), extreme(1)
 
 
+@cache
+def _shifts(term: Term) -> int:
+    """How often a choice is shifted on its way to the top. Each time, the tests that reach it multiply."""
+    if term.op is Op.SWITCH:
+        return max(map(_shifts, term.args[1:]))
+    return 1 + _shifts(term.args[0]) if term.op is Op.ADD and [x.op for x in term.args] == [Op.SWITCH] else 0
+
+
 def _through_switch(test: Callable[[Term], Term], term: Term) -> Term | None:
     """A test of a choice between two sums is a choice between two tests, which keeps each sum a threshold."""
     constant, atoms = parts(term)
     if len(atoms) == 1:
         ((atom, c),) = atoms.items()
-        if atom.op is Op.SWITCH:
+        if atom.op is Op.SWITCH and _shifts(atom) <= 2:
             known = _tested.setdefault((test, constant, c), {})
             if atom not in known:
                 known[atom] = switch(atom.args[0], [test(linear([(c, branch)], constant)) for branch in atom.args[1:]])

@@ -12,7 +12,7 @@ from ahat.language import Builder
 DOCS = Path(__file__).parent.parent / "docs"
 
 
-@pytest.mark.parametrize("page", ["language.md", "gadgets.md"])
+@pytest.mark.parametrize("page", ["language.md", "gadgets.md", "rasp.md", "regular.md"])
 def test_examples(page):
     names = {}
     blocks = re.findall(r"^```(python|pycon)\n(.*?)^```", (DOCS / page).read_text(), re.MULTILINE | re.DOTALL)

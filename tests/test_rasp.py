@@ -202,7 +202,8 @@ def test_a_file_with_a_program_is_checked_by_default(tmp_path, capfd, monkeypatc
     )
     for target in (str(file), f"{file}:model"):
         assert status_of(["check", target, "--n", "0..3", "--jobs", "1"]) == 1
-        assert "first.py:2 never averages categories" in capfd.readouterr().out
+        shown = capfd.readouterr().out
+        assert all(part in shown for part in ("averages_categories]: refuted", "counterexample: ab", "first.py:2"))
 
 
 def test_weights_are_the_same_in_every_run():

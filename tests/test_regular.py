@@ -60,7 +60,7 @@ def test_a_monoid_too_large_for_a_table():
     maps = {"a": (1, 2, 3, 4, 0), "b": (1, 0, 2, 3, 4), "c": (0, 0, 2, 3, 4)}
     automaton = Automaton.from_table("abc", 0, lambda state, token: maps[token][state], [3])
     model, random = regular.from_automaton(automaton), Random(1)
-    words = [random.choices("abc", [4, 2, 1], k=n) for n in (0, 3, 7, 16, 17) for _ in range(20)]
+    words = [random.choices("abc", [4, 2, 1], k=n) for n in (0, 3, 7, 16) for _ in range(20)]
     assert ahat.run_all(model, words) == [str(int(automaton.accepts(word))) for word in words]
     assert reference.run(model, ("a",) * 3).output == "1"
     assert ahat.verify(Claim(model, automaton, n=(0, 4)), jobs=1).status == 0

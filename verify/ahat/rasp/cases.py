@@ -7,7 +7,8 @@ from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, Protocol, TypeAlias, TypeVar
+from itertools import count
+from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from ahat.rasp.scalars import Refusal
 
@@ -66,7 +67,12 @@ class Impossible(BaseException):
     """No input gives the answers of this run."""
 
 
-_Asker = tuple[Callable[[Any], bool], dict[Any, int]]
+class _Asker(NamedTuple):
+    owns: Callable[[Any], bool]
+    answers: dict[Any, int]
+    runs: Iterator[int]  # shared by explorations that are nested
+
+
 _askers: ContextVar[tuple[_Asker, ...]] = ContextVar("askers", default=())
 
 
@@ -74,7 +80,7 @@ def ask(question: Question) -> int:
     """The answer in the present run of the innermost exploration that owns the question."""
     if len(question.answers) == 1:
         return question.answers[0]
-    answers = next(answers for owns, answers in reversed(_askers.get()) if owns(question))
+    answers: dict[Any, int] = next(asker.answers for asker in reversed(_askers.get()) if asker.owns(question))
     if question not in answers:
         raise _Unanswered(answers, question)
     return answers[question]
@@ -82,7 +88,7 @@ def ask(question: Question) -> int:
 
 def answered() -> Iterator[tuple[Any, int]]:
     """Each question of the present run so far, with its answer."""
-    return (item for _, answers in _askers.get() for item in answers.items())
+    return (item for asker in _askers.get() for item in asker.answers.items())
 
 
 def split(question: Any, branches: Sequence[Tree[T]]) -> Tree[T]:
@@ -92,12 +98,11 @@ def split(question: Any, branches: Sequence[Tree[T]]) -> Tree[T]:
 def explore(function: Callable[[], Any], owns: Callable[[Any], bool] = lambda _: True) -> Tree[Any]:
     """The tree of the function's results. Questions that this exploration does not own go to an enclosing one."""
     answers: dict[Any, int] = {}
-    runs = 0
+    outer = _askers.get()
+    runs = outer[0].runs if outer else count(1)
 
     def visit() -> Any:
-        nonlocal runs
-        runs += 1
-        if runs > MOST_RUNS or len(answers) > MOST_QUESTIONS:
+        if next(runs) > MOST_RUNS or len(answers) > MOST_QUESTIONS:
             raise Refusal(
                 f"this has more than {MOST_RUNS:,} cases, or {MOST_QUESTIONS} tests in a row; split it into smaller "
                 "steps, and do not loop over a number that grows with the input"
@@ -118,7 +123,7 @@ def explore(function: Callable[[], Any], owns: Callable[[Any], bool] = lambda _:
             raise Impossible
         return split(question, [branches[min(branches, key=lambda other: abs(other - k))] for k in question.answers])
 
-    token = _askers.set((*_askers.get(), (owns, answers)))
+    token = _askers.set((*outer, _Asker(owns, answers, runs)))
     try:
         return visit()
     finally:

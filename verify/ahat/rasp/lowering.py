@@ -61,7 +61,7 @@ class Lowering:
 
     def _key(self, sop: SOp) -> Any:
         found = walk(self.trees[id(sop)], lambda question: ask(on_side(question, at_key=True)))
-        return given(on_side(found, at_key=True))
+        return given(on_side(found, at_key=True) if isinstance(found, Quotient) else found)
 
     def _keys(self, selector: Selector, weight: Callable[[], Any] = lambda: 1, by_place: bool = False) -> Keys:
         query = self._at(POSITION)

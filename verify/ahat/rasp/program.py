@@ -190,13 +190,13 @@ class Selector(RASPExpr):
         raise NotImplementedError
 
     def __and__(self, other: Selector) -> Selector:
-        return Connective(all, self, other)
+        return SelectorAnd(self, other)
 
     def __or__(self, other: Selector) -> Selector:
-        return Connective(any, self, other)
+        return SelectorOr(self, other)
 
     def __invert__(self) -> Selector:
-        return Connective(lambda held: not any(held), self)
+        return SelectorNot(self)
 
 
 class Select(Selector):
@@ -222,6 +222,21 @@ class Connective(Selector):
 
     def holds(self, key: Side, query: Side) -> bool:
         return self.join(part.holds(key, query) for part in self.parts)
+
+
+class SelectorAnd(Connective):
+    def __init__(self, fst: Selector, snd: Selector) -> None:
+        super().__init__(all, fst, snd)
+
+
+class SelectorOr(Connective):
+    def __init__(self, fst: Selector, snd: Selector) -> None:
+        super().__init__(any, fst, snd)
+
+
+class SelectorNot(Connective):
+    def __init__(self, inner: Selector) -> None:
+        super().__init__(lambda held: not any(held), inner)
 
 
 class SelectorWidth(SOp):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cached_property, lru_cache
 from math import inf
 from typing import Any, NamedTuple
 
@@ -39,13 +40,17 @@ class Form:
     def __add__(self, other: Form | Fraction | int) -> Form:
         if not isinstance(other, Form):
             return Form(self.terms, self.constant + other)
+        if not (self.terms and other.terms):
+            return Form(self.terms or other.terms, self.constant + other.constant)
         return Form.of((*self.terms, *other.terms), self.constant + other.constant)
 
     def __sub__(self, other: Form | Fraction | int) -> Form:
         return self + other * -1
 
     def __mul__(self, factor: Fraction | int) -> Form:
-        return Form.of(((count, weight * factor) for count, weight in self.terms), self.constant * factor)
+        if factor == 1:
+            return self
+        return Form(tuple((count, weight * factor) for count, weight in self.terms if factor), self.constant * factor)
 
     @property
     def lead(self) -> Fraction:
@@ -91,6 +96,8 @@ class Quotient(Quantity):
 
     @staticmethod
     def of(top: Form, bottom: Form) -> Quotient:
+        if bottom == ONE:
+            return Quotient(top)
         if top == bottom * (c := top.lead / bottom.lead):
             return Quotient(ONE * c)
         return Quotient(top * (1 / abs(bottom.lead)), bottom * (1 / abs(bottom.lead)))
@@ -201,14 +208,14 @@ class Order:
     x: Quotient
     y: Quotient
 
-    @property
+    @cached_property
     def answers(self) -> Sequence[int]:
         if self.y != ZERO:
             return -1, 0, 1
         least, most = self.x.top.least, -(self.x.top * -1).least
         return [sign for sign, possible in ((-1, least < 0), (0, least <= 0 <= most), (1, most > 0)) if possible]
 
-    @property
+    @cached_property
     def sides(self) -> set[bool]:
         return self.x.sides | self.y.sides
 
@@ -230,7 +237,8 @@ class Residue:
 Asked = Which | Order | Residue
 
 
-def on_side(item: Any, at_key: bool) -> Any:
+@lru_cache(maxsize=1 << 12)
+def on_side(item: Asked | Quotient | Count, at_key: bool) -> Any:
     """The same question or number, about the key's position or about the query's."""
     match item:
         case Quotient():
@@ -241,6 +249,4 @@ def on_side(item: Any, at_key: bool) -> Any:
             return replace(item, count=on_side(item.count, at_key))
         case Which():
             return replace(item, at_key=at_key)
-        case Count():
-            return item._replace(at_key=at_key and item.serial != SIZE.serial)
-    return item
+    return item._replace(at_key=at_key and item.serial != SIZE.serial)

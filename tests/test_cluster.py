@@ -3,6 +3,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -60,15 +61,25 @@ def test_a_cluster_gives_the_same_verdicts_though_a_worker_is_killed(tmp_path, c
                     assert check.poll() is None
                     time.sleep(0.05)
                 # The job's parent is the server that forked it, and that one's parent is the worker.
-                worker = psutil.Process(int((tmp_path / "waiting").read_text())).parent().parent()
+                job = psutil.Process(int((tmp_path / "waiting").read_text()))
+                worker = job.parent().parent()
                 assert worker.ppid() == servers.pid
                 worker.kill()
+                # The job ends with its worker.
+                with suppress(psutil.NoSuchProcess):
+                    while job.status() != psutil.STATUS_ZOMBIE:
+                        time.sleep(0.05)
             finally:
                 (tmp_path / "go").touch()
             check.communicate()
         monkeypatch.setattr(cluster, "checker_digest", lambda: "another version")
         status, text = call(capsys, "check", "majority", "--formula", "true", "--n", 1, "--scheduler", address)
         assert status == 2 and "a worker has other versions" in text
+        monkeypatch.setattr(cluster, "IDLE", -1)
+        monkeypatch.setattr(cluster, "_has_workers", lambda client: False)
+        monkeypatch.setattr(cluster, "_task", lambda *_: time.sleep(3))
+        status, text = call(capsys, "check", "majority", "--formula", "true", "--n", 1, "--scheduler", address)
+        assert status == 3 and "the cluster had no worker" in text
     with start(*arguments, tmp_path / "here.json", "--jobs", 1) as local:
         local.communicate()
     assert check.returncode == local.returncode == 1

@@ -4,8 +4,10 @@ Dask cannot stop a task that is inside a solver, so each task runs its job in a 
 """
 
 import multiprocessing
+import os
 import sys
 import sysconfig
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -19,7 +21,7 @@ import psutil
 from ahat.check.cache import checker_digest
 from ahat.check.jobs import Checker, Done, Job
 from ahat.check.workers import Stopped, run_jobs
-from ahat.errors import InputError
+from ahat.errors import InputError, Undecided
 
 CONNECT = 10  # seconds to reach the scheduler
 IDLE = 120  # seconds to wait while the cluster has no worker
@@ -29,7 +31,7 @@ POLL = 0.2
 def run_on_cluster(
     address: str, checker: Checker, jobs: Sequence[tuple[Job, float]], gigabytes: float | None
 ) -> Iterator[tuple[Job, Done | Stopped] | None]:
-    """As `run_jobs`. The scheduler gives the jobs of a worker that dies to another."""
+    """As `run_jobs`. The scheduler gives a dead worker's jobs to another. Losing all of it ends in `Undecided`."""
     if not jobs:
         return
     if find_spec("distributed") is None:
@@ -66,7 +68,7 @@ def run_on_cluster(
                     else "the scheduler was lost"
                 )
                 yield from ((job, Stopped("limit", reason)) for job in waiting.values())
-                return
+                raise Undecided(reason)
             yield None
 
 
@@ -112,6 +114,12 @@ def _held(data: bytes) -> bytes:
     return data
 
 
+def _end_with_worker() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
 class _Unpacking:
     """The claim is unpacked only in the child, where what goes wrong with it is caught."""
 
@@ -119,6 +127,7 @@ class _Unpacking:
         self.data = data
 
     def __call__(self, job: Job) -> Done:
+        threading.Thread(target=_end_with_worker, daemon=True).start()
         try:
             checker: Checker = cloudpickle.loads(self.data)
         except ImportError as error:

@@ -18,7 +18,7 @@ from ahat.check.results import ClaimResult, LengthResult, Results, overall
 from ahat.check.workers import Stopped, run_jobs
 from ahat.claims.claim import Claim, Sizes
 from ahat.claims.outputs import SameAs
-from ahat.errors import InputError, authors_code
+from ahat.errors import InputError, Undecided, authors_code
 from ahat.prove.solver import BackendName
 from ahat.transformer.model import Word, weights
 from ahat.transformer.text import StrPath, write_text
@@ -64,7 +64,7 @@ def run(
     try:
         _finish(checker, jobs, settings, finished, progress or (lambda *_: None))
         _search_undecided(checker, settings, finished)
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, Undecided):  # the latter: a cluster was lost
         interrupted = True
     lengths: list[list[LengthResult]] = [[] for _ in claims]
     for job in jobs:

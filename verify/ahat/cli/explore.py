@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ahat.report.explorer.case import Case
 
 
-@click.command()
+@click.command(context_settings={"ignore_unknown_options": True})  # an INPUT may begin with a dash
 @click.argument("target", metavar="[MODEL]", required=False)
 @click.argument("word", metavar="[INPUT]", required=False)
 @click.option("-o", "--output", metavar="FILE.html", help="Write one file that works offline, and serve nothing.")

@@ -58,7 +58,8 @@ def mark(instance: Instance, trace: Trace, stated: bool) -> Marks:
     if stated and instance.against is not None:
         marks.compared, marks.expected = True, expected_output(instance.against, instance.model, trace.word)
         if marks.expected != trace.output:
-            last = Mark(len(trace.steps) - 1, wrong_output(instance, trace.output, marks.expected))
+            final = _Stream(trace, {name: own for record in trace.steps for name, own in record.channels.items()})
+            last = Mark(len(trace.steps) - 1, wrong_output(instance, trace.output, marks.expected, final))
     by_step, marks.notes = agenda(instance, explain=True)
     full = trace.size <= FULL_POSITIONS and trace.size * len(trace.steps) <= FULL_CELLS
     if by_step and not full:

@@ -85,7 +85,7 @@ function placeOf(run, mark) {
 
 function besideName(data, runs) {
   if (runs[0].name === runs[1].name) return `the model's own ${runs[0].loops === runs[1].loops ? "padding" : counted(runs[1].loops, "round")}`;
-  return [data.repair ? "the repaired " : "", code(runs[1].name)];
+  return [data.repair && runs[1].judged && !runs[1].violation ? "the repaired " : "", code(runs[1].name)];
 }
 
 function drawHeading(data, run) {

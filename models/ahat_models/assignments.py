@@ -54,6 +54,10 @@ class Assignments(ABC):
         return body
 
     @abstractmethod
+    def members(self, body: Ready) -> Flag | bool:
+        """The positions that tallies count, of a flag that is right at `body`."""
+
+    @abstractmethod
     def tally(self, flag: Flag, bound: Collection[int], body: Ready, needed: Ready | None = None) -> Tally:
         """Counts the flag over the assignments that differ from this one only in the `bound` variables.
 
@@ -97,6 +101,9 @@ class Unmasked(Assignments):
                 flag = m.ratio(number + step, step) <= first
                 rest -= m.total(flag, query=x, key=first, among=m.is_padding).fraction[0]
 
+    def members(self, body: Ready) -> Flag | bool:
+        return self.among
+
     @cached_property
     def _one(self) -> Raw:
         return self.m.average(self.m.position <= 1, among=self.m.is_input)
@@ -125,7 +132,7 @@ class Causal(Assignments):
             return marks & m.exists(query=m.ratio(m.count(marks).fraction[0] - unit + step, step), mask="causal")
 
         self.opens = marks = region if copies == 1 else every(unit * copies, region)
-        self.region, self.variables = region, []
+        self.variables = []
         for _ in range(k):
             slower = every(n, marks)
             self.variables.insert(0, m.count(marks, key=m.count(slower)))
@@ -147,9 +154,11 @@ class Causal(Assignments):
     def after(self, body: Ready, bound: Collection[int]) -> Ready:
         return Ready(body.block, body.waits.union(bound))
 
+    def members(self, body: Ready) -> Flag:
+        return self.opens & self.at_the_end(body.waits, body.block)
+
     def tally(self, flag: Flag, bound: Collection[int], body: Ready, needed: Ready | None = None) -> Tally:
-        m, key = self.m, self.others(body.waits.union(bound))
-        among = self.opens & self.at_the_end(body.waits, body.block)
+        m, key, among = self.m, self.others(body.waits.union(bound)), self.members(body)
         if needed is None:
             return Tally(*m.count(flag, key=key, among=among).fraction)
         # Elsewhere some groups are unfinished. Leaving them all empty there keeps the scales equal at every position.

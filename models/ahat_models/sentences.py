@@ -1,7 +1,7 @@
 """Lemma 2 and Theorem 1 of Merrill and Sabharwal (arXiv 2505.18948v1): from a sentence to a padded transformer."""
 
 import operator
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -78,8 +78,13 @@ class Evaluation:
         taken = {places[name] for name in node.free}
         vacant = [place for place in range(len(self.assignments.variables)) if place not in taken]
         bound = tuple(vacant[: len(node.bound)])
-        flag, ready = self.formula(node.parts[0], {**places, **dict(zip(node.bound, bound, strict=True))})
-        return Counted(flag, bound, ready.for_all(taken.union(bound)))
+        inner = {**places, **dict(zip(node.bound, bound, strict=True))}
+        flag, ready = self.formula(node.parts[0], inner)
+        body = ready.for_all(taken.union(bound))
+        return Counted(self._noted(flag, node, inner, body), bound, body)
+
+    def _noted(self, flag: Flag, binder: Syntax, places: Places, body: Ready) -> Flag:
+        return flag
 
     def _tally(self, counted: Counted, needed: Ready | None = None) -> Tally:
         return self.assignments.tally(counted.flag, counted.bound, counted.body, needed)
@@ -160,6 +165,41 @@ class Evaluation:
         return result, Ready.latest([ready, *(own for _, own in asked)])
 
 
+class Hinted(Evaluation):
+    """Also says what each quantifier counts, in the sentence's own words.
+
+    A proof then goes one quantifier at a time. Otherwise it has to compare two counters whose summands are equal but
+    are spelt differently, which is hard for a solver.
+    """
+
+    def __init__(self, assignments: Assignments, names: Sequence[str]) -> None:
+        super().__init__(assignments)
+        self.names = names
+        self._hinted: dict[tuple[Syntax, tuple[str, ...], Ready], Flag] = {}
+
+    def _digit(self, place: int) -> str:
+        """The number of the blank at i, divided by what a variable's step is worth. Before the first is the block."""
+        return "(i - n - 1)" + " // n" * (len(self.assignments.variables) - 1 - place)
+
+    def _noted(self, flag: Flag, binder: Syntax, places: Places, body: Ready) -> Flag:
+        (formula,) = binder.parts
+        if not binder.source or not _reads_the_word(formula):
+            return flag
+        values = tuple(f"{self._digit(places[x])} % n + 1" if x in formula.free else "1" for x in self.names)
+        if (key := (formula, values, body)) not in self._hinted:
+            name = f"counted{len(self._hinted) + 1}"
+            self.m.define(f"{name}_at({', '.join(self.names)}) := {binder.source}")
+            conditions = ["i > n", f"{self._digit(-1)} = {body.block - 1}"]
+            conditions += [f"{self._digit(place)} % n = n - 1" for place in sorted(body.waits)]
+            meaning = " and ".join([*conditions, f"{name}_at({', '.join(values)})"])
+            self._hinted[key] = (flag & self.assignments.members(body)).named(name).means(meaning)
+        return self._hinted[key]
+
+
+def _reads_the_word(node: Syntax) -> bool:
+    return node.kind == "token" or any(map(_reads_the_word, node.parts))
+
+
 def _as_count(number: Syntax) -> Syntax:
     """A variable is how many positions lie up to it, and n is how many there are."""
     if number.kind == "count":
@@ -219,7 +259,8 @@ def compile_sentence(
     assignments = Causal(m, k, m.is_padding) if causal else Unmasked(m, k, "every_token_counts" in defects)
     for place, variable in enumerate(assignments.variables):
         variable.named(f"x{place + 1}")
-    value, ready = Evaluation(assignments, defects).formula(normal, {})
+    evaluation = Evaluation(assignments, defects) if defects else Hinted(assignments, sentence.names)
+    value, ready = evaluation.formula(normal, {})
     m.padding = power(ready.block, k)
     if "no_empty_word" not in defects:
         value = m.select(m.is_start, sentence.holds(()), value)

@@ -145,7 +145,7 @@ class Derivation:
 
 
 def _condensed(values: Stream) -> Stream:
-    """Tables that have grown large start afresh from one test, or a long formula would have exponentially many cases."""
+    """Large tables start afresh from one test, or a long formula would have exponentially many cases."""
     tables = {channel: value for channel, value in values.items() if piecewise.finite(value)}
     if not any(map(piecewise.is_large, tables.values())):
         return values

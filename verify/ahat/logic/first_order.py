@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -37,6 +37,7 @@ class Syntax:
     bound: tuple[str, ...] = ()
     weights: tuple[int, ...] = ()
     constant: int = 0
+    source: str = field(default="", compare=False)  # of a binder: the text of its formula
 
     @cached_property
     def free(self) -> frozenset[str]:
@@ -73,6 +74,10 @@ class FirstOrder:
         tree = parse(text, "whole", place).children[0]
         self._term = self._reader.formula(tree, {name: build.var(name, 1) for name in variables})
         self.syntax = self._syntax(tree)
+        assert not isinstance(tree, str)
+        bound = [name for node in tree.find_data("names") for name in node.children]
+        bound += [node.children[2] for node in tree.find_data("binder")]
+        self.names = tuple(dict.fromkeys([*variables, *map(str, bound)]))  # of all its variables
 
     def holds(self, word: Sequence[str], /, **values: int) -> bool:
         for token in word:
@@ -91,9 +96,10 @@ class FirstOrder:
                 return Syntax("or", (*(Syntax("not", (premise,)) for premise in premises), conclusion))
             case "quantified":
                 kind, names = parts[0].children[0].value, tuple(name.value for name in parts[1].children)
-                formula = self._syntax(parts[2])
+                formula, source = self._syntax(parts[2]), self._source(parts[2])
                 for bound in [names] if kind == "most" else [(name,) for name in reversed(names)]:
-                    formula = Syntax(kind, (formula,), bound=bound)
+                    formula = Syntax(kind, (formula,), bound=bound, source=source)
+                    source = f"{kind} {bound[0]}. {source}"
                 return formula
             case "compare":
                 difference = Syntax.sum((1, self._syntax(parts[0])), (-1, self._syntax(parts[2])))
@@ -103,7 +109,9 @@ class FirstOrder:
             case "call" if parts[0] == "bit":
                 return Syntax("bit", tuple(map(self._sum, parts[2:])))
             case "binder" if parts[0] == "count" and parts[3] is None:
-                return Syntax("count", (self._syntax(parts[5]),), bound=(parts[2].value,))
+                return Syntax(
+                    "count", (self._syntax(parts[5]),), bound=(parts[2].value,), source=self._source(parts[5])
+                )
             case "name":
                 kind = {"true": "true", "false": "false", "n": "length"}.get(parts[0].value)
                 return Syntax(kind) if kind else Syntax("variable", text=parts[0].value)
@@ -121,6 +129,9 @@ class FirstOrder:
                         product = Syntax.sum((factor.constant, product))
                     return product
         raise self._reader.error(node, _OUTSIDE)
+
+    def _source(self, node: Any) -> str:
+        return self._reader.text[node.meta.start_pos : node.meta.end_pos]
 
     def _sum(self, node: Any) -> Syntax:
         return Syntax.sum((1, self._syntax(node)))

@@ -26,10 +26,15 @@ class Rewriter:
             for step in hint.steps:
                 self._hints.setdefault(step, []).append(hint)
 
-    def at_round(self, term: Term, step: Step | None) -> Term:
+    def round_at(self, step: Step | None) -> Term:
         """In the loop t is the clock, so that all rounds have the same terms."""
-        block = "setup" if step is None else step.block
-        return build.bind(term, {"t": {"setup": build.ZERO, "loop": build.CLOCK, "final": self.loops}[block]})
+        return {"setup": build.ZERO, "loop": build.CLOCK, "final": self.loops}["setup" if step is None else step.block]
+
+    def at_round(self, term: Term, step: Step | None) -> Term:
+        return build.bind(term, {"t": self.round_at(step)})
+
+    def states(self, round_end: Step) -> list[Condition]:
+        return [hint for hint in self._hints.get(round_end, ()) if hint.value and hint.value.state]
 
     def __call__(self, stage: Stage[Any]) -> Stream:
         step, stream = stage.step, dict(stage.after)
@@ -38,7 +43,7 @@ class Rewriter:
                 continue
             inspection = Inspection(self.derivation, stage._replace(after=dict(stream)))
             if stage.frame.holds(self.at_round(inspection.term(hint.holds), step), f"the hint for {hint.subject}"):
-                changes = self.meant(hint, inspection)
+                changes = self.meant(hint, inspection, self.round_at(step))
                 if step is not None and step.block == "loop" and not (hint.value and hint.value.state):
                     self._derived = {channel: stream[channel] for channel in changes} | self._derived
                 stream |= changes
@@ -47,10 +52,10 @@ class Rewriter:
                 self.dropped.append(hint)
         return stream | self._restored(step) if self._derived and step else stream
 
-    def meant(self, hint: Condition, inspection: Inspection) -> dict[str, Value]:
+    def meant(self, hint: Condition, inspection: Inspection, round_: Term) -> dict[str, Value]:
         """The first channel of each of a value's forms, as the hint has it."""
         assert hint.value is not None and hint.meaning is not None
-        meaning, changes = self.at_round(inspection.term(hint.meaning), inspection.step), {}
+        meaning, changes = build.bind(inspection.term(hint.meaning), {"t": round_}), {}
         for form, term in zip(hint.value.forms, encoding(hint.value, meaning), strict=True):
             if terms := [(channel, weight) for channel, weight in form.items() if weight]:
                 (own, weight), *others = terms

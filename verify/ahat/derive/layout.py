@@ -1,9 +1,8 @@
 """Where the special tokens stand, what a mask shows, and what the embedding holds."""
 
-import ast
-
 from ahat.derive import piecewise
 from ahat.derive.piecewise import Value
+from ahat.derive.ratios import NotARatio, Ratios
 from ahat.exact import whole_if_possible
 from ahat.logic import build
 from ahat.logic.build import LENGTH, ONE, POSITION, ZERO
@@ -11,8 +10,6 @@ from ahat.logic.expression import Expression
 from ahat.logic.pointwise import apply
 from ahat.logic.terms import POINTWISE, Op, Term
 from ahat.transformer.model import Mask, Transformer
-
-LARGEST_POWER = 4
 
 
 class Layout:
@@ -115,48 +112,6 @@ class Layout:
 
     def _feature(self, expression: Expression) -> Term:
         try:
-            return build.quotient(*self._ratio(expression.tree))
-        except _NotARatio:
+            return build.quotient(*Ratios({"i": POSITION, "N": self.last}).of(expression.tree))
+        except NotARatio:
             return build.pointwise(Op.FEATURE, (POSITION, self.last), expression)
-
-    def _ratio(self, node: ast.expr) -> tuple[Term, Term]:
-        """Whole terms a and b > 0 with node = a/b. `check_positions` has ruled out division by zero."""
-        times = build.multiply
-        match node:
-            case ast.Constant(int(number)):
-                return build.const(number), ONE
-            case ast.Name(name):
-                return POSITION if name == "i" else self.last, ONE
-            case ast.UnaryOp(symbol, operand):
-                a, b = self._ratio(operand)
-                return build.scale(-1 if isinstance(symbol, ast.USub) else 1, a), b
-            case ast.Call(ast.Name("min" | "max" as name), [left, right]):
-                (a, b), (c, d) = self._ratio(left), self._ratio(right)
-                return (build.minimum if name == "min" else build.maximum)(times(a, d), times(c, b)), times(b, d)
-            case ast.BinOp(left, symbol, right):
-                (a, b), (c, d) = self._ratio(left), self._ratio(right)
-                match symbol:
-                    case ast.Add() | ast.Sub():
-                        join = build.add if isinstance(symbol, ast.Add) else build.subtract
-                        return (join(a, c), b) if b is d else (join(times(a, d), times(c, b)), times(b, d))
-                    case ast.Mult():
-                        return times(a, c), times(b, d)
-                    case ast.Div():
-                        flip = ONE if c.lo >= 0 else build.sign_of(c)
-                        return times(times(a, d), flip), times(times(b, c), flip)
-                    case ast.FloorDiv():
-                        return build.floor_divide(times(a, d), times(b, c)), ONE
-                    case ast.Mod():
-                        return build.modulo(times(a, d), times(b, c)), times(b, d)
-                    case ast.Pow() if d is ONE and b is ONE and a is build.const(-1):
-                        return build.linear([(-2, build.modulo(c, build.const(2)))], 1), ONE
-                    case ast.Pow() if d is ONE and c.op is Op.CONST and 0 <= c.data <= LARGEST_POWER:
-                        top = bottom = ONE
-                        for _ in range(c.data):
-                            top, bottom = times(top, a), times(bottom, b)
-                        return top, bottom
-        raise _NotARatio
-
-
-class _NotARatio(Exception):
-    pass

@@ -68,6 +68,13 @@ def prove(instance: Instance, backend: BackendName = "auto", export: bool = Fals
     return _Proof(instance, domains, backend, inf, enumerating=True).run(export)
 
 
+def examples(instance: Instance, most: int) -> list[Word]:
+    """Some words that meet the assumption."""
+    proof = _Proof(instance, letter_domains(instance), "auto", inf)
+    found = proof.solver.examples(TRUE, most) if proof.solver.assume(proof.assumption) else []
+    return list(dict.fromkeys(map(proof.word, found)))
+
+
 def judge_all(instance: Instance, words: Iterable[Word]) -> Outcome:
     """Puts each word to the reference, in order."""
     outcome = Outcome(vacuous=True, method="enumeration")
@@ -162,7 +169,7 @@ class _Proof:
             ]
         return outcome
 
-    def _word(self, assignment: Assignment) -> Word:
+    def word(self, assignment: Assignment) -> Word:
         return spell(self.instance.model, (domain[x] for domain, x in zip(self.domains, assignment, strict=False)))
 
     def _decide(self, goals: Sequence[Guard]) -> None:
@@ -173,7 +180,7 @@ class _Proof:
             self._cross_check()
         else:
             found, self.outcome.minimal = solver.first(self.graph.any(goals), self.instance.n, found)
-            self.outcome.counterexample = self._word(found)
+            self.outcome.counterexample = self.word(found)
 
     # Outputs
 
@@ -290,7 +297,7 @@ class _Proof:
 
     def _cross_check(self) -> None:
         instance = self.instance
-        samples = {self._word(sample): sample for sample in self._samples()}
+        samples = {self.word(sample): sample for sample in self._samples()}
         table = np.array(list(samples.values()), dtype=np.int64).reshape(len(samples), -1)
         simulation = Simulation(self.graph, len(samples), lambda input_: table[:, input_])
         for k, word in enumerate(samples):

@@ -1,0 +1,1 @@
+"""The prover for every length."""

@@ -1,0 +1,132 @@
+"""Attention by its definition: derived terms, rewritten with counts and searches alone. Trusted."""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import product
+
+from ahat.derive.layout import Layout
+from ahat.derive.signs import is_hash
+from ahat.exact import Real
+from ahat.logic import build
+from ahat.logic.build import ONE, POSITION, TRUE, ZERO
+from ahat.logic.terms import Op, Term, intern
+from ahat.prove.every.extent import OpenExtent, size
+from ahat.prove.every.rules import COS, ROUND
+
+MOST_VALUES = 12  # of a summand that is split into one count for each
+
+
+class Plain:
+    """The result has no selector, and N and the round in it are sizes of their own. Every sum in it that can be is a count."""
+
+    def __init__(self, layout: Layout, extent: OpenExtent) -> None:
+        self.layout, self.extent = layout, extent
+        self.term = cache(self._term)
+
+    def _term(self, term: Term) -> Term:
+        op = term.op
+        if op is Op.CLOCK or term is build.LAST:
+            return ROUND if op is Op.CLOCK else self.extent.last
+        if op is Op.TOTAL or op is Op.PICK:
+            selector = term.args[0]
+            j, lo, hi = self._range(selector)
+            wins = self._wins(selector, j)
+            if op is Op.TOTAL:
+                return total(j.data[0], lo, hi, wins, build.at(self.term(term.args[1]), j))
+            found = build.positive(build.sum_over(j.data[0], lo, hi, wins))
+            return build.choose(found, build.find(j.data[0], lo, hi, wins, term.data), self.extent.last)
+        args = [self.term(arg) for arg in term.args]
+        if op is Op.SUM:
+            return total(term.data, args[0], args[1], TRUE, args[2])
+        if op is Op.SWITCH and (args[0].lo, args[0].hi) != (term.args[0].lo, term.args[0].hi):
+            result = args[1]
+            for k, branch in enumerate(args[2:], int(term.args[0].lo) + 1):
+                result = build.choose(build.equal(args[0], build.const(k)), branch, result)
+            return result
+        if op is Op.MUL and (rewritten := _with_cos(args)):
+            return rewritten
+        if op is Op.ADD:
+            return build.linear(zip(term.data[1:], args, strict=True), term.data[0])
+        return term if args == [*term.args] else intern(op, tuple(args), term.data)
+
+    def _range(self, selector: Term, name: str = "@j") -> tuple[Term, Term, Term]:
+        lo, hi = map(self.term, self.layout.visible(selector.data))
+        # Within the sequence this changes nothing, and it makes the range end where a claim's does.
+        return build.var(name, 0), lo, build.minimum(self.extent.last, hi) if hi.free else hi
+
+    def _wins(self, selector: Term, j: Term) -> Term:
+        queries, keys = ([self.term(x) for x in side] for side in selector.halves)
+        if selector.op is Op.MATCH:
+            return build.all_of(_equal(q, k, j) for q, k in zip(queries, keys, strict=True))
+        rival, lo, hi = self._range(selector, "@k")
+
+        def some(condition: Term) -> Term:
+            return build.positive(build.sum_over("@k", lo, hi, condition))
+
+        leads = [
+            _times(q, build.at(k, x), c) for q, k in zip(queries, keys, strict=True) for c, x in ((1, rival), (-1, j))
+        ]
+        unbeaten = build.negate(some(build.positive(build.add(*leads))))
+        return build.choose(some(self._wins(selector.args[0], rival)), self._wins(selector.args[0], j), unbeaten)
+
+
+def _equal(query: Term, key: Term, j: Term) -> Term:
+    return build.equal(query, build.at(key, j))
+
+
+def _times(a: Term, b: Term, c: int) -> Term:
+    """A table times anything stays linear."""
+    if a.op is Op.SWITCH:
+        return build.switch(a.args[0], [_times(branch, b, c) for branch in a.args[1:]])
+    return build.choose(a, build.scale(c, b), ZERO) if a.boolean else build.scale(c, build.multiply(a, b))
+
+
+@cache
+def values(term: Term) -> frozenset[Real] | None:
+    """Every value that a term can have, if those are plainly few."""
+    if term.op is Op.CONST:
+        return frozenset([term.data])
+    if term.op in (Op.AT, Op.FETCH):
+        return values(term.args[0])
+    if term.op is Op.SWITCH or (term.op is Op.ADD and len(term.args) <= 3):
+        parts = [own for arg in term.args[term.op is Op.SWITCH :] if (own := values(arg))]
+        if len(parts) == len(term.args) - (term.op is Op.SWITCH):
+            found = frozenset().union(*parts) if term.op is Op.SWITCH else _sums(term, parts)
+            return found if len(found) <= MOST_VALUES else None
+    few = term.whole and term.hi - term.lo < MOST_VALUES
+    return frozenset(range(int(term.lo), int(term.hi) + 1)) if few else None
+
+
+def _sums(term: Term, parts: Sequence[frozenset[Real]]) -> frozenset[Real]:
+    return frozenset(
+        build.linear(zip(term.data[1:], map(build.const, row), strict=True), term.data[0]).data
+        for row in product(*parts)
+    )
+
+
+def total(name: str, lo: Term, hi: Term, where: Term, value: Term) -> Term:
+    """The sum of a value over the positions that meet a condition."""
+    if not value.whole or (options := values(value)) is None:
+        return build.sum_over(name, lo, hi, build.choose(where, value, ZERO))
+    return build.linear(
+        (x, build.sum_over(name, lo, hi, build.all_of((where, _is(value, x))))) for x in sorted(options) if x != 0
+    )
+
+
+def _is(term: Term, x: Real) -> Term:
+    if term.op in (Op.AT, Op.FETCH):
+        return build.bind(_is(term.args[0], x), dict(zip(term.data, term.args[1:], strict=True)), term.op)
+    return build.equal(term, build.const(x))
+
+
+def _with_cos(factors: Sequence[Term]) -> Term | None:
+    """x·x' = cos - y·y' for two hashes (x, y) and (x', y'), so that a dot product becomes its cos."""
+    firsts = [x for x in factors if is_hash(x) and x.data[0] == 0 and x.args[1] is ONE]
+    if len(firsts) != 2:
+        return None
+    a, b = firsts
+    cos = build.bind(COS, {"x": a.args[0], "y": b.args[0]})
+    result = build.subtract(cos, build.multiply(*(build.unit(x.args, True)[1] for x in firsts)))
+    for factor in factors:
+        result = result if factor in firsts else build.multiply(result, factor)
+    return result

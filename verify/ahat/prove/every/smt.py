@@ -1,0 +1,371 @@
+"""Plain terms as formulas for Z3. A count, search or state is a function, and the rules say all that is known of it."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from fractions import Fraction
+from functools import cache, reduce
+from itertools import count as numbers
+from typing import Any, NamedTuple
+
+import z3
+from pysmt.environment import get_env
+from pysmt.solvers.z3 import Z3Converter
+from pysmt.typing import BOOL, INT, REAL, FunctionType
+
+from ahat.exact import Surd
+from ahat.logic import build
+from ahat.logic.terms import TESTS, Bound, Op, Recurrence, Term
+from ahat.prove.every import rules
+from ahat.prove.every.points import guesses
+from ahat.prove.every.rules import Lemma, Prefix, Range
+
+Formula = Any  # pysmt's
+Scope = Mapping[str, Formula]
+_M = get_env().formula_manager
+_CONVERTER = Z3Converter(get_env(), z3.main_ctx())
+# Some of Z3's nonlinear arithmetic counts no steps, so a generous clock stands behind the limit on them.
+STEPS_PER_MS = 100
+STEPS_PER_INSTANCE = 40  # matching counts no steps either
+WEIGHT = 2  # of one step of depth. Z3 charges 1, once, even for instances that weigh nothing.
+_names = numbers()
+_POINT = _M.Symbol("point", FunctionType(BOOL, [INT]))
+
+
+class Answer(NamedTuple):
+    proved: bool
+    # Values under which the goal fails as far as the solver looked. They may belong to no word.
+    model: Any = None
+    exhausted: bool = False  # it ran out of resources
+
+
+def _variable(name: str) -> Formula:
+    return _M.Symbol(f"variable {name}", INT)
+
+
+@cache
+def _symbol(_: Hashable, signature: Any) -> Formula:
+    return _M.Symbol(f"f{next(_names)}", signature)
+
+
+@cache
+def _equivalent(hypotheses: Formula, a: Formula, b: Formula) -> bool:
+    """Whatever their functions are."""
+    solver = z3.SimpleSolver()
+    solver.set(rlimit=200_000)
+    return bool(solver.check(*map(_CONVERTER.convert, (hypotheses, _M.Not(_M.Iff(a, b))))) == z3.unsat)
+
+
+def _granted(least: Mapping[str, Bound], scope: Scope) -> Formula:
+    return _M.And(_M.LE(_M.Int(lo), scope[name]) for name, lo in least.items() if isinstance(lo, int))
+
+
+def _is_moving_prefix(count: Term) -> bool:
+    """Whether such a count is positive is best left to the count: a search would bring a witness at every point."""
+    return bool(count.free) and rules.as_prefixes(Range(count.data, *count.args)) is not None
+
+
+class Theory:
+    """The functions that some goals use, with the lemmas about them."""
+
+    def __init__(self, hypotheses: Term, rounds: Sequence[Term] = (), light: bool = False) -> None:
+        """States are unfolded in these rounds. A `light` theory does not compare a count at two positions."""
+        self.hypotheses, self.rounds, self.light = hypotheses, rounds, light
+        self.axioms: list[Any] = []
+        self.prefixes: list[Prefix] = []
+        self.ranges: dict[Range, set[str]] = {}  # with the ways in which each is used
+        self.opaque: list[Term] = []
+        self._functions: dict[Hashable, Formula] = {}
+        self._known: dict[tuple[Any, ...], Formula] = {}
+        self._pending: list[Callable[[], object]] = []
+        self._by_condition: dict[Formula, Prefix] = {}
+        self._letters: dict[Formula, Formula] = {}  # each with its bounds
+        self._anchors: dict[str, tuple[Any, Any, Any]] = {}
+        self._counted: list[Range] = []
+
+    # Lemmas
+
+    def assume(self, lemmas: Iterable[Lemma]) -> None:
+        for lemma in lemmas:
+            self._pending.append(lambda lemma=lemma: self._quantify(lemma))  # type: ignore[misc]
+
+    def _quantify(self, lemma: Lemma, also: Callable[[Scope], Formula] | None = None) -> None:
+        least: dict[str, Any] = {}
+        for term in (lemma.term, lemma.when, *lemma.triggers, *lemma.points):
+            least |= {name: max(lo, least.get(name, lo)) for name, lo in rules.least_values(term).items()}
+        scope = {name: _variable(name) for name in least}
+        points = [_M.Function(_POINT, [self.number(point, scope)]) for point in lemma.points]
+        marked = _M.Implies(self.truth(lemma.when, scope), _M.And(points))
+        body = _M.And(self.truth(lemma.term, scope), marked, *([also(scope)] if also else []))
+        axiom = _CONVERTER.convert(_M.Implies(_granted(least, scope), body))
+        if scope:
+            triggers = [_CONVERTER.convert(self._trigger(term, scope)) for term in lemma.triggers if term.free]
+            if lemma.anchored:
+                (argument,) = triggers[0].children()
+                anchor = z3.Function(f"anchor of {triggers[0].decl().name()}", z3.IntSort(), z3.BoolSort())(argument)
+                self._anchors[anchor.decl().name()], triggers[0] = (argument, anchor, triggers[0]), anchor
+            pattern = z3.MultiPattern(*triggers) if triggers[1:] else triggers[0]
+            axiom = z3.ForAll(
+                [*map(_CONVERTER.convert, scope.values())], axiom, lemma.cost * WEIGHT, patterns=[pattern]
+            )
+        self.axioms.append(axiom)
+
+    def _trigger(self, term: Term, scope: Scope) -> Formula:
+        if term.op is Op.POS and _is_moving_prefix(count := term.args[0]):
+            term = Range(count.data, *count.args).end(False)
+        own = self._natural(term, scope)
+        return _M.Function(_POINT, [own]) if term.op is Op.VAR else own
+
+    def close(self) -> None:
+        """Adds the lemmas about every function that has come up, and about those that they bring up."""
+        while self._pending:
+            self._pending.pop(0)()
+
+    def _function(self, key: Hashable, sort: Any, arguments: Sequence[Formula], new: Callable[[], object]) -> Formula:
+        if key not in self._functions:
+            self._functions[key] = _symbol(key, FunctionType(sort, [INT] * len(arguments)) if arguments else sort)
+            self._pending.append(new)
+        return _M.Function(self._functions[key], arguments) if arguments else self._functions[key]
+
+    def _of_range(self, members: Range, use: str, scope: Scope) -> Formula:
+        def new() -> None:
+            self.ranges.setdefault(members, set()).add(use)
+            if use == "count":
+                self._new_count(members)
+            elif use == "exists":
+                self.assume([*rules.search(members, False), Lemma(build.TRUE, [members.exists], guesses(members))])
+            else:
+                end, step = members.end(use == "last"), build.const(1 if use == "last" else -1)
+                self._bound(end)
+                if use == "last" or _is_moving_prefix(members.count):  # otherwise `exists` brings these
+                    self.assume(rules.search(members, use == "last"))
+                self.assume([rules.found(members, use == "last"), Lemma(build.TRUE, [end], [build.add(end, step)])])
+
+        arguments = [scope[name] for name in members.count.free]
+        return self._function((members, use), BOOL if use == "exists" else INT, arguments, new)
+
+    def _new_count(self, members: Range) -> None:
+        def definition(scope: Scope) -> Formula:
+            number, zero = self.number(members.count, scope), _M.Int(0)
+            return _M.And(_M.LE(zero, number), _M.Iff(self.truth(members.exists, scope), _M.LT(zero, number)))
+
+        self._quantify(Lemma(build.TRUE, [members.count]), definition)
+        self.assume(rules.counting(members))
+        for other in self._counted:
+            self.assume([*rules.comparison(members, other), *rules.comparison(other, members)])
+        self._counted.append(members)
+
+    def count_the_searches(self) -> None:
+        """Makes each search that is over a prefix a test of its count, so that invariants can speak of it."""
+        self.close()
+        for members, uses in list(self.ranges.items()):
+            if "exists" in uses and "counted" not in uses and rules.as_prefixes(members):
+                uses.add("counted")
+
+                def definition(scope: Scope, members: Range = members) -> Formula:
+                    some = _M.LT(_M.Int(0), self.number(members.count, scope))
+                    return _M.Iff(self.truth(members.exists, scope), some)
+
+                self._quantify(Lemma(build.TRUE, [members.exists]), definition)
+        self.close()
+
+    def _prefix(self, counted: Prefix, end: Formula) -> Formula:
+        """Counts of equivalent conditions are one function."""
+        condition = self.truth(counted.has(rules.A), {"@a": _variable("@a")})
+        if condition not in self._by_condition:
+            own_letters = [bounds for x, bounds in self._letters.items() if _variable("@a") in x.get_free_variables()]
+            hypotheses = _M.And(self.truth(self.hypotheses, {}), *own_letters)
+            same = (own for known, own in self._by_condition.items() if _equivalent(hypotheses, condition, known))
+            self._by_condition[condition] = next(same, counted)
+        counted = self._by_condition[condition]
+
+        def new() -> None:
+            self.prefixes.append(counted)
+            self.assume([*rules.prefix_bounds(counted), *(() if self.light else rules.prefix_order(counted))])
+
+        return self._function(counted, INT, [end], new)
+
+    def _letter(self, position: Formula, letters: int) -> Formula:
+        def new() -> None:
+            own = build.letter(rules.A, letters)
+            self._quantify(Lemma(build.TRUE, [own], [rules.A]), lambda scope: self._letters[self.number(own, scope)])
+
+        letter, zero = self._function("letter", INT, [position], new), _M.Int(0)
+        inside = _M.And(_M.LT(zero, position), _M.LE(position, self.number(build.LENGTH, {})))
+        self._letters[letter] = _M.And(_M.LE(zero, letter), _M.LT(letter, _M.Ite(inside, _M.Int(letters), _M.Int(1))))
+        return letter
+
+    def _bound(self, term: Term) -> None:
+        """Terms are simplified by their bounds, so the solver must know those too."""
+
+        def bounds(scope: Scope) -> Formula:
+            own, constant = self.number(term, scope), _M.Int if term.whole else _M.Real
+            ends = [(constant(term.lo), own)] if isinstance(term.lo, int) else []
+            ends += [(own, constant(term.hi))] if isinstance(term.hi, int) else []
+            return _M.And(_M.LE(*pair) for pair in ends)
+
+        self._quantify(Lemma(build.TRUE, [term]), bounds)
+
+    def _unknown(self, term: Term, scope: Scope) -> Formula:
+        """Some function of the term's variables, within its bounds."""
+
+        def new() -> None:
+            self.opaque += [] if term.op in (Op.SIZE, Op.FIND) else [term]
+            self._bound(term)
+
+        sort = BOOL if term.op in TESTS else INT if term.whole else REAL
+        return self._function(term, sort, [scope[name] for name in term.free], new)
+
+    # Terms
+
+    def truth(self, term: Term, scope: Scope) -> Formula:
+        if term.op is Op.CONST:
+            return _M.Bool(bool(term.data))
+        own = self._natural(term, scope)
+        return own if own.get_type() == BOOL else _M.LT(_M.Int(0), own)
+
+    def number(self, term: Term, scope: Scope) -> Formula:
+        own = self._natural(term, scope)
+        return _M.Ite(own, _M.Int(1), _M.Int(0)) if own.get_type() == BOOL else own
+
+    def real(self, term: Term, scope: Scope) -> Formula:
+        own = self.number(term, scope)
+        return own if own.get_type() == REAL else _M.ToReal(own)
+
+    def _natural(self, term: Term, scope: Scope) -> Formula:
+        key = (term, *[scope[name] for name in term.free])
+        if key not in self._known:
+            self._known[key] = self._translate(term, scope)
+        return self._known[key]
+
+    def _translate(self, term: Term, scope: Scope) -> Formula:
+        op, args = term.op, term.args
+        value = self.number if term.whole else self.real
+        constant = _M.Int if term.whole else lambda x: _M.Real(Fraction(int(x.numerator), int(x.denominator)))
+        match op:
+            case Op.CONST if not isinstance(term.data, Surd):
+                return constant(term.data)
+            case Op.VAR:
+                return scope[term.data[0]]
+            case Op.ADD if term is rules.COS:
+                return self._function(term, REAL, [scope["x"], scope["y"]], lambda: self.assume(rules.cos()))
+            case Op.ADD:
+                offset, *weights = (value(build.const(c), {}) for c in term.data)
+                return _M.Plus(offset, *(_M.Times(c, value(arg, scope)) for c, arg in zip(weights, args, strict=True)))
+            case Op.MUL:
+                return reduce(_M.Times, [value(arg, scope) for arg in args])
+            case Op.DIV | Op.MOD:
+                a, b = (self.number(arg, scope) for arg in args)
+                zero = _M.Int(0)
+                floor = _M.Div(a, b)  # SMT-LIB rounds down only for a positive divisor
+                if args[1].lo < 0:
+                    floor = _M.Ite(_M.LT(b, zero), _M.Div(_M.Minus(zero, a), _M.Minus(zero, b)), floor)
+                result = floor if op is Op.DIV else _M.Minus(a, _M.Times(b, floor))
+                return result if args[1].lo > 0 else _M.Ite(_M.Equals(b, zero), zero, result)
+            case Op.RELU:
+                return _M.Max(value(args[0], scope), constant(0))
+            case Op.POS if args[0].op is Op.SUM and args[0].args[2].boolean and not _is_moving_prefix(args[0]):
+                return self._of_range(Range(args[0].data, *args[0].args), "exists", scope)
+            case Op.POS | Op.ZERO | Op.SIGN:
+                x = self.number(args[0], scope)
+                zero = _M.Int(0) if x.get_type() == INT else _M.Real(0)
+                if op is Op.SIGN:
+                    return _M.Ite(_M.LT(zero, x), _M.Int(1), _M.Ite(_M.LT(x, zero), _M.Int(-1), _M.Int(0)))
+                return _M.LT(zero, x) if op is Op.POS else _M.Equals(x, zero)
+            case Op.NOT:
+                return _M.Not(self.truth(args[0], scope))
+            case Op.AND:
+                return _M.And(self.truth(arg, scope) for arg in args)
+            case Op.SWITCH:
+                branches = [(self.truth if term.boolean else value)(arg, scope) for arg in args[1:]]
+                if args[0].boolean:
+                    return _M.Ite(self.truth(args[0], scope), branches[1], branches[0])
+                selector, result = self.number(args[0], scope), branches[0]
+                if term.boolean:
+                    cases = enumerate(zip(args[1:], branches, strict=True), int(args[0].lo))
+                    return _M.Or(
+                        _M.And(_M.Equals(selector, _M.Int(k)), own) for k, (arg, own) in cases if arg is not build.ZERO
+                    )
+                for k, branch in enumerate(branches[1:], int(args[0].lo) + 1):
+                    result = result if branch is branches[0] else _M.Ite(_M.Equals(selector, _M.Int(k)), branch, result)
+                return result
+            case Op.LETTER:
+                return self._letter(self.number(args[0], scope), term.data)
+            case Op.AT | Op.FETCH:
+                values = {name: self.number(arg, scope) for name, arg in zip(term.data, args[1:], strict=True)}
+                return self._natural(args[0], {**scope, **values})
+            case Op.SUM if args[2].boolean:
+                if args[1] is rules.K:
+                    return self._prefix(Prefix(args[2]), scope[rules.K.data[0]])
+                members = Range(term.data, *args)
+                if found := rules.as_prefixes(members):
+                    return self.number(found[0].between(*found[1:]), scope)
+                return self._of_range(members, "count", scope)
+            case Op.FIND if term.data[0] != rules.WITNESS.data[0]:
+                return self._of_range(Range(term.data[0], *args), "last" if term.data[1] else "first", scope)
+            case Op.STATE:
+                arguments = [self.number(arg, scope) for arg in args]
+                sort = BOOL if term.data.boolean else INT
+                return self._function(term.data, sort, arguments, lambda: self._new_state(term.data))
+        return self._unknown(term, scope)
+
+    def _new_state(self, recurrence: Recurrence) -> None:
+        self.assume(rules.state_bounds(recurrence))
+        for round_ in self.rounds:
+            self.assume(rules.unfolding(recurrence, round_))
+
+    # Questions
+
+    def formula(self, term: Term, points: Iterable[Term] = ()) -> Any:
+        """For Z3. Free variables become constants, the same in every formula."""
+        scope = {name: _M.Symbol(f"constant {name}", INT) for own in (term, *points) for name in own.free}
+        marks = [_M.Function(_POINT, [self.number(point, scope)]) for point in points]
+        return _CONVERTER.convert(_M.And(self.truth(term, scope), *marks, _granted(rules.least_values(term), scope)))
+
+    def stepping(self) -> Any:
+        """What the rules say of every prefix count between K - 1 and K."""
+        self.count_the_searches()
+        steps = build.all_of([self.hypotheses, *map(rules.step, self.prefixes)])
+        return self.formula(steps, [rules.K, build.subtract(rules.K, build.ONE)])
+
+    def value_in(self, model: Any, term: Term) -> int:
+        scope = {name: _M.Symbol(f"constant {name}", INT) for name in term.free}
+        return int(model.eval(_CONVERTER.convert(self.number(term, scope)), model_completion=True).as_long())
+
+    def solver(self, depth: int, resources: int, questions: int = 1) -> Any:
+        """`depth` limits how far instances may lead from the question. `resources` are in Z3's own steps."""
+        self.close()
+        # A solver ignores these as its own settings, and reads the global ones when it is made.
+        z3.set_param("smt.qi.eager_threshold", depth * WEIGHT + 1.0, "smt.qi.lazy_threshold", depth * WEIGHT + 1.0)
+        z3.set_param("smt.qi.max_instances", resources * questions // STEPS_PER_INSTANCE)
+        z3.set_param("auto_config", False, "smt.case_split", 1 if self.light else 3)  # 3 splits on the goal first
+        solver = z3.SimpleSolver()
+        solver.set(
+            auto_config=False,
+            mbqi=False,
+            rlimit=resources,
+            timeout=resources // STEPS_PER_MS,
+            relevancy=0 if self.light else 2,
+        )
+        # An instance that costs the whole depth is made only for terms that cost nothing.
+        anchors = [
+            z3.ForAll([x], anchor, depth * WEIGHT, patterns=[term]) for x, anchor, term in self._anchors.values()
+        ]
+        solver.add(*self.axioms, *anchors)
+        return solver
+
+
+def ask(solver: Any, *formulas: Any) -> Answer:
+    """Whether the formulas contradict the solver's axioms."""
+    solver.push()
+    solver.add(*formulas)
+    result = solver.check()
+    saturated = result == z3.sat or (result == z3.unknown and "incomplete" in solver.reason_unknown())
+    try:
+        return Answer(result == z3.unsat, solver.model() if saturated else None, result != z3.unsat and not saturated)
+    except z3.Z3Exception:
+        return Answer(False, exhausted=True)
+    finally:
+        solver.pop()
+
+
+def steps_taken(solver: Any) -> int:
+    return int(solver.statistics().get_key_value("rlimit count"))

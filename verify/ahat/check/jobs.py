@@ -7,6 +7,7 @@ from itertools import chain, islice
 from math import prod
 from typing import Literal, NamedTuple
 
+from ahat.check import every_length
 from ahat.check.batch import Batch
 from ahat.check.results import Counterexample, LengthResult, Margin
 from ahat.claims.claim import Claim, Instance, Statement
@@ -35,7 +36,7 @@ class Options:
 class Job(NamedTuple):
     claim: int
     size: int
-    mode: Literal["prove", "test", "replay"]
+    mode: Literal["prove", "every", "test", "replay"]
     loops: str | None = None
     padding: str | None = None
     word: Word = ()
@@ -75,6 +76,8 @@ class Checker:
 
     def _do(self, job: Job) -> Done:
         statement, size = self.statement(job), job.size
+        if job.mode == "every":
+            return Done(every_length.attempt(statement))
         if job.mode == "replay":
             return Done(_replay(Instance(statement, size, len(job.word)), job.word))
         outcomes = None if job.mode == "test" else self._outcomes(statement, size)

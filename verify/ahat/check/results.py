@@ -86,6 +86,7 @@ class ClaimResult:
     assumptions: list[str]
     cite: str
     every_length: bool = False  # the verdict speaks of every length
+    method: str | None = None  # of the proof for every length
     reason: str | None = None
     evidence: Evidence | None = None  # if there is a counterexample
 

@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import psutil
 
+from ahat.check import every_length
 from ahat.check.cache import Cache, versions
 from ahat.check.evidence import with_evidence
 from ahat.check.jobs import Checker, Done, Job, Options
@@ -26,7 +27,6 @@ from ahat.transformer.words import split
 
 DEFAULT_TIMEOUT = 300.0
 SEARCH_SHARE = 0.2  # of the time limit, once more, to test where a proof gave up
-SEARCHED = range(33)  # for a counterexample to a claim about every length
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,39 +63,63 @@ def run(
     interrupted = False
     try:
         _finish(checker, jobs, settings, finished, progress or (lambda *_: None))
+        if further := [job for proof in jobs if proof.mode == "every" for job in _further(proof, finished)]:
+            jobs += further
+            _finish(checker, jobs, settings, finished, progress or (lambda *_: None))
         _search_undecided(checker, settings, finished)
     except (KeyboardInterrupt, Undecided):  # the latter: a cluster was lost
         interrupted = True
     lengths: list[list[LengthResult]] = [[] for _ in claims]
+    proofs: list[list[LengthResult]] = [[] for _ in claims]
     for job in jobs:
         result = finished.get(job) or _unknown(job, "interrupted")
+        if job.mode == "every":
+            proofs[job.claim].append(result)
+            continue
+        if (proof := finished.get(job._replace(size=0, mode="every"))) and every_length.contradicts(proof, result):
+            result = replace(
+                result, internal_error=True, reason="internal error: this contradicts the proof for every length"
+            )
         lengths[job.claim].append(_with_replay(result, job, origins[job.claim]) if origins else result)
-    outcomes = [_claim_result(*pair, settings) for pair in zip(claims, lengths, strict=True)]
+    outcomes = [_claim_result(*parts) for parts in zip(claims, lengths, proofs, strict=True)]
     return Results(list(map(with_evidence, outcomes, given)), versions(), interrupted)
 
 
 def _sized(claim: Claim, settings: Settings) -> Claim:
-    if settings.n is None and settings.tested is None:
-        proved, tested = (
-            claim.sizes("n") + claim.sizes("thorough"),
-            claim.sizes("tested") + claim.sizes("thorough_tested"),
-        )
-        return replace(claim, n=proved, tested=tested) if settings.thorough else claim
-    n = SEARCHED if settings.n == "all" else claim.n if settings.n is None else settings.n
-    return replace(claim, n=n, tested=() if settings.tested is None else settings.tested)
+    if settings.n is not None or settings.tested is not None:
+        changes: dict[str, Any] = {} if settings.n is None else {"n": settings.n, "every_length": False}
+        return replace(claim, tested=() if settings.tested is None else settings.tested, **changes)
+    if not settings.thorough:
+        return claim
+    return replace(
+        claim,
+        n=claim.sizes("n") + claim.sizes("thorough"),
+        tested=claim.sizes("tested") + claim.sizes("thorough_tested"),
+        every_length=claim.every_length or claim.thorough_every_length,
+    )
+
+
+def _further(proof: Job, finished: dict[Job, LengthResult]) -> list[Job]:
+    lengths = [result for job, result in finished.items() if job._replace(size=0, mode="every") == proof != job]
+    jobs = [
+        proof._replace(size=size, mode="prove")
+        for size in dict.fromkeys(every_length.further(finished[proof], lengths))
+    ]
+    return [job for job in jobs if job not in finished]
 
 
 def _jobs(checker: Checker, index: int, settings: Settings) -> Iterator[Job]:
     """Mistakes in a claim, and lengths beyond the limits, are refused here, before any work."""
     claim = checker.claims[index]
     for loops, padding in claim.sweep:
-        proved = claim.sizes("n")
-        jobs = [Job(index, size, "prove", loops, padding) for size in sorted(proved)]
+        proved = sorted({*claim.sizes("n"), *(every_length.SHORT if claim.every_length else ())})
+        jobs = [Job(index, 0, "every", loops, padding)] if claim.every_length else []
+        jobs += [Job(index, size, "prove", loops, padding) for size in proved]
         jobs += [Job(index, size, "test", loops, padding) for size in sorted({*claim.sizes("tested")} - {*proved})]
         try:
             if settings.input is not None:
                 word = _word(settings.input, claim)
-                size = proved[0] if settings.n is not None and proved else len(word)
+                size = claim.sizes("n")[0] if settings.n is not None and claim.sizes("n") else len(word)
                 jobs = [Job(index, size, "replay", loops, padding, word)]
             models = [checker.statement(Job(index, 0, "prove", loops, padding)).model]
             models += [weights(claim.says.model)] if isinstance(claim.says, SameAs) else []
@@ -209,10 +233,14 @@ def _with_replay(result: LengthResult, job: Job, origin: Sequence[str]) -> Lengt
     )
 
 
-def _claim_result(claim: Claim, lengths: list[LengthResult], settings: Settings) -> ClaimResult:
+def _claim_result(claim: Claim, lengths: list[LengthResult], proofs: list[LengthResult]) -> ClaimResult:
     model, verdict, reason = weights(claim.model), overall(lengths), None
-    if settings.n == "all" and settings.input is None and verdict != "refuted":
-        verdict, reason = "unknown", "no proof for every length was found"
+    if proofs:
+        verdict, reason = every_length.conclude(proofs, lengths)
+        notes = [note for proof in proofs for note in proof.notes]
+        lengths = sorted(lengths, key=lambda own: (claim.sweep.index((own.loops, own.padding)), own.n))
+        failed = lengths[0].internal_error or any(proof.internal_error for proof in proofs)
+        lengths[0] = replace(lengths[0], notes=[*lengths[0].notes, *notes], internal_error=failed)
     return ClaimResult(
         name=claim.name or model.name,
         verdict=verdict,
@@ -224,6 +252,7 @@ def _claim_result(claim: Claim, lengths: list[LengthResult], settings: Settings)
         family=claim.over.name,
         assumptions=[text for text in (claim.over.where, *claim.assume) if text != "true"],
         cite=claim.cite,
-        every_length=settings.n == "all" and settings.input is None,
+        every_length=bool(proofs),
+        method=proofs[0].method if proofs and verdict == "proved" else None,
         reason=reason if lengths else "no length was given",
     )

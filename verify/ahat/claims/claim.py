@@ -31,6 +31,7 @@ from ahat.transformer.validate import validate
 Property = OutputProperty | InnerProperty
 Sizes = int | Iterable[int]
 Sweep = int | str | Iterable[int | str] | None
+AllSizes = Literal["all"] | Iterable[int | Literal["all"]]
 DEFAULT_SIZES = range(33)
 
 
@@ -47,9 +48,9 @@ class Claim:
     says: Property | str | Model | Callable[[Word], Any]
     _: KW_ONLY
     name: str = ""  # by default, that of the variable in the spec file
-    n: Sizes = DEFAULT_SIZES
+    n: Sizes | AllSizes = DEFAULT_SIZES
     tested: Sizes = ()
-    thorough: Sizes = ()
+    thorough: Sizes | AllSizes = ()
     thorough_tested: Sizes = ()
     over: Family = WORDS
     assume: str | Sequence[str] = ()
@@ -62,9 +63,17 @@ class Claim:
     backend: Literal["auto", "sat", "bdd"] = "auto"  # the one that suits the claim; a run's own choice outranks it
     # Inner properties that may show where a counterexample first goes wrong. Spec files add their other claims.
     explained_by: Sequence[InnerProperty] = ()
+    # Whether "all" stands among `n`, and among `thorough`.
+    every_length: bool = False
+    thorough_every_length: bool = False
 
     def __post_init__(self) -> None:
         arguments.settle_text(self)
+        for field, flag in (("n", "every_length"), ("thorough", "thorough_every_length")):
+            given = getattr(self, field)
+            if given == "all" if isinstance(given, str) else isinstance(given, list | tuple) and "all" in given:
+                settle(self, field, [size for size in several(given) if size != "all"])
+                settle(self, flag, True)
         for field in ("n", "tested", "thorough", "thorough_tested"):
             settle(self, field, arguments.sizes(getattr(self, field), field))
         for field in ("loops", "padding"):

@@ -10,6 +10,8 @@ from ahat.logic.expression import Expression
 from ahat.logic.terms import Op, Term, intern
 from ahat.transformer.model import Transformer
 
+SHORTEST = 3  # shorter words are full of special cases, and are left to the prover for one length
+
 
 def size(name: str) -> Term:
     """A whole number from 0 on, about which only the hypotheses say more."""

@@ -66,15 +66,17 @@ class Facts:
         for depth, resources in early:
             yield from (ask(theory.solver(depth, resources), formula) for theory, formula in (*bare, *ways))
         for fine in (False, True) if thorough else (False,):
+            if not fine:
+                self._suspect(*ways[-1])
             invariant = self._invariant(build.implies(self.assumption, goal) if near == self._assumed else goal, fine)
             for light in (True, False) if invariant else ():
                 theory, formula = self._theory(goal, near, given, light)
                 theory.count_the_searches()
                 theory.assume(invariant)
                 for depth, resources in QUICK:
-                    yield (answer := ask(solver := theory.solver(depth, resources), formula))
+                    yield ask(theory.solver(depth, resources), formula)
                 if light:
-                    self._suspect(theory, solver, formula, answer)
+                    self._suspect(theory, formula)
                 else:
                     ways.append((theory, formula))
         for depth, resources in PATIENT if thorough else ():
@@ -100,15 +102,16 @@ class Facts:
         triggers = [*(own.count for own in searching.prefixes), *self.finite]
         return [Lemma(conclusion, [trigger], cost=1) for trigger in triggers]
 
-    def _suspect(self, theory: Theory, solver: object, formula: object, answer: Answer) -> None:
-        """Notes the least length at which the solver cannot rule a failure out."""
-        if answer.model is not None:
-            least, most = 0, theory.value_in(answer.model, build.LENGTH)
+    def _suspect(self, theory: Theory, formula: object) -> None:
+        """Notes the least length at which the solver cannot rule a failure out. A later guess knows more."""
+        solver = theory.solver(*QUICK[0], questions=32)
+        if (model := ask(solver, formula).model) is not None:
+            least, most = 0, theory.value_in(model, build.LENGTH)
             while least < most:
                 middle = (least + most) // 2
                 smaller = ask(solver, formula, theory.formula(build.at_most(build.LENGTH, build.const(middle)))).model
                 least, most = (middle + 1, most) if smaller is None else (least, theory.value_in(smaller, build.LENGTH))
-            self.suspects.append(most)
+            self.suspects = [max([most, *self.suspects])]
 
 
 def _instances(fact: Term, goal: Term) -> Iterator[Lemma]:

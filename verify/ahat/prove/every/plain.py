@@ -8,9 +8,9 @@ from ahat.derive.layout import Layout
 from ahat.derive.signs import is_hash
 from ahat.exact import Real
 from ahat.logic import build
-from ahat.logic.build import ONE, POSITION, TRUE, ZERO
+from ahat.logic.build import ONE, TRUE, ZERO
 from ahat.logic.terms import Op, Term, intern
-from ahat.prove.every.extent import OpenExtent, size
+from ahat.prove.every.extent import OpenExtent
 from ahat.prove.every.rules import COS, ROUND
 
 MOST_VALUES = 12  # of a summand that is split into one count for each

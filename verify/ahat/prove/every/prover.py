@@ -22,13 +22,12 @@ from ahat.logic.evaluate import Evaluator
 from ahat.logic.formula import ROUND as T
 from ahat.logic.formula import in_word
 from ahat.logic.terms import Recurrence, Term
-from ahat.prove.every.extent import OpenExtent
+from ahat.prove.every.extent import SHORTEST, OpenExtent
 from ahat.prove.every.facts import Facts
 from ahat.prove.every.plain import Plain
 from ahat.prove.every.rules import ROUND, K
 from ahat.transformer.model import Block, Extent, Step, Transformer, Word
 
-SHORTEST = 3  # shorter words are full of special cases, and are left to the prover for one length
 MOST_UNROLLED = 8  # rounds of a loop whose number is a constant
 MOST_STATES = 300
 # In this extent a condition on both rounds is about every round, and one on the second alone is about the end.
@@ -44,10 +43,14 @@ class Stuck(Undecided):
         return self.reason
 
 
-def prove_every(statement: Statement, samples: Sequence[Word]) -> list[str]:
-    """Returns notes if the claim holds from `SHORTEST` on, and raises `Stuck` otherwise.
+class Vacuous(Exception):
+    """No word from `SHORTEST` on meets the assumption."""
 
-    The samples are words of such lengths that meet the assumption.
+
+def prove_every(statement: Statement, samples: Sequence[Word]) -> tuple[list[str], int]:
+    """Proves the claim from `SHORTEST` on, or raises. The samples are words of such lengths that meet the assumption.
+
+    It returns notes and, if there was no sample, a length at which some word may meet the assumption.
     """
     claim, model = statement.claim, statement.model
     if claim.over.lengths or claim.over.members or isinstance(statement.against, Function):
@@ -75,11 +78,14 @@ def prove_every(statement: Statement, samples: Sequence[Word]) -> list[str]:
     facts = Facts(hypotheses, runs[0].plain.term(statement.assumption(LENGTH)), len(model.alphabet), refuted)
     for run in runs:
         run.start(facts)
+    unassuming = Facts(hypotheses, TRUE, facts.letters, lambda _: False)
+    if not samples and unassuming.proves(build.negate(facts.assumption)):
+        raise Vacuous
     if isinstance(claim.claimed, InnerProperty):
         runs[0].finish(list(claim.claimed.conditions(statement.vocabulary, _TWO_ROUNDS)))
     else:
         _prove_output(statement, runs, facts)
-    return [note for run in runs for note in run.hints.notes]
+    return [note for run in runs for note in run.hints.notes], min(unassuming.suspects, default=0)
 
 
 def _fails(goal: Term, word: Word, runs: Sequence["_Run"]) -> bool:

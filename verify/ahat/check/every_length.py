@@ -1,0 +1,63 @@
+"""A claim about every length: the proof from some length on, the short lengths, and a search where the proof fails."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+from ahat.check.results import LengthResult, Verdict
+from ahat.claims.claim import Instance, Statement
+from ahat.prove.bounded import examples
+
+SHORT = range(7)  # always proved one by one: the proof starts among them, and the rest cross-check it
+SEARCHED = range(33)  # where the proof fails
+FURTHEST = 20_000  # that a solver's guess at a length is followed
+SAMPLED = (3, 4, 5, 8, 13)
+METHOD = "Z3 for every length"
+
+
+def attempt(statement: Statement) -> LengthResult:
+    """The proof from `SHORTEST` on. The result's n is a length that is worth a look, or 0."""
+    from ahat.prove.every.prover import Stuck, Vacuous, prove_every
+
+    plain = not (statement.claim.over.lengths or statement.claim.over.members)
+    samples = [word for n in SAMPLED if plain for word in examples(Instance(statement, n, n), 4)]
+    try:
+        notes, met_at = prove_every(statement, samples)
+    except Vacuous:
+        return LengthResult(0, "vacuous", METHOD)
+    except Stuck as stuck:
+        return LengthResult(min(stuck.suspects, default=0), "unknown", reason=stuck.reason)
+    return LengthResult(met_at, "proved", METHOD, notes=notes)
+
+
+def further(proof: LengthResult, lengths: Sequence[LengthResult]) -> list[int]:
+    """The lengths to try next: for a counterexample, or for a word to which the claim applies."""
+    verdicts = {length.verdict for length in lengths}
+    if "refuted" in verdicts or proof.verdict == "vacuous" or (proof.verdict == "proved" and "proved" in verdicts):
+        return []
+    return [*SEARCHED, *(range(proof.n, proof.n + 3) if proof.n <= FURTHEST else ())]
+
+
+def conclude(proofs: Sequence[LengthResult], lengths: Sequence[LengthResult]) -> tuple[Verdict, str | None]:
+    """The verdict on every length, and the reason if that is unknown."""
+    verdicts = {length.verdict for length in lengths}
+    if "refuted" in verdicts:
+        return "refuted", None
+    held = {n: all(x.verdict in ("proved", "vacuous") for x in lengths if x.n == n) for n in {x.n for x in lengths}}
+    reached = len(list(takewhile(held.get, range(len(held))))) - 1
+    stuck = next((proof.reason for proof in proofs if proof.verdict == "unknown"), None)
+    if stuck is None and reached >= SHORT[-1]:
+        if "proved" in verdicts:
+            return "proved", None
+        if all(proof.verdict == "vacuous" for proof in proofs):
+            return "vacuous", None
+        stuck = "nothing can break the claim, but no input was found to which it applies"
+    return "unknown", (stuck or "a short length is undecided") + (
+        f"; proved up to n = {reached}" if reached >= 0 else ""
+    )
+
+
+def contradicts(proof: LengthResult, length: LengthResult) -> bool:
+    from ahat.prove.every.extent import SHORTEST
+
+    impossible = {"proved": ("refuted",), "vacuous": ("refuted", "proved")}.get(proof.verdict, ())
+    return length.n >= SHORTEST and length.verdict in impossible

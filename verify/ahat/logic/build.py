@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
+from functools import reduce
 from math import gcd, inf, lcm
 from typing import Any
 
@@ -379,7 +380,7 @@ def at(body: Term, position: Term) -> Term:
 
 def _narrow(name: str, lo: Term, hi: Term, body: Term) -> tuple[Term, Term, Term]:
     """Moves conditions such as j <= i out of a body and into the range."""
-    kept = []
+    kept, los, his = [], [lo], [hi]
     for condition in conjuncts(body):
         holds = condition.op is not Op.NOT
         test = condition if holds else condition.args[0]
@@ -390,11 +391,12 @@ def _narrow(name: str, lo: Term, hi: Term, body: Term) -> tuple[Term, Term, Term
                 ((variable, c),) = own.items()
                 if variable.op is Op.VAR and c in (1, -1):
                     edge = linear([(1, variable), (-c, x)], c if test.op is Op.POS else 0)
-                    lo = maximum(lo, edge) if c == 1 or test.op is Op.ZERO else lo
-                    hi = minimum(hi, edge) if c == -1 or test.op is Op.ZERO else hi
+                    los += [edge] if c == 1 or test.op is Op.ZERO else []
+                    his += [edge] if c == -1 or test.op is Op.ZERO else []
                     continue
         kept.append(condition)
-    return lo, hi, all_of(kept)
+    los, his = (sorted(dict.fromkeys(edges), key=lambda edge: bool(edge.free)) for edges in (los, his))
+    return reduce(maximum, los), reduce(minimum, his), all_of(kept)
 
 
 def sum_over(name: str, lo: Term, hi: Term, body: Term) -> Term:

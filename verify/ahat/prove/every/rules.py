@@ -94,16 +94,19 @@ def witness(lo: Term, hi: Term, condition: Term) -> Term:
 
 
 def comparison(larger: Range, smaller: Range) -> Iterator[Lemma]:
-    """If one count exceeds another, something is a member of the first and not of the second."""
+    """If one count exceeds another, something is a member of the first and not of the second.
+
+    For one range with other values of its variables, a tie is enough if the second's last member is not the first's.
+    """
     theirs = {name: build.var(f"{name}'", lo) for name, lo in least_values(smaller.count).items()}
 
     def extra(x: Term) -> Term:
         return all_of((larger.has(x), negate(build.bind(smaller.has(POINT), {**theirs, POINT.data[0]: x}))))
 
     found, other = witness(larger.lo, larger.hi, extra(WITNESS)), build.bind(smaller.count, theirs)
-    yield Lemma(
-        implies(less(other, larger.count), extra(found)), [larger.count, other], [found], 1, less(other, larger.count)
-    )
+    spare = all_of((positive(other), negate(larger.has(build.bind(smaller.end(True), theirs)))))
+    exceeds = less(other, add(larger.count, spare if larger == smaller else ZERO))
+    yield Lemma(implies(exceeds, extra(found)), [larger.count, other], [found], 1, exceeds)
 
 
 class Prefix(NamedTuple):

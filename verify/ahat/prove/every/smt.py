@@ -79,6 +79,7 @@ class Theory:
         self._by_condition: dict[Formula, Prefix] = {}
         self._letters: dict[Formula, Formula] = {}  # each with its bounds
         self._anchors: dict[str, tuple[Any, Any, Any]] = {}
+        self._aliases: set[Prefix] = set()
         self._counted: list[Range] = []
 
     # Lemmas
@@ -151,6 +152,7 @@ class Theory:
         self.assume(rules.counting(members))
         for other in self._counted:
             self.assume([*rules.comparison(members, other), *rules.comparison(other, members)])
+        self.assume(rules.comparison(members, members) if members.count.free else ())
         self._counted.append(members)
 
     def count_the_searches(self) -> None:
@@ -175,7 +177,10 @@ class Theory:
             hypotheses = _M.And(self.truth(self.hypotheses, {}), *own_letters)
             same = (own for known, own in self._by_condition.items() if _equivalent(hypotheses, condition, known))
             self._by_condition[condition] = next(same, counted)
-        counted = self._by_condition[condition]
+        alias, counted = counted, self._by_condition[condition]
+        if alias != counted and alias not in self._aliases:
+            self._aliases.add(alias)
+            self.assume([Lemma(build.equal(alias.nth(rules.B), counted.nth(rules.B)), [alias.nth(rules.B)])])
 
         def new() -> None:
             self.prefixes.append(counted)

@@ -13,7 +13,9 @@ from ahat.cli.main import status_of
 ROOT = Path(__file__).parent.parent
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/formulas.md", "docs/claims.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/tutorial.md", "docs/formulas.md", "docs/claims.md", "docs/compilers.md"]
+)
 def test_examples(page, tmp_path, monkeypatch, capfd):
     blocks = re.findall(r"^```(python|console)\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
     assert blocks

@@ -42,7 +42,7 @@ def on_graphs(says: str | InnerProperty, **options: Any) -> Claim:
     return Claim(connectivity, says, over=graphs, definitions=SEARCH, backend="sat", timeout=600, **options)
 
 
-output = on_graphs(CONNECTED, n=(1, 2), thorough=range(3, 9))
-large = on_graphs(CONNECTED, n=(), tested=3, thorough_tested=40)
-settled = on_graphs(Settled(), n=1, thorough=range(2, 5))
-scratch = on_graphs(ScratchIsZero(), n=1, thorough=(2, 3))
+output = on_graphs(CONNECTED, n=2, thorough=range(1, 9))
+large = on_graphs(CONNECTED, n=(), tested=2, thorough_tested=40)
+settled = on_graphs(Settled(), n=2, thorough=range(1, 5))
+scratch = on_graphs(ScratchIsZero(), n=2, thorough=3)

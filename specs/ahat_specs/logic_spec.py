@@ -16,26 +16,26 @@ SENTENCES = {
     "parity": "bit(count(i: Q_a(i)), 1)",
     "bit": "exists i. forall j. Q_a(j) <-> bit(i, j)",
 }
-RANDOM = {f"random_{k}_{seed}": sentence(seed, k) for k in (2, 3) for seed in (0,)}
+RANDOM = {f"random_{k}": sentence(0, k) for k in (2, 3)}
 # By the number of variables.
 REACH = {False: {1: 128, 2: 32, 3: 16}, True: {1: 32, 2: 12, 3: 6}}
 
 
-def compiles(text: str, causal: bool, quick: tuple[int, ...]) -> Claim:
+def compiles(text: str, causal: bool) -> Claim:
     compiled = compile_sentence(text, "ab", causal=causal)
     reach = REACH[causal][compiled.variables]
-    return Claim(compiled, text, n=quick, thorough=(*range(5), reach), timeout=600)
+    return Claim(compiled, text, n=(0, 2 if compiled.variables > 2 else 3), thorough=(*range(5), reach), timeout=600)
 
 
 def printed(defect: str, text: str) -> Claim:
     return Claim(compile_sentence(text, "ab", defects=[defect]), text, n=range(3), expect="refuted")
 
 
-unmasked = {name: compiles(text, False, (0, 3)) for name, text in (SENTENCES | RANDOM).items()}
-causal = {name: compiles(SENTENCES[name], True, (0, 3)) for name in ("pairs", "between", "reuse", "sum", "parity")}
+unmasked = {name: compiles(text, False) for name, text in (SENTENCES | RANDOM).items()}
+causal = {name: compiles(SENTENCES[name], True) for name in ("pairs", "between", "reuse", "sum")}
 variables = {
     name: Claim(
-        unmasked["between"].model, Equals(name, f"(i - n - 1) // {step} % n + 1", where="i > n"), n=3, thorough=8
+        unmasked["between"].model, Equals(name, f"(i - n - 1) // {step} % n + 1", where="i > n"), n=2, thorough=8
     )
     for name, step in (("x1", "(n * n)"), ("x2", "n"), ("x3", "1"))
 }

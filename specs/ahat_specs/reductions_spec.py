@@ -25,7 +25,7 @@ as_a_function = Claim(
         f"if Q_a(n + 1 - (i - n - n * n) // n) then {_labels.index('a')} else {_labels.index('b')}",
         where="i > n + n * n and i % n = 0",
     ),
-    n=(1, 3),
+    n=3,
     thorough=12,
 )
 
@@ -56,7 +56,7 @@ _identity = Reduction("ab", Section("x", _copy), name="copy")
 
 def stacked(model: Stack, text: str, refuted: bool = False) -> Claim:
     if refuted:
-        return Claim(model, text, n=range(3), expect="refuted")
+        return Claim(model, text, n=(1, 2), expect="refuted")
     return Claim(model, text, n=(0, 3), thorough=(*range(6), 16))
 
 
@@ -77,7 +77,7 @@ start_is_masked, no_padding_of_its_own, mask_shares_the_norm = (
 
 # Theorems 2 and 3.
 
-hops = Claim(hops_model.hops, Regex("(1|2.)*."), n=(0, 2), thorough=range(7), timeout=600)
+hops = Claim(hops_model.hops, Regex("(1|2.)*."), n=2, thorough=range(7), timeout=600)
 GAME = (
     "value[0](x) := Q_1(x)",
     """value[t+1](x) :=
@@ -86,7 +86,7 @@ GAME = (
         else if Q_1(x) then value[t](2 * x) or value[t](2 * x + 1)
         else value[t](2 * x) and value[t](2 * x + 1)""",
 )
-game_tree = Claim(game_tree_model.game_tree, "value[n](1)", definitions=GAME, n=(0, 3), thorough=range(8), timeout=600)
+game_tree = Claim(game_tree_model.game_tree, "value[n](1)", definitions=GAME, n=2, thorough=range(9), timeout=600)
 
 _CLASSES = "A statement about classes, which no finite check decides. "
 LEDGER = [

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ahat.derive import piecewise
-from ahat.derive.piecewise import Value, combine, leaves, lift, only_where, to_term
+from ahat.derive.piecewise import Piecewise, Value, combine, leaves, lift, only_where, to_term
 from ahat.derive.signs import fraction
 from ahat.derive.transport import fetch, transport
 from ahat.derive.winners import Selection, Winners
@@ -19,7 +19,7 @@ def gather(selection: Selection, winners: Winners, values: Sequence[Value]) -> l
     if winners.position is not None:
         means = fetch(values, winners.position)
     else:
-        means = _few_winners(selection, winners.parts, values) or _means(selection, winners.parts, values)
+        means = _few_winners(selection, winners, values) or _means(selection, winners.parts, values)
     return [only_where(sees, _decided(mean, selection)) for mean in means]
 
 
@@ -33,8 +33,9 @@ def _decided(value: Value, selection: Selection) -> Value:
     return value
 
 
-def _few_winners(selection: Selection, parts: Sequence[Term], values: Sequence[Value]) -> list[Value] | None:
+def _few_winners(selection: Selection, winners: Winners, values: Sequence[Value]) -> list[Value] | None:
     """With one winner in each part, or winners that all agree, values are fetched rather than summed."""
+    parts = winners.parts
     if not parts[0].args and len(parts) == 1:
         return None
     counts = [selection.count(part) for part in parts]
@@ -49,8 +50,20 @@ def _few_winners(selection: Selection, parts: Sequence[Term], values: Sequence[V
     def mean(weights: tuple[int, ...], *fetched: Term) -> Term:
         return build.scale(inverse(max(sum(weights), 1)), build.linear(zip(weights, fetched, strict=True)))
 
-    columns = [_fetch_from(selection, part, hit, values) for part, hit in zip(parts, hits, strict=True)]
+    narrowed = [_among(eligible, values) for eligible in winners.eligible] or [values] * len(parts)
+    columns = [_fetch_from(selection, *own) for own in zip(parts, hits, narrowed, strict=True)]
     return [lift(mean, present, *fetched) for fetched in zip(*columns, strict=True)]
+
+
+def _among(eligible: Piecewise[bool], values: Sequence[Value]) -> Sequence[Value]:
+    """The same values where a condition holds, and without the cases that arise only elsewhere."""
+    try:
+        rows = lift(lambda holds, *row: row if holds else None, eligible, *values)
+    except piecewise.TooManyCases:
+        return values
+    usual = next(row for row in leaves(rows) if row is not None)
+    filled = lift(lambda row: usual if row is None else row, rows)
+    return [piecewise.component(filled, k) for k in range(len(values))]
 
 
 def _fetch_from(selection: Selection, part: Term, hit: Term, values: Sequence[Value]) -> list[Value]:

@@ -27,6 +27,8 @@ class Winners:
 
     parts: tuple[Term, ...] = ()
     position: Term | None = None
+    # Where it is known: for each part, a condition that all its winners meet.
+    eligible: tuple[Piecewise[bool], ...] = ()
 
 
 class Selection:
@@ -141,7 +143,9 @@ class Selection:
             if nearest := self._nearest_position(ratio, keys.numbers[placement], ties):
                 return nearest
         if self._hits(exact):
-            return Winners(exact)
+            return Winners(
+                exact, eligible=tuple(lift(kind.__contains__, keys.classes) for kind in (hashed, plain) if kind)
+            )
         if len(asked) == 1 and not plain:
             ((placement, (weight, ratio)),) = asked.items()
             if all(_dominant([x.data for x in row], 2 * weight) for row in leaves(rows)):

@@ -23,7 +23,7 @@ Scope = Mapping[str, Formula]
 _M = get_env().formula_manager
 _CONVERTER = Z3Converter(get_env(), z3.main_ctx())
 # Some of Z3's nonlinear arithmetic counts no steps, so a generous clock stands behind the limit on them.
-STEPS_PER_MS = 100
+STEPS_PER_MS = 1000
 STEPS_PER_INSTANCE = 40  # matching counts no steps either
 WEIGHT = 2  # of one step of depth. Z3 charges 1, once, even for instances that weigh nothing.
 _names = numbers()
@@ -73,6 +73,7 @@ class Theory:
         self.prefixes: list[Prefix] = []
         self.ranges: dict[Range, set[str]] = {}  # with the ways in which each is used
         self.opaque: list[Term] = []
+        self.divides = False
         self._functions: dict[Hashable, Formula] = {}
         self._known: dict[tuple[Any, ...], Formula] = {}
         self._pending: list[Callable[[], object]] = []
@@ -259,7 +260,7 @@ class Theory:
                 return reduce(_M.Times, [value(arg, scope) for arg in args])
             case Op.DIV | Op.MOD:
                 a, b = (self.number(arg, scope) for arg in args)
-                zero = _M.Int(0)
+                zero, self.divides = _M.Int(0), True
                 floor = _M.Div(a, b)  # SMT-LIB rounds down only for a positive divisor
                 if args[1].lo < 0:
                     floor = _M.Ite(_M.LT(b, zero), _M.Div(_M.Minus(zero, a), _M.Minus(zero, b)), floor)
@@ -347,7 +348,7 @@ class Theory:
             auto_config=False,
             mbqi=False,
             rlimit=resources,
-            timeout=resources // STEPS_PER_MS,
+            timeout=10_000 + resources // STEPS_PER_MS,
             relevancy=0 if self.light else 2,
         )
         # An instance that costs the whole depth is made only for terms that cost nothing.

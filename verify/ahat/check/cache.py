@@ -65,7 +65,8 @@ class Cache:
     def _path(self, job: Job) -> Path | None:
         """None where Python code has a say, since nothing shows whether that has changed."""
         claim = self.claims[job.claim]
-        drawn = job.mode == "test" and claim.over.strategy is not None
+        # The key holds a family's lengths at one size only.
+        drawn = {"test": claim.over.strategy, "every": claim.over.lengths}.get(job.mode) is not None
         own = any(not type(said).__module__.startswith("ahat.") for said in (claim.says, *claim.explained_by))
         if own or isinstance(claim.says, Function) or claim.over.members or drawn or job.mode == "replay":
             return None

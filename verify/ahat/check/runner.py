@@ -63,7 +63,7 @@ def run(
     interrupted = False
     try:
         _finish(checker, jobs, settings, finished, progress or (lambda *_: None))
-        if further := [job for proof in jobs if proof.mode == "every" for job in _further(proof, finished)]:
+        if further := [job for proof in jobs if proof.mode == "every" for job in _further(checker, proof, finished)]:
             jobs += further
             _finish(checker, jobs, settings, finished, progress or (lambda *_: None))
         _search_undecided(checker, settings, finished)
@@ -99,13 +99,31 @@ def _sized(claim: Claim, settings: Settings) -> Claim:
     )
 
 
-def _further(proof: Job, finished: dict[Job, LengthResult]) -> list[Job]:
+def _further(checker: Checker, proof: Job, finished: dict[Job, LengthResult]) -> list[Job]:
     lengths = [result for job, result in finished.items() if job._replace(size=0, mode="every") == proof != job]
     jobs = [
         proof._replace(size=size, mode="prove")
         for size in dict.fromkeys(every_length.further(finished[proof], lengths))
     ]
-    return [job for job in jobs if job not in finished]
+    return [job for job in jobs if job not in finished and _has_a_run(checker, job)]
+
+
+def _has_a_run(checker: Checker, job: Job) -> bool:
+    """Nobody asked for this length, so it is no mistake if it is past a limit."""
+    try:
+        _check_lengths(checker, job)
+    except InputError:
+        return False
+    return True
+
+
+def _check_lengths(checker: Checker, job: Job) -> None:
+    claim = checker.claims[job.claim]
+    models = [checker.statement(job).model, *([weights(claim.says.model)] if isinstance(claim.says, SameAs) else [])]
+    with authors_code():
+        lengths = [len(job.word)] if job.mode == "replay" else claim.over.lengths_at(job.size)
+    for model, n in ((model, n) for model in models for n in lengths):
+        model.check_positions(model.extent(n))
 
 
 def _jobs(checker: Checker, index: int, settings: Settings) -> Iterator[Job]:
@@ -121,13 +139,9 @@ def _jobs(checker: Checker, index: int, settings: Settings) -> Iterator[Job]:
                 word = _word(settings.input, claim)
                 size = claim.sizes("n")[0] if settings.n is not None and claim.sizes("n") else len(word)
                 jobs = [Job(index, size, "replay", loops, padding, word)]
-            models = [checker.statement(Job(index, 0, "prove", loops, padding)).model]
-            models += [weights(claim.says.model)] if isinstance(claim.says, SameAs) else []
+            checker.statement(Job(index, 0, "prove", loops, padding))
             for job in jobs:
-                with authors_code():
-                    lengths = [len(job.word)] if job.mode == "replay" else claim.over.lengths_at(job.size)
-                for model, n in ((model, n) for model in models for n in lengths):
-                    model.check_positions(model.extent(n))
+                _check_lengths(checker, job)
         except InputError as error:
             raise InputError(f"{claim.name or weights(claim.model).name}: {error}") from None
         yield from jobs
@@ -160,7 +174,7 @@ def _finish(
     workers = max(min(settings.jobs or _cores(), len(waiting)), 1)
     memory = int(settings.memory * 2**30 if settings.memory else psutil.virtual_memory().total * 0.8 / workers)
     if settings.scheduler is None:
-        running = run_jobs(checker, waiting, workers, memory)
+        running = run_jobs(checker, waiting, workers, memory, kind=checker.kind)
     else:
         from ahat.check.cluster import run_on_cluster
 
@@ -198,7 +212,8 @@ def _result(job: Job, done: Done | Stopped, claim: Claim) -> LengthResult:
     if isinstance(done, Done):
         return done.result
     if done.kind == "input":
-        raise InputError(f"{claim.name or weights(claim.model).name}, n = {job.size}: {done.reason}")
+        at = "" if job.mode == "every" else f", n = {job.size}"
+        raise InputError(f"{claim.name or weights(claim.model).name}{at}: {done.reason}")
     bug = done.kind == "bug"
     return replace(_unknown(job, f"internal error: {done.reason}" if bug else done.reason), internal_error=bug)
 

@@ -53,7 +53,9 @@ def prove_every(statement: Statement, samples: Sequence[Word]) -> tuple[list[str
     It returns notes and, if there was no sample, a length at which some word may meet the assumption.
     """
     claim, model = statement.claim, statement.model
-    if claim.over.lengths or claim.over.members or isinstance(statement.against, Function):
+    # A subclass may state other conditions at other lengths.
+    subclassed = isinstance(claim.claimed, InnerProperty) and type(claim.claimed).__module__ != InnerProperty.__module__
+    if claim.over.lengths or claim.over.members or isinstance(statement.against, Function) or subclassed:
         raise Stuck("Python code has a say in this claim, and only terms can be proved for every length")
     if isinstance(claim.claimed, Settled):
         raise Stuck("how many rounds a loop takes to settle is beyond the rules")
@@ -68,6 +70,7 @@ def prove_every(statement: Statement, samples: Sequence[Word]) -> tuple[list[str
         [
             build.at_most(build.const(SHORTEST), LENGTH),
             build.positive(ROUND),
+            build.equal(build.LAST, runs[0].extent.last),  # states keep their N
             *(term for run in runs for term in run.extent.hypotheses),
         ]
     )
@@ -90,7 +93,7 @@ def prove_every(statement: Statement, samples: Sequence[Word]) -> tuple[list[str
 
 def _fails(goal: Term, word: Word, runs: Sequence["_Run"]) -> bool:
     alphabet = runs[0].model.alphabet
-    sizes = {}
+    sizes = {build.LAST.data: runs[0].model.extent(len(word)).last}
     for run in runs:
         extent = run.model.extent(len(word))
         sizes |= {run.extent.last.data: extent.last, run.extent.rounds.data: extent.loops}
@@ -123,6 +126,7 @@ class _Run:
         self.unproved: list[str] = []  # where the rules gave out
         self.place = "the embedding"
         self.given: list[Term] = []
+        self.checked: list[Condition] = []
 
     def start(self, facts: Facts) -> None:
         self.facts = facts
@@ -185,6 +189,7 @@ class _Run:
         self, conditions: Sequence[Condition], stage: Stage[Self], round_: Term, given: Sequence[Term] = ()
     ) -> None:
         for condition in conditions:
+            self.checked.append(condition)
             term = Inspection(self.derivation, stage).term(condition.term)
             self.require(
                 self.everywhere(build.bind(term, {"t": round_})), f"{condition.subject} after {self.place}", given
@@ -215,6 +220,8 @@ class _Run:
         for stage in self._block("final", stream) if later("final") else ():
             self._check(at(stage.step), stage, self.extent.rounds)
             stream = stage.after
+        # Only a loop of no rounds leaves a condition without a step.
+        assert self.unrolled == 0 or all(condition in self.checked for condition in conditions)
         return stream
 
     def _loop(self, entry: Stream, conditions: Sequence[Condition]) -> Stream:
@@ -229,8 +236,9 @@ class _Run:
             for stage in self._block("loop", stream, round_):
                 self._check(each_round(stage.step), stage, build.const(round_))
                 stream = stage.after
-        last = Step("loop", len(self.model.loop) - 1, 2)
-        at_the_end = [c for c in conditions if last in c.steps and c not in each_round(last)]
+        # A channel that is claimed after the last sublayer to write it keeps that value to the end.
+        ends = [Step("loop", number, 2) for number in range(len(self.model.loop))]
+        at_the_end = [c for step in ends for c in conditions if step in c.steps and c not in each_round(step)]
         self.facts.rounds = ()
         self._check(at_the_end, Stage(None, self, stream, stream, stream), self.extent.rounds)
         return stream

@@ -1,7 +1,7 @@
 """A claim's terms, with each probe replaced by what was derived for it."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial, reduce
 from typing import Any
 
 from ahat.claims.vocabulary import OTHER, Probe
@@ -81,8 +81,10 @@ class Inspection:
                 return lift(lambda *pair: build.divide(*without_scale(pair)), *map(self.value, term.args))
             case Op.MUL if len(term.args) == 2 and term.args[0] is term.args[1] and _probes(term):
                 return square_length([self.value(term.args[0])])
-            case Op.MUL | Op.RELU if _probes(term) and len(term.args) <= 2:
-                return lift(build.multiply if term.op is Op.MUL else build.relu, *map(self.value, term.args))
+            case Op.MUL if _probes(term):
+                return reduce(partial(lift, build.multiply), map(self.value, term.args))
+            case Op.RELU if _probes(term):
+                return lift(build.relu, self.value(term.args[0]))
         own = self._rebuild(term)
         return piecewise.cases(own, build.const) if own.boolean else own
 

@@ -77,8 +77,9 @@ class Facts:
                     yield ask(theory.solver(depth, resources), formula)
                 if light:
                     self._suspect(theory, formula)
-                else:
-                    ways.append((theory, formula))
+                ways.insert(int(not light), (theory, formula))
+            if invariant and not fine and ways[0][0].divides:
+                yield ask(ways[0][0].solver(*PATIENT[0]), ways[0][1])
         for depth, resources in PATIENT if thorough else ():
             yield from (ask(theory.solver(depth, resources), formula) for theory, formula in ways)
 

@@ -16,9 +16,9 @@ from ahat.prove.every import rules
 from ahat.prove.every.rules import K
 from ahat.prove.every.smt import Theory, ask, steps_taken
 
-RESOURCES = 1_000_000  # of Z3's steps, for one question
-BUDGET = 12_000_000  # and for all
-DEPTH = 2
+RESOURCES = 2_000_000  # of Z3's steps, for one question
+BUDGET = 20_000_000  # and for all
+DEPTH = 1
 SMALL = 16
 
 
@@ -38,10 +38,13 @@ class _Class:
             if x > bounds[1]:
                 bounds[1] = min((mark for mark in marks if mark >= x), default=inf)
 
-    def term(self, numbers: Sequence[Term], forms: Sequence[Term]) -> Term:
+    def term(self, numbers: Sequence[Term], forms: Sequence[Term], congruences: bool) -> Term:
         rest = [build.linear([(1, number)], -x) for number, x in zip(numbers, self.base, strict=True)]
         for row in self.basis:
             pivot = next(k for k, x in enumerate(row) if x)
+            if not congruences:
+                rest = [build.linear([(row[pivot], own), (-x, rest[pivot])]) for own, x in zip(rest, row, strict=True)]
+                continue
             times = build.floor_divide(rest[pivot], build.const(row[pivot]))
             rest = [build.linear([(1, own), (-x, times)]) for own, x in zip(rest, row, strict=True)]
         conditions = [build.is_zero(own) for own in rest]
@@ -61,6 +64,16 @@ def _subterms(roots: Sequence[Term]) -> list[Term]:
     return list(seen)
 
 
+def _shifts(dividend: Term, divisor: Term) -> list[Term]:
+    """What a count of the divisor's multiples may be the quotient of."""
+    moving = [atom for atom in build.parts(dividend)[1] if atom.free]
+    own = (
+        [build.linear([(1, dividend), (-1, moving[0]), (1, K)])] if len(moving) == 1 and moving[0].op is Op.VAR else []
+    )
+    others = [K] if divisor.op is Op.CONST else [K, build.subtract(K, build.ONE)]
+    return [term for term in own if term.free == K.free] + others
+
+
 def infer(theory: Theory, goal: Term, finite: Sequence[Term], letters: int, fine: bool) -> Term | None:
     """An invariant in K that seems inductive. `finite` are terms in K with few values, such as an automaton's state.
 
@@ -69,14 +82,18 @@ def infer(theory: Theory, goal: Term, finite: Sequence[Term], letters: int, fine
     theory.count_the_searches()
     counted, inside = list(theory.prefixes), _subterms([goal])
     counts = [own.count for own in counted]
-    divisors = dict.fromkeys(t.args[1] for t in inside if t.op in (Op.DIV, Op.MOD) and not t.args[1].free)
-    numbers = [K, build.minimum(K, build.LENGTH), *counts, *(build.floor_divide(K, divisor) for divisor in divisors)]
+    divisions = [t.args for t in inside if t.op in (Op.DIV, Op.MOD) and not t.args[1].free]
+    unknown = list(dict.fromkeys(divisor for _, divisor in divisions if divisor.op is not Op.CONST))
+    quotients = [build.floor_divide(x, divisor) for dividend, divisor in divisions for x in _shifts(dividend, divisor)]
+    numbers = list(dict.fromkeys([K, build.minimum(K, build.LENGTH), *counts, *quotients, *unknown]))
+    congruences = fine or bool(finite) or len(unknown) < len(dict.fromkeys(d for _, d in divisions))
     forms = [*counts, *(build.subtract(a, b) for a, b in combinations(counts, 2))]
     constants = {t.data[0] for t in inside if t.op is Op.ADD and t.whole}
     marks = (
         sorted({0, 1, -1, *(s * c + d for c in constants for s in (1, -1) for d in (-1, 0, 1))}) if fine else [-1, 0, 1]
     )
     tests = [build.less(K, build.ZERO), build.positive(K), build.less(build.LENGTH, K), *finite]
+    tests += [build.less(divisor, K) for divisor in unknown]
     if fine:
         tests += [build.letter(K, letters), *(own.has(K) for own in counted), *map(build.positive, counts)]
     tests = list(dict.fromkeys(tests))
@@ -99,7 +116,7 @@ def infer(theory: Theory, goal: Term, finite: Sequence[Term], letters: int, fine
         key, point, values = (tuple(theory.value_in(answer.model, t) for t in own) for own in (tests, numbers, forms))
         classes.setdefault(key, _Class(point, values)).join(point, values, marks)
         where = [build.equal(test, build.const(x)) for test, x in zip(tests, key, strict=True)]
-        if terms.get(key) is (joined := build.all_of([*where, classes[key].term(numbers, forms)])):
+        if terms.get(key) is (joined := build.all_of([*where, classes[key].term(numbers, forms, congruences)])):
             return None  # the solver's values were not a model
         terms[key] = joined
     return None

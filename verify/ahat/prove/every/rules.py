@@ -16,6 +16,7 @@ from ahat.logic.terms import Bound, Op, Recurrence, Term, intern
 ROUND = intern(Op.SIZE, (), "t")  # any one round of a loop
 # Names that no formula can bind.
 A, B, K, POINT, WITNESS, _J = (build.var(name) for name in ("@a", "@b", "@end", "@point", "@witness", "@member"))
+D = build.var("@divisor")
 FAR = intern(Op.SIZE, (), "far")  # as far as a search needs to go
 _X, _Y = build.var("x"), build.var("y")
 COS = add(*map(build.multiply, build.unit((_X, ONE), True), build.unit((_Y, ONE), True)))
@@ -205,6 +206,32 @@ def state_bounds(recurrence: Recurrence) -> Iterator[Lemma]:
     if isinstance(lo, int) and isinstance(hi, int) and not recurrence.boolean:
         state = build.state(recurrence, map(build.var, recurrence.parameters), A)
         yield Lemma(all_of((at_most(build.const(lo), state), at_most(state, build.const(hi)))), [state])
+
+
+def division(op: Op) -> Iterator[Lemma]:
+    """Quotient and remainder by a positive number that is not a constant, without the product that defines them."""
+    (q, r), (q2, r2) = ((build.floor_divide(x, D), build.modulo(x, D)) for x in (A, B))
+    early = [implies(equal(q, build.const(k)), equal(r, build.linear([(1, A), (-k, D)]))) for k in (-1, 0, 1)]
+    small = all_of(
+        (
+            *early,
+            equal(less(ONE, q), at_most(build.scale(2, D), A)),
+            equal(less(q, build.const(-1)), less(add(A, D), ZERO)),
+        )
+    )
+    signs = [equal(less(q, ZERO), less(A, ZERO)), equal(positive(q), at_most(D, A)), at_most(q, build.relu(A))]
+    own = all_of((at_most(ZERO, r), less(r, D), small, *signs, implies(equal(D, ONE), equal(q, A))))
+    # The bounds are there because terms are simplified by them.
+    others = all_of(
+        (implies(build.is_zero(D), all_of(map(build.is_zero, (q, r)))), at_most(r, build.relu(subtract(D, ONE))))
+    )
+    yield Lemma(all_of((implies(positive(D), own), others)), [q if op is Op.DIV else r])
+    if op is Op.DIV:
+        blocks, rest = subtract(q2, q), subtract(subtract(B, A), subtract(r2, r))  # rest = blocks·D
+        steps = [implies(equal(blocks, build.const(k)), equal(rest, build.scale(k, D))) for k in (0, 1)]
+        far = implies(less(ONE, blocks), at_most(build.scale(2, D), rest))
+        yield Lemma(implies(all_of((positive(D), less(A, B))), all_of((at_most(q, q2), *steps, far))), [q, q2])
+        yield Lemma(implies(positive(D), equal(less(A, build.multiply(D, D)), less(q, D))), [q])
 
 
 def cos() -> Iterator[Lemma]:

@@ -258,14 +258,16 @@ class Theory:
                 return _M.Plus(offset, *(_M.Times(c, value(arg, scope)) for c, arg in zip(weights, args, strict=True)))
             case Op.MUL:
                 return reduce(_M.Times, [value(arg, scope) for arg in args])
+            case Op.DIV | Op.MOD if args[1].op is not Op.CONST:
+                self.divides, operands = True, [self.number(arg, scope) for arg in args]
+                return self._function(op, INT, operands, lambda: self.assume(rules.division(op)))
             case Op.DIV | Op.MOD:
                 a, b = (self.number(arg, scope) for arg in args)
                 zero, self.divides = _M.Int(0), True
                 floor = _M.Div(a, b)  # SMT-LIB rounds down only for a positive divisor
-                if args[1].lo < 0:
-                    floor = _M.Ite(_M.LT(b, zero), _M.Div(_M.Minus(zero, a), _M.Minus(zero, b)), floor)
-                result = floor if op is Op.DIV else _M.Minus(a, _M.Times(b, floor))
-                return result if args[1].lo > 0 else _M.Ite(_M.Equals(b, zero), zero, result)
+                if args[1].data < 0:
+                    floor = _M.Div(_M.Minus(zero, a), _M.Int(-args[1].data))
+                return zero if not args[1].data else floor if op is Op.DIV else _M.Minus(a, _M.Times(b, floor))
             case Op.RELU:
                 return _M.Max(value(args[0], scope), constant(0))
             case Op.POS if args[0].op is Op.SUM and args[0].args[2].boolean and not _is_moving_prefix(args[0]):

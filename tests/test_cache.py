@@ -26,9 +26,9 @@ def done(monkeypatch):
     """The lengths that were worked on, rather than taken from the cache."""
     lengths, run_jobs = [], runner.run_jobs
 
-    def counted(work, jobs, *rest):
+    def counted(work, jobs, *rest, **options):
         lengths.extend(job.size for job, _ in jobs)
-        return run_jobs(work, jobs, *rest)
+        return run_jobs(work, jobs, *rest, **options)
 
     monkeypatch.setattr(runner, "run_jobs", counted)
     return lengths

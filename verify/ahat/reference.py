@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from typing import TypeVar
 
 import numpy as np
@@ -12,9 +12,7 @@ from ahat.exact.ranking import Scores
 from ahat.transformer.model import Extent, FeedForward, Form, Head, Layer, Mask, Output, Step, Transformer, Word
 
 Cell = Mapping[str, Real]  # a vector at one position; a missing name is 0
-Inputs = tuple[list[str], list[tuple[Real, ...]]]
-# For each sublayer of one model, its latest inputs and what it added for them.
-Memory = dict[Hashable, tuple[Inputs, list[Cell]]]
+MOST_REMEMBERED = 1 << 18  # cells that sublayers added, and numbers that they read
 H = TypeVar("H", bound=Hashable)
 
 
@@ -54,17 +52,10 @@ def norm(sublayer: Layer, x: Cell) -> Cell:
     return z
 
 
-def inputs(sublayer: Layer, stream: Sequence[Cell]) -> Inputs:
-    """The channels that a sublayer reads, and their values at each position."""
-    channels = list(dict.fromkeys(channel for form in sublayer.read.values() for channel in form))
-    return channels, [tuple([cell.get(channel, 0) for channel in channels]) for cell in stream]
-
-
 def read(sublayer: Layer, stream: Sequence[Cell]) -> tuple[list[Cell], list[int]]:
     """The distinct vectors z that a sublayer reads, and which of them stands at each position."""
-    channels, rows = inputs(sublayer, stream)
-    cells, which = distinct(rows)
-    return [norm(sublayer, project(sublayer.read, dict(zip(channels, cell, strict=True)))) for cell in cells], which
+    applied = Applied(sublayer)
+    return applied.read(applied.rows(stream))
 
 
 def feed_forward(sublayer: FeedForward, z: Cell) -> Cell:
@@ -96,6 +87,7 @@ class Pattern:
         keys, self.key_at = spread(lambda z: (apply(form, z) for form in head.key))
         self.values, self.value_at = spread(lambda z: project(head.write, z).values())
         self.scores = Scores(queries, keys)
+        self._bounds = lru_cache(16)(self.scores.bounds)
 
     def score(self, i: int, j: int) -> Real:
         return self.scores.exact(self.query_at[i], self.key_at[j])
@@ -106,10 +98,12 @@ class Pattern:
         keys = self.key_at[seen]
         if not len(keys) or not self.head.query:
             return np.arange(seen.start, seen.stop)
-        low, high = self.scores.bounds(self.query_at[i])
+        low, high = self._bounds(int(self.query_at[i]))
         close = np.flatnonzero(high[keys] >= low[keys].max())
+        if len(rivals := set(keys[close].tolist())) == 1:
+            return np.asarray(close + seen.start)
         best = np.zeros(len(low), dtype=bool)
-        best[self.scores.best(self.query_at[i], np.unique(keys[close]).tolist())] = True
+        best[self.scores.best(self.query_at[i], sorted(rivals))] = True
         return np.asarray(close[best[keys[close]]] + seen.start)
 
     def winners(self, i: int) -> np.ndarray:
@@ -135,16 +129,70 @@ class Pattern:
             yield outputs[asked]
 
 
-def output(sublayer: Layer, stream: Sequence[Cell]) -> list[Cell]:
-    """What a sublayer adds at each position."""
-    if not stream:
-        return []
-    zs, which = read(sublayer, stream)
-    if isinstance(sublayer, FeedForward):
-        deltas = [feed_forward(sublayer, z) for z in zs]
-        return [deltas[k] for k in which]
-    heads = [Pattern(head, zs, which).outputs() for head in sublayer.heads]
-    return [reduce(add, deltas) for deltas in zip(*heads, strict=True)] or [{}] * len(stream)
+class Applied:
+    """One sublayer as a function of the stream. It works nothing out twice."""
+
+    def __init__(self, sublayer: Layer) -> None:
+        self.sublayer, self.size = sublayer, 0
+        self._channels = list(dict.fromkeys(channel for form in sublayer.read.values() for channel in form))
+        self._numbers: dict[tuple[Real, ...], int] = {}  # of the rows met so far
+        self._zs: list[Cell] = []
+        self._deltas: dict[int, Cell] = {}
+        self._outputs: dict[tuple[int, ...], list[Cell]] = {}
+        self._latest: tuple[list[tuple[Real, ...]], tuple[int, ...]] = [], ()
+
+    def rows(self, stream: Sequence[Cell]) -> tuple[int, ...]:
+        """For each position, the number of its row: the values of the channels that are read."""
+        rows = [tuple([cell.get(channel, 0) for channel in self._channels]) for cell in stream]
+        if rows != self._latest[0]:
+            self._latest = rows, tuple(map(self._number, rows))
+        return self._latest[1]
+
+    def _number(self, row: tuple[Real, ...]) -> int:
+        if (number := self._numbers.get(row)) is None:
+            read = project(self.sublayer.read, dict(zip(self._channels, row, strict=True)))
+            self._zs.append(norm(self.sublayer, read))
+            number = self._numbers[row] = len(self._zs) - 1
+            self.size += len(row)
+        return number
+
+    def read(self, rows: Sequence[int]) -> tuple[list[Cell], list[int]]:
+        numbers, which = distinct(rows)
+        return [self._zs[k] for k in numbers], which
+
+    def output(self, stream: Sequence[Cell]) -> list[Cell]:
+        """What the sublayer adds at each position."""
+        if (rows := self.rows(stream)) not in self._outputs:
+            self._outputs[rows] = self._output(rows) if rows else []
+            self.size += len(rows)
+        return self._outputs[rows]
+
+    def _output(self, rows: Sequence[int]) -> list[Cell]:
+        if isinstance(self.sublayer, FeedForward):
+            for k in rows:
+                if k not in self._deltas:
+                    self._deltas[k] = feed_forward(self.sublayer, self._zs[k])
+            return [self._deltas[k] for k in rows]
+        heads = [Pattern(head, *self.read(rows)).outputs() for head in self.sublayer.heads]
+        return [reduce(add, deltas) for deltas in zip(*heads, strict=True)] or [{}] * len(rows)
+
+
+class Memory:
+    """What sublayers have worked out. Runs may share it while no weights are changed in place."""
+
+    def __init__(self) -> None:
+        self._applied: dict[int, Applied] = {}
+        self._size = 0
+
+    def output(self, sublayer: Layer, stream: Sequence[Cell]) -> list[Cell]:
+        if self._size > MOST_REMEMBERED:
+            self._applied, self._size = {}, 0
+        if id(sublayer) not in self._applied:
+            self._applied[id(sublayer)] = Applied(sublayer)
+        applied = self._applied[id(sublayer)]
+        before, deltas = applied.size, applied.output(stream)
+        self._size += applied.size - before
+        return deltas
 
 
 def label(model: Transformer, cell: Cell) -> str | None:
@@ -163,16 +211,13 @@ def read_out(model: Transformer, extent: Extent, stream: Sequence[Cell]) -> Outp
 
 
 def stages(model: Transformer, word: Word, memory: Memory | None = None) -> Iterator[tuple[Step | None, list[Cell]]]:
-    """The embedding, and then the stream after each step. Runs of one model may share a `memory`."""
+    """The embedding, and then the stream after each step."""
     extent = model.extent(len(word))
     stream = embed(model, word, extent)
     yield None, stream
     for step in model.steps(extent.loops):
-        sublayer, known = model.sublayer(step), {} if memory is None else memory
-        given, place = inputs(sublayer, stream), step[:2]
-        if place not in known or known[place][0] != given:
-            known[place] = given, output(sublayer, stream)
-        stream = [add(cell, delta) for cell, delta in zip(stream, known[place][1], strict=True)]
+        deltas = (memory or Memory()).output(model.sublayer(step), stream)
+        stream = [add(cell, delta) for cell, delta in zip(stream, deltas, strict=True)]
         yield step, stream
 
 

@@ -7,6 +7,7 @@ from ahat.claims.claim import Instance, Statement
 from ahat.claims.families import Input
 from ahat.claims.judge import judge
 from ahat.claims.outputs import expected_output
+from ahat.derive.shared import shared_derivation
 from ahat.errors import InputError
 from ahat.execute.engine import Engine
 from ahat.transformer.model import Output, Transformer, Word
@@ -17,7 +18,7 @@ class Batch:
     def __init__(self, statement: Statement, size: int) -> None:
         self.model, self.against = statement.model, statement.against
         self.instance = cache(lambda n: Instance(statement, size, n))
-        self._engine = Engine(self.model)
+        self._engine = Engine(self.model, derivation=shared_derivation(self.model))
         self._other = Engine(self.against) if isinstance(self.against, Transformer) else None
         self.applied = self.against is not None
 

@@ -18,8 +18,8 @@ from ahat.exact import by_value
 from ahat.prove.bounded import Outcome, letter_domains, prove, spell
 from ahat.prove.enumeration import all_words
 from ahat.prove.solver import BackendName
+from ahat.reference import Memory
 from ahat.transformer.model import Word
-from ahat.transformer.words import join
 
 MOST_CALLS = 1 << 17  # of a Python function at one length; beyond that it is tested
 WORDS_PER_BATCH = 1 << 13
@@ -53,6 +53,7 @@ class Checker:
     def __init__(self, claims: Sequence[Claim], options: Options) -> None:
         self.claims, self.options = claims, options
         self._statements: dict[tuple[int, str | None, str | None], Statement] = {}
+        self._memory = Memory()
 
     def __reduce__(self) -> tuple[object, ...]:
         import cloudpickle
@@ -62,8 +63,12 @@ class Checker:
     def statement(self, job: Job) -> Statement:
         key = job.claim, job.loops, job.padding
         if key not in self._statements:
-            self._statements[key] = Statement(self.claims[job.claim], job.loops, job.padding)
+            self._statements[key] = Statement(self.claims[job.claim], job.loops, job.padding, self._memory)
         return self._statements[key]
+
+    def kind(self, job: Job) -> int:
+        """Jobs of one kind share their derivation."""
+        return id(self.claims[job.claim].model)
 
     def __call__(self, job: Job) -> Done:
         start = time.perf_counter()
@@ -165,7 +170,7 @@ def _replay(instance: Instance, word: Word) -> LengthResult:
         return LengthResult(instance.size, "vacuous", "reference")
     if judgement.violation is None or judgement.first_wrong is None:
         return LengthResult(instance.size, "tested", "reference", notes=judgement.notes)
-    text = join(word, instance.model.alphabet)
+    text = (" " if max(map(len, instance.model.alphabet)) > 1 else "").join(word)
     found = Counterexample(
         [*word], False, judgement.output, judgement.expected, judgement.violation, judgement.first_wrong, text
     )

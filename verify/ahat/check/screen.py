@@ -15,6 +15,7 @@ from ahat.derive.probes import Inspection
 from ahat.execute.arrays import HOST
 from ahat.execute.binders import Scope, Unsupported
 from ahat.execute.columns import coded
+from ahat.derive.shared import shared_derivation
 from ahat.execute.engine import Engine
 from ahat.execute.frame import Frame
 from ahat.execute.ranking import BLOCK_CELLS
@@ -57,7 +58,7 @@ class Screen:
 
     def _engine(self, model: Transformer) -> Engine:
         if id(model) not in self._engines:
-            self._engines[id(model)] = Engine(model, progress=self._ranked)
+            self._engines[id(model)] = Engine(model, progress=self._ranked, derivation=shared_derivation(model))
         return self._engines[id(model)]
 
     def _labels(self, model: Transformer, letters: NDArray[Any]) -> NDArray[Any]:

@@ -1,6 +1,7 @@
 """Jobs in processes that can be killed. A native solver ignores every gentler way to stop it."""
 
 import faulthandler
+import gc
 import multiprocessing
 import os
 import signal
@@ -9,9 +10,10 @@ import threading
 import time
 import traceback
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from multiprocessing.connection import Connection, wait
 from typing import Any, Generic, Literal, TypeVar
 
@@ -22,6 +24,7 @@ from ahat.errors import InputError, Mismatch
 J = TypeVar("J")
 R = TypeVar("R")
 POLL = 0.05  # seconds between looks at the clocks and the memory
+COLLECT_AFTER = 100_000  # new objects; terms and guards are many and live long, so frequent collections find nothing
 STACK = 1 << 29  # terms nest as deep as sublayers times rounds
 # A fork starts with everything imported, and does not run the user's script again.
 _CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
@@ -70,6 +73,8 @@ def _serve(work: Callable[[Any], Any], pipe: Any, parents_end: Any) -> None:
     parents_end.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    gc.set_threshold(COLLECT_AFTER)
+    gc.freeze()
     sys.set_int_max_str_digits(0)  # a counterexample prints exact numbers of any size
 
     def loop() -> None:
@@ -131,20 +136,33 @@ class _Worker(Generic[J]):
 
 
 def run_jobs(
-    work: Callable[[J], R], jobs: Iterable[tuple[J, float]], workers: int, memory: int, context: Any = _CONTEXT
+    work: Callable[[J], R],
+    jobs: Iterable[tuple[J, float]],
+    workers: int,
+    memory: int,
+    context: Any = _CONTEXT,
+    kind: Callable[[J], Hashable] = lambda _: None,
 ) -> Iterator[tuple[J, R | Stopped] | None]:
     """Each job with its result, as they finish, and None now and then while none does.
 
-    A job is stopped after its number of seconds, or when its worker holds more than `memory` bytes.
+    A job is stopped after its number of seconds, or when its worker holds more than `memory` bytes. Jobs of one `kind`
+    share work, so a worker keeps to its kind, then takes one that no other has, and only then helps another.
     """
-    waiting = deque(jobs)
+    waiting: dict[Hashable, deque[tuple[J, float]]] = {}
+    for job, seconds in jobs:
+        waiting.setdefault(kind(job), deque()).append((job, seconds))
     busy: list[_Worker[J]] = []
     idle: list[_Worker[J]] = []
     try:
         while waiting or busy:
             while waiting and len(busy) < workers:
+                taken = {kind(worker.job) for worker in busy}
+                choices = chain([kind(idle[-1].job)] if idle else [], (k for k in waiting if k not in taken), waiting)
+                chosen = next(k for k in choices if k in waiting)
                 busy.append(idle.pop() if idle else _Worker(work, context))
-                busy[-1].give(*waiting.popleft())
+                busy[-1].give(*waiting[chosen].popleft())
+                if not waiting[chosen]:
+                    del waiting[chosen]
             if not wait([worker.pipe for worker in busy], POLL):
                 yield None
             for worker in list(busy):

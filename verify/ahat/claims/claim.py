@@ -169,7 +169,10 @@ def with_counts(model: Transformer, loops: str | None, padding: str | None) -> T
 class Statement:
     """A claim's texts, read. Making one finds every mistake in them."""
 
-    def __init__(self, claim: Claim, loops: str | None = None, padding: str | None = None) -> None:
+    def __init__(
+        self, claim: Claim, loops: str | None = None, padding: str | None = None, memory: Memory | None = None
+    ) -> None:
+        self.memory = memory or Memory()
         self.claim, self.model = claim, with_counts(weights(claim.model), loops, padding)
         definitions = [*claim.over.definitions, *claim.definitions]
         known = self.model.hints.definitions
@@ -197,7 +200,7 @@ class Instance:
         self.model = claimed.model_for(statement.model, n) if isinstance(claimed, InnerProperty) else statement.model
         self.size, self.n, self.assumption = size, n, statement.assumption(build.const(size))
         self.extent = self.model.extent(n)
-        self.memory: Memory = {}
+        self.memory = statement.memory
         self.model.check_positions(self.extent)
 
     @cached_property

@@ -1,5 +1,6 @@
 """The command that checks claims."""
 
+import gc
 import re
 import signal
 from collections.abc import Callable
@@ -138,8 +139,10 @@ def check(targets: tuple[str, ...], json_file: str | None, **options: Any) -> in
     """
     from ahat.check.cache import whole_run
     from ahat.check.runner import Settings, run
+    from ahat.check.workers import COLLECT_AFTER
     from ahat.report.terminal import render
 
+    gc.set_threshold(COLLECT_AFTER)
     files = destinations(
         {"json": json_file} | {name: options[name] for name in FORMATS}, (*targets, *options["equals"])
     )

@@ -26,9 +26,11 @@ KEPT_CELLS = 1 << 21  # positions, over all lengths, whose input-independent col
 class Engine(Runner):
     """Runs one model. It keeps what does not depend on the input, so further inputs of a length cost less."""
 
-    def __init__(self, model: Model, device: str = "cpu", progress: Progress | None = None) -> None:
+    def __init__(
+        self, model: Model, device: str = "cpu", progress: Progress | None = None, derivation: Derivation | None = None
+    ) -> None:
         self.model, self.arrays, self.progress = weights(model), on_device(device), progress
-        self.derivation = Derivation(self.model)
+        self.derivation = derivation or Derivation(self.model)
         self._frames: dict[int, Frame] = {}
 
     def _frame(self, n: int) -> Frame:

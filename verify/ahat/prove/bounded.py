@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from math import inf, prod
 
 import numpy as np
@@ -12,7 +11,7 @@ from ahat.claims.inner import Condition, OwnKeyWins
 from ahat.claims.judge import judge, show_output
 from ahat.claims.outputs import Labelling
 from ahat.claims.vocabulary import Vocabulary
-from ahat.derive.stream import Derivation
+from ahat.derive.shared import shared_derivation
 from ahat.errors import Mismatch
 from ahat.exact import Real, by_value
 from ahat.execute.engine import Engine
@@ -107,23 +106,6 @@ def letter_domains(instance: Instance) -> list[Sequence[int]]:
     return domains
 
 
-class _ByIdentity:
-    def __init__(self, model: Transformer) -> None:
-        self.model = model
-
-    def __hash__(self) -> int:
-        return id(self.model)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _ByIdentity) and other.model is self.model
-
-
-@lru_cache(maxsize=4)
-def _derivation(key: _ByIdentity) -> Derivation:
-    """Lengths mostly share their terms."""
-    return Derivation(key.model)
-
-
 class _Proof:
     def __init__(
         self,
@@ -188,7 +170,7 @@ class _Proof:
         extent, index = model.extent(self.instance.n), self._indices(model.alphabet)
         model.check_positions(extent)
         letters = [{index[k]: guard for k, guard in cases.items()} for cases in self.letters]
-        run = SymbolicRun(_derivation(_ByIdentity(model)), vocabulary, extent, self.tables, letters)
+        run = SymbolicRun(shared_derivation(model), vocabulary, extent, self.tables, letters)
         if vocabulary is self.instance.vocabulary:
             run.encoder = self.claim_side
         return run

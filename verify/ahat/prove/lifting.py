@@ -12,6 +12,7 @@ from ahat.prove.graph import FALSE, TRUE, AtLeast, Graph, Guard
 from ahat.prove.guarded import Sum
 
 MOST_ALIKE = 12  # thresholds that are compared in pairs
+BUDGET = 1500  # pairs that may be compared without settling a goal, after which there are no more lemmas
 
 
 class _Threshold:
@@ -33,6 +34,7 @@ class Lifting:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self._noted: dict[int, tuple[Sum, int, Guard]] = {}
+        self._wasted = self._spent = 0  # pairs, for earlier goals that stayed open and for the latest
 
     def at_least(self, total: Sum, bound: int) -> Guard:
         guard = total.at_least(bound)
@@ -50,6 +52,9 @@ class Lifting:
     def lemmas(self, goals: Sequence[Guard]) -> list[Guard]:
         """Guards that hold on every word, about the thresholds that some goals test."""
         graph = self.graph
+        self._wasted, self._spent = self._wasted + self._spent, 0
+        if self._wasted >= BUDGET:
+            return []
         alike: dict[tuple[int, ...], list[_Threshold]] = {}
         for total, bound, guard in self._under(goals):
             for one in _Threshold(total, 1, bound, guard), _Threshold(total, -1, 1 - bound, -guard):
@@ -58,9 +63,14 @@ class Lifting:
         for (bound, *_), group in alike.items():
             empty = _Threshold(Sum(graph), 1, bound, TRUE if bound <= 0 else FALSE)
             for lower, higher in permutations([empty, *group], 2) if len(group) <= MOST_ALIKE else ():
-                if lower.guard != FALSE and higher.guard != TRUE:
+                if lower.guard != FALSE and higher.guard != TRUE and self._wasted + self._spent < BUDGET:
+                    self._spent += 1
                     lemmas.append(graph.any((-self._pointwise(lower, higher), -lower.guard, higher.guard)))
         return [lemma for lemma in lemmas if lemma != TRUE]
+
+    def paid_off(self) -> None:
+        """The latest lemmas settled their goal, which renews the budget."""
+        self._wasted = self._spent = 0
 
     def _pointwise(self, lower: _Threshold, higher: _Threshold) -> Guard:
         graph, nothing = self.graph, Sum(self.graph)

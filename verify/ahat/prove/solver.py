@@ -89,6 +89,8 @@ class Solver:
             if any(self.simulation.bits(-lemma) for lemma in lemmas):
                 raise Mismatch("a lemma about sums is false on a sample")
             answer = self._shallow.satisfiable([self.assumption, goal, *lemmas], 2) if lemmas else answer
+            if answer is False:
+                self.lifting.paid_off()
         return answer is False
 
     def _sampled(self, goal: Guard) -> int:

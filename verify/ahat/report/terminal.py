@@ -78,7 +78,9 @@ def _claim(claim: ClaimResult, facts: Sequence[str]) -> Iterator[str]:
             yield from (f"  {plain(line)}".rstrip() for line in ["", *counterexample(claim.counterexample), ""])
         if alone:
             yield summary
-    yield from dict.fromkeys(f"  note: {plain(note)}" for length in claim.lengths for note in length.notes)
+    # The hints of a model that is meant to be wrong fail as a matter of course.
+    if not (claim.expect == "refuted" and claim.status == OK):
+        yield from dict.fromkeys(f"  note: {plain(note)}" for length in claim.lengths for note in length.notes)
 
 
 def _runs(lengths: Sequence[LengthResult], briefly: bool) -> list[list[LengthResult]]:

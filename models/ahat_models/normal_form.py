@@ -40,6 +40,12 @@ def _bit(t: Syntax, u: Syntax) -> Syntax:
         raise InputError("formula: the constants in the first argument of bit are limited to 2**64")
     # As t < 2ᶜ(n + 1), what lies above its lowest c + 1 bits is a position, which a head can round to.
     c, x = (largest - 1).bit_length(), Syntax.sum((1, t), constant=1)
+    if any(part.kind == "count" for part in u.parts) and len(t.free | u.free) < max(width(t), width(u), 2):
+        # A variable is to spare. Trying each place with it keeps the divisor free of the word, which proofs like.
+        place = Syntax("variable", text="#u")
+        places = [Syntax.sum(constant=e + 1) for e in range(c)] + [Syntax.sum((1, place), constant=c)]
+        *low, high = (_all(_compare(Syntax.sum((1, u), (-1, own)), "=", 0), _bit(t, own)) for own in places)
+        return Syntax("or", (*low, Syntax("exists", (high,), bound=(place.text,))))
     if not u.parts and u.constant < 1:
         return _FALSE
     if not u.parts and u.constant <= LARGEST_BIT_OPERAND.bit_length():

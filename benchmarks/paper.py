@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from random import Random
-from typing import Any
+from typing import Any, Literal
 
 import ahat
 from ahat.check.jobs import Checker, Job, Options
@@ -29,7 +29,7 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     return time.process_time() - start, result
 
 
-def checked(claim: ahat.Claim, size: int, mode: str = "prove") -> tuple[float, str]:
+def checked(claim: ahat.Claim, size: int, mode: Literal["prove", "test"] = "prove") -> tuple[float, str]:
     seconds, done = timed(lambda: Checker([claim.frozen()], Options())(Job(0, size, mode, None, None)))
     return seconds, done.result.verdict
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from itertools import permutations
 
 from ahat.logic import build
 from ahat.logic.terms import Op, Term
 from ahat.prove.every import rules
 from ahat.prove.every.invariants import infer
+from ahat.prove.every.points import shifts
 from ahat.prove.every.rules import K, Lemma, Range
 from ahat.prove.every.smt import Answer, Theory, ask
 
@@ -38,6 +40,7 @@ class Facts:
         related = [fact for fact in self.known if _searches(fact) & _searches(goal)]
         theory.assume(lemma for fact in (*related, *assumed) for lemma in _instances(fact, goal))
         theory.assume(Lemma(fact, [build.var(name) for name in fact.free], cost=1) for fact in given)
+        theory.assume(_reindexed(goal))
         return theory, formula
 
     def proves(self, goal: Term, given: Sequence[Term] = (), thorough: bool = True) -> bool:
@@ -115,9 +118,22 @@ class Facts:
             self.suspects = [max([most, *self.suspects])]
 
 
+def _reindexed(goal: Term) -> Iterator[Lemma]:
+    """A count of blanks that each read one letter is set against the counts over the letters themselves."""
+    counted = sorted((own for own in _searches(goal) if not own.count.free and own.count.dynamic), key=_serial)
+    for members, other in permutations(counted, 2):
+        for shift in () if shifts(other) else shifts(members):
+            yield from rules.reindexing(members, other, build.scale(-1, shift))
+            yield from rules.reindexing(other, members, shift)
+
+
+def _serial(members: Range) -> int:
+    return members.count.serial
+
+
 def _instances(fact: Term, goal: Term) -> Iterator[Lemma]:
     """A fact about a search is used where that search comes up, and any other at every point."""
-    searches = sorted(_searches(fact) & _searches(goal) or _searches(fact, True), key=lambda own: own.count.serial)
+    searches = sorted(_searches(fact) & _searches(goal) or _searches(fact, True), key=_serial)
     own = [Lemma(fact, [members.exists]) for members in searches if members.count.free == fact.free]
     yield from own or [Lemma(fact, [build.var(name) for name in fact.free], cost=1)]
 

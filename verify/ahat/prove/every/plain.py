@@ -1,6 +1,6 @@
 """Attention by its definition: derived terms, rewritten with counts and searches alone. Trusted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import product
 
@@ -22,6 +22,8 @@ class Plain:
     def __init__(self, layout: Layout, extent: OpenExtent) -> None:
         self.layout, self.extent = layout, extent
         self.term = cache(self._term)
+        # May give a proved closed form for a total that depends on the length alone.
+        self.closed_form: Callable[[Term], Term] = lambda total: total
 
     def _term(self, term: Term) -> Term:
         op = term.op
@@ -32,7 +34,8 @@ class Plain:
             j, lo, hi = self._range(selector)
             wins = self._wins(selector, j)
             if op is Op.TOTAL:
-                return total(j.data[0], lo, hi, wins, build.at(self.term(term.args[1]), j))
+                result = total(j.data[0], lo, hi, wins, build.at(self.term(term.args[1]), j))
+                return result if result.free or result.dynamic or not result.whole else self.closed_form(result)
             found = build.positive(build.sum_over(j.data[0], lo, hi, wins))
             return build.choose(found, build.find(j.data[0], lo, hi, wins, term.data), self.extent.last)
         args = [self.term(arg) for arg in term.args]

@@ -91,16 +91,19 @@ def prove_every(statement: Statement, samples: Sequence[Word]) -> tuple[list[str
     return [note for run in runs for note in run.hints.notes], min(unassuming.suspects, default=0)
 
 
-def _fails(goal: Term, word: Word, runs: Sequence["_Run"]) -> bool:
-    alphabet = runs[0].model.alphabet
-    sizes = {build.LAST.data: runs[0].model.extent(len(word)).last}
+def _evaluator(letters: Sequence[int], runs: Sequence["_Run"]) -> Evaluator:
+    evaluator = Evaluator(letters, runs[0].model.extent(len(letters)).last)
     for run in runs:
-        extent = run.model.extent(len(word))
-        sizes |= {run.extent.last.data: extent.last, run.extent.rounds.data: extent.loops}
+        extent = run.model.extent(len(letters))
+        evaluator.sizes |= {run.extent.last.data: extent.last, run.extent.rounds.data: extent.loops}
+    return evaluator
+
+
+def _fails(goal: Term, word: Word, runs: Sequence["_Run"]) -> bool:
     for round_ in (1, 2) if goal.stateful else (1,):
-        evaluator = Evaluator([alphabet.index(token) for token in word])
-        evaluator.sizes |= {**sizes, ROUND.data: round_}
-        last = max(sizes[run.extent.last.data] for run in runs)
+        evaluator = _evaluator([runs[0].model.alphabet.index(token) for token in word], runs)
+        evaluator.sizes[ROUND.data] = round_
+        last = max(evaluator.sizes[run.extent.last.data] for run in runs)
         try:
             if not all(evaluator.value(goal, {"i": i}) for i in range(0, last + 1, last // 40 + 1)):
                 return True
@@ -137,6 +140,16 @@ class _Run:
             inside = [self.vocabulary.in_sequence(POSITION), *tied] if tied else []
             if not plain.proves(self.plain.term(build.implies(build.all_of(inside), need))):
                 raise Stuck(f"{expression.place}: {expression.text!r} is not shown to have a value for every n")
+        self.plain.closed_form = self._closed_form
+
+    def _closed_form(self, total: Term) -> Term:
+        """Guesses a line through two lengths, and uses it if it is proved."""
+        try:
+            at = [_evaluator([0] * n, [self]).value(total, {}) for n in (SHORTEST, SHORTEST + 1)]
+        except KeyError:
+            return total
+        guess = build.linear([(at[1] - at[0], LENGTH)], at[0] - SHORTEST * (at[1] - at[0]))
+        return guess if self.facts.proves(build.equal(total, guess)) else total
 
     def everywhere(self, fact: Term) -> Term:
         return self.plain.term(build.implies(self.vocabulary.in_sequence(POSITION), fact))

@@ -110,6 +110,16 @@ def comparison(larger: Range, smaller: Range) -> Iterator[Lemma]:
     yield Lemma(implies(exceeds, extra(found)), [larger.count, other], [found], 1, exceeds)
 
 
+def reindexing(larger: Range, smaller: Range, shift: Term) -> Iterator[Lemma]:
+    """`comparison` along the bijection x ↦ x + shift, for ranges and a shift without variables."""
+
+    def extra(x: Term) -> Term:
+        return all_of((larger.has(x), negate(smaller.has(add(x, shift)))))
+
+    found, exceeds = witness(larger.lo, larger.hi, extra(WITNESS)), less(smaller.count, larger.count)
+    yield Lemma(implies(exceeds, extra(found)), [], [found, add(found, shift)], when=exceeds)
+
+
 class Prefix(NamedTuple):
     """How many of the positions from 0 to k meet a condition on that position alone."""
 

@@ -13,7 +13,7 @@ from flint import fmpz_mat
 from ahat.logic import build
 from ahat.logic.terms import Bound, Op, Term
 from ahat.prove.every import rules
-from ahat.prove.every.rules import K
+from ahat.prove.every.rules import K, Range
 from ahat.prove.every.smt import Theory, ask, steps_taken
 
 RESOURCES = 2_000_000  # of Z3's steps, for one question
@@ -96,6 +96,11 @@ def infer(theory: Theory, goal: Term, finite: Sequence[Term], letters: int, fine
     tests += [build.less(divisor, K) for divisor in unknown]
     if fine:
         tests += [build.letter(K, letters), *(own.has(K) for own in counted), *map(build.positive, counts)]
+    if finite and any(t.op is Op.FIND for t in inside):
+        # An automaton may remember the letter at the first or last place of some kind.
+        kinds = dict.fromkeys(t.data[1] for t in inside if t.op is Op.FIND)
+        ends = [Range(own.count.data, *own.count.args).end(last) for own in counted for last in kinds]
+        tests += [build.letter(end, letters) for end in ends]
     tests = list(dict.fromkeys(tests))
     theory.formula(build.positive(build.add(*tests, *numbers)))
     solver = theory.solver(DEPTH, RESOURCES, BUDGET // RESOURCES)

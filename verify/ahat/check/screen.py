@@ -12,10 +12,10 @@ from ahat.claims.judge import judge
 from ahat.claims.outputs import Labelling, expected_output
 from ahat.claims.vocabulary import round_of
 from ahat.derive.probes import Inspection
+from ahat.derive.shared import shared_derivation
 from ahat.execute.arrays import HOST
 from ahat.execute.binders import Scope, Unsupported
 from ahat.execute.columns import coded
-from ahat.derive.shared import shared_derivation
 from ahat.execute.engine import Engine
 from ahat.execute.frame import Frame
 from ahat.execute.ranking import BLOCK_CELLS

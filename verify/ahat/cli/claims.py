@@ -93,7 +93,10 @@ def from_specs(targets: Sequence[str], patterns: Sequence[str]) -> list[Named]:
                 named += [(claim, [target, "--claim", claim.name]) for claim in own]
                 continue
             if path.exists() or in_python:
-                raise click.UsageError(f"{target} is a model; say what to check with --formula, --regex or --equals")
+                mend = "say what to check with --formula, --regex or --equals"
+                if target in bundled_models() and (bundled_specs() / f"{target}_spec.py").exists():
+                    mend += f", or check its bundled claims with: ahat check --claim {target}"
+                raise click.UsageError(f"{target} is a model; {mend}")
             raise InputError(f"{target}: there is no such file or folder")
         for file in spec_files(path):
             if not (claims := claims_in(import_file(file))):
@@ -106,12 +109,12 @@ def from_specs(targets: Sequence[str], patterns: Sequence[str]) -> list[Named]:
                 claims = [replace(claim, name=f"{group}.{claim.name}") for claim in claims_in(import_file(file))]
                 named += [(claim, ["--claim", claim.name]) for claim in claims]
     for pattern in patterns:
-        if not any(_selected(claim.name, pattern) for claim, _ in named):
+        if not any(selected(claim.name, pattern) for claim, _ in named):
             raise InputError(f"no claim is named {pattern!r}; {suggest(pattern, (claim.name for claim, _ in named))}")
-    return [pair for pair in named if not patterns or any(_selected(pair[0].name, pattern) for pattern in patterns)]
+    return [pair for pair in named if not patterns or any(selected(pair[0].name, pattern) for pattern in patterns)]
 
 
-def _selected(name: str, pattern: str) -> bool:
+def selected(name: str, pattern: str) -> bool:
     return (
         name == pattern
         or name.startswith((f"{pattern}.", f"{pattern}["))

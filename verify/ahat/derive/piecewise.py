@@ -7,6 +7,7 @@ atoms are the same object, so a sublayer that undoes another cancels it without 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import lru_cache
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from ahat.errors import Undecided
@@ -163,11 +164,16 @@ def combine(summands: Iterable[tuple[Real, Value]]) -> Value:
         return build.linear((c * d, to_term(value)) for c, d, value in scaled)
 
 
+_add = lru_cache(1 << 16)(build.add)
+
+
 def _combine(summands: Sequence[tuple[Real, Value]]) -> Value:
     if sum(isinstance(value, Split) for _, value in summands) > 2:
         half = len(summands) // 2
-        return lift(build.add, _combine(summands[:half]), _combine(summands[half:]))
+        return lift(_add, _combine(summands[:half]), _combine(summands[half:]))
     weights = [c for c, _ in summands]
+    if weights == [1]:
+        return summands[0][1]
     return lift(lambda *row: build.linear(zip(weights, row, strict=True)), *(value for _, value in summands))
 
 

@@ -183,7 +183,7 @@ class _Proof:
         if self.enumerating:
             index = self._indices(model.alphabet)
             labels = enumerated_labels(
-                Engine(model), self.graph, [[index[k] for k in domain] for domain in self.domains]
+                Engine(model), self.graph, [[index[k] for k in domain] for domain in self.domains], self.assumption
             )
         else:
             run = self._symbolic(model, vocabulary)

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ahat.execute.engine import Engine
-from ahat.prove.graph import TRUE, Graph
+from ahat.prove.graph import TRUE, Graph, Guard
 from ahat.prove.guarded import Cases, merge
+from ahat.prove.simulation import Simulation
 from ahat.prove.symbolic import Labels
 
 WORDS_PER_BATCH = 1 << 14
@@ -27,10 +28,21 @@ def all_words(domains: Sequence[Sequence[int]]) -> Iterator[NDArray[Any]]:
         yield words
 
 
-def enumerated_labels(engine: Engine, graph: Graph, domains: Sequence[Sequence[int]]) -> Labels:
-    """The outputs as guards, so that the rest of a proof is the same as for tables. Input p chooses in domains[p]."""
+def enumerated_labels(engine: Engine, graph: Graph, domains: Sequence[Sequence[int]], assumption: Guard) -> Labels:
+    """The outputs as guards, so that the rest of a proof is the same as for tables. Input p chooses in domains[p].
+
+    A word that misses the assumption is not run, and has no output.
+    """
     names = [*engine.model.readout, None]
-    table = np.concatenate([engine.labels(words) for words in all_words(domains)])
+
+    def labels(words: NDArray[Any], choices: NDArray[Any]) -> NDArray[Any]:
+        admitted = Simulation(graph, len(words), lambda p: choices[:, p]).truths(assumption)
+        own = engine.labels(words[admitted])
+        result = np.full((len(words), own.shape[1]), names.index(None), dtype=own.dtype)
+        result[admitted] = own
+        return result
+
+    table = np.concatenate(list(map(labels, all_words(domains), all_words([range(len(own)) for own in domains]))))
     return [_diagram(graph, column, [{name: TRUE} for name in names], domains) for column in table.T]
 
 

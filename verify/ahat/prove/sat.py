@@ -1,6 +1,7 @@
 """Guards as clauses for CaDiCaL."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import combinations, count
 
 from pysat.solvers import Cadical195
@@ -18,12 +19,15 @@ class Sat:
     finds_first = False
 
     def __init__(self, graph: Graph, shallow: bool = False) -> None:
-        self.graph, self.solver = graph, Cadical195()
+        self.graph = graph
         self._children = graph.above_thresholds if shallow else graph.children
         self._fresh = count(2)
         self._variables = {TRUE: 1}
         self._inputs: dict[int, list[int]] = {}
-        self.solver.add_clause([1])
+
+    @cached_property
+    def solver(self) -> Cadical195:
+        return Cadical195(bootstrap_with=[[1]])
 
     def _literal(self, guard: Guard) -> int:
         return self._variables[guard] if guard > 0 else -self._variables[-guard]

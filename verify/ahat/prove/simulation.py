@@ -37,6 +37,9 @@ class Simulation:
             self._bits[number] = self._evaluate(self.graph.nodes[number])
         return self._known(guard)
 
+    def truths(self, guard: Guard) -> NDArray[np.bool_]:
+        return self._unpack(self.bits(guard)).astype(bool)
+
     def _evaluate(self, node: Is | All | AtLeast) -> int:
         if isinstance(node, All):
             bits = self._bits[TRUE]

@@ -71,7 +71,7 @@ class Solver:
 
     def _decide(self, guards: Sequence[Guard], most: int | None) -> tuple[bool | None, Backend | None]:
         """The answer, and the back end that has a witness."""
-        for effort in range(1, (MOST_EFFORT if most is None else most) + 1):
+        for effort in range((MOST_EFFORT if most is None else most) + 1):
             for backend in list(self.backends):
                 if (answer := backend.satisfiable(guards, effort)) is not None:
                     self.used[backend.name] = None
@@ -145,7 +145,7 @@ class Solver:
     def examples(self, goal: Guard, most: int) -> list[Assignment]:
         """Some assignments that meet the goal, if they are easy to find."""
         if bits := self._sampled(goal):
-            return [self._sample(k) for k in range(SAMPLES) if bits >> k & 1][:most]
+            return [self._sample(k) for k in [k for k in range(SAMPLES) if bits >> k & 1][:most]]
         backend = None if goal == FALSE else self._decide([self.assumption, goal], 1)[1]
         return [backend.witness()] if backend else []
 

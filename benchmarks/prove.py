@@ -59,8 +59,8 @@ def measure(*arguments):
     return Measured(time.perf_counter() - start, cpu_of_children() - cpu, peak / 2**30)
 
 
-def check(*arguments):
-    measured = measure("check", *arguments, "--no-cache", "--timeout", 4 * SECONDS, "--json", "results.json")
+def check(*arguments, seconds=4 * SECONDS):
+    measured = measure("check", *arguments, "--no-cache", "--timeout", seconds, "--json", "results.json")
     return measured, json.loads(Path("results.json").read_text())["claims"]
 
 

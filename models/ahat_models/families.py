@@ -5,6 +5,7 @@ Numbers are written with the most significant bit first.
 
 from collections.abc import Callable, Sequence
 
+from ahat import InputError
 from ahat_models.serialisation import Circuit, Gate
 
 CircuitFamily = Callable[[int], Circuit]  # by the number of inputs
@@ -40,6 +41,8 @@ def _carry(wiring: _Wiring, xs: Sequence[int], ys: Sequence[int]) -> int:
 
 
 def _halves(inputs: int) -> tuple[range, range]:
+    if inputs < 2 or inputs % 2:
+        raise InputError(f"two numbers of one width take 2, 4, 6, ... inputs, not {inputs}")
     return range(1, inputs // 2 + 1), range(inputs // 2 + 1, inputs + 1)
 
 

@@ -46,14 +46,20 @@ class Circuit:
     def inputs(self) -> int:
         return sum(gate.kind == "X" for gate in self.gates)
 
-    def tokens(self, bits: Sequence[int]) -> tuple[str, ...]:
-        """The instance for an input."""
+    def _check(self, bits: Sequence[int]) -> None:
         if len(bits) != self.inputs:
             raise InputError(f"the circuit has {self.inputs} X gates, and was given {len(bits)} bits")
+        if others := [bit for bit in bits if bit not in (0, 1)]:
+            raise InputError(f"a bit is 0 or 1, not {others[0]!r}")
+
+    def tokens(self, bits: Sequence[int]) -> tuple[str, ...]:
+        """The instance for an input."""
+        self._check(bits)
         return (*(str(int(bit)) for bit in bits), *(token for gate in self.gates for token in gate.tokens()))
 
     def rounds(self, bits: Sequence[int], strict: bool = False) -> Iterator[list[bool | None]]:
         """Each gate's value before the first round and after each that settles one. None is not yet known."""
+        self._check(bits)
         remaining = iter(bits)
         values = [bool(next(remaining)) if gate.kind == "X" else None for gate in self.gates]
         while True:

@@ -11,16 +11,14 @@ from ahat_models.serialisation import SECOND_EXAMPLE, generate, instances, parse
 from ahat_specs.ledger import Defect, Entry
 
 # Bits, then gates with their pointers; one bit for each X. Cycles are allowed.
-WELL_FORMED = """
-    number(n) > 0
+WELL_FORMED = """number(n) > 0
     and count(i: Q_X(i)) = count(i: number(i) = 0)
     and forall i.
         (Q_0(i) -> number(i) = 0)
         and (Q_X(i) -> not Q_1(i + 1) and not Q["&"](i + 1))
         and (operation(i) -> Q["&"](i + 1))
         and (Q_NOT(i) -> count(j: argument(i, j)) = 1)
-        and (Q["&"](i) -> number(i) > 0 and 1 <= pointer(i) and pointer(i) <= number(n))
-"""
+        and (Q["&"](i) -> number(i) > 0 and 1 <= pointer(i) and pointer(i) <= number(n))"""
 WITHIN = (
     "within[0](i) := Q_X(i)",
     "within[t+1](i) := Q_X(i) or operation(i) and forall j. argument(i, j) -> within[t](target(j))",
@@ -66,6 +64,9 @@ def repaired(says: Any, *more: str, n: Any = 5, thorough: Any = 16) -> Claim:
 
 
 output = repaired("value[n](last_gate) = 1", n=range(8), thorough=(*range(17), 33))
+counts_its_ones = repaired(
+    Equals("z", "first(j in 1..n + 1: j > i and not Q_1(j)) - i - 1", where='Q["&"](i)'), thorough=(16, 33)
+)
 fetches_its_gate = repaired(Attends("fetched", to="j = target(i)", where='Q["&"](i)'))
 gathers_its_arguments = repaired(Attends("true", to="argument(i, j)", where="operation(i)"))
 follows_the_evaluation = repaired(Equals("v", "value[t](i)"))
@@ -112,6 +113,7 @@ LEDGER = [
             f"circuit.{name}"
             for name in (
                 "output",
+                "counts_its_ones",
                 "fetches_its_gate",
                 "gathers_its_arguments",
                 "follows_the_evaluation",

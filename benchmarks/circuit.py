@@ -1,0 +1,99 @@
+"""The reach of the proof of Lemma 7, through the command and without the cache. Exits 1 if a target is missed.
+
+python benchmarks/circuit.py [reach] [inner] [large] [mutants] [--mutants 60]
+"""
+
+import argparse
+import platform
+import random
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import chdir
+
+import psutil
+from prove import check
+
+import ahat
+from ahat import reference
+from ahat_models.circuit import circuit
+from ahat_models.serialisation import instances, parse
+from ahat_specs import circuit_spec
+from ahat_specs.mutants import mutant
+
+REACH = {"0..16": 30, "33": 600}  # seconds
+LISTED = 16
+MUTANT_SIZES, MUTANT_ROUNDS, MUTANT_SECONDS = (5, 7, 9), 2, 30
+
+
+def reach(_):
+    for sizes, target in REACH.items():
+        measured, (claim,) = check("--claim", "circuit.output", "--n", sizes, seconds=600)
+        met = claim["verdict"] == "proved" and measured.seconds <= target and measured.gigabytes <= 8
+        yield f"circuit.output, n = {sizes}", f"{claim['verdict']} in {measured}", met
+    words = list(instances(LISTED))
+    sample, engine = random.Random(0).sample(words, 2000), ahat.Engine(circuit)
+    engine.run(sample[:1])
+    start = time.process_time()
+    engine.run(sample)
+    seconds = (time.process_time() - start) * len(words) / len(sample)
+    yield f"  running the {len(words):,} instances of {LISTED} tokens", f"about {seconds:.0f} s of CPU", True
+
+
+def inner(_):
+    for name, claim in vars(circuit_spec).items():
+        if isinstance(claim, ahat.Claim) and claim.thorough and name != "output":
+            n = max(claim.thorough)
+            measured, (result,) = check("--claim", f"circuit.{name}", "--n", n, seconds=claim.timeout or 300)
+            yield f"circuit.{name}, n = {n}", f"{result['verdict']} in {measured}", result["verdict"] == "proved"
+
+
+def large(_):
+    measured, (claim,) = check("--claim", "circuit.large", "--test", 200, seconds=circuit_spec.large.timeout or 300)
+    samples = claim["lengths"][0].get("samples")
+    yield "circuit.large, 200 gates", f"{claim['verdict']} in {measured}; {samples}", claim["verdict"] == "tested"
+
+
+def fate(model):
+    """Each size is tried until one is not proved. The reference runs every instance of a size that is."""
+    claim = ahat.Claim(model, f"value[{MUTANT_ROUNDS}](last_gate) = 1", over=circuit_spec.by_tokens)
+    memory = reference.Memory()
+    for n in MUTANT_SIZES:
+        (result,) = ahat.verify(claim, n=n, timeout=MUTANT_SECONDS, jobs=1, cache=False).claims
+        if result.verdict != "proved":
+            return "internal error" if result.lengths[0].internal_error else result.verdict
+        for word in instances(n):
+            (bits, parsed), (*_, (_, stream)) = parse(word), reference.stages(model, word, memory)
+            expected = parsed.evaluate(bits) is True and parsed.depth <= MUTANT_ROUNDS
+            if reference.read_out(model, model.extent(n), stream) != str(int(expected)):
+                return "proved, but wrong"
+    return "proved, and right"
+
+
+def mutants(options):
+    original, fates = circuit.variant(rounds=str(MUTANT_ROUNDS)).build(), Counter()
+    for seed in range(options.mutants):
+        change, model = mutant(original, seed)
+        fates[own := fate(model)] += 1
+        yield f"  {seed}: {change}", own, own in ("refuted", "unknown", "proved, and right")
+    yield f"{options.mutants} mutants", "; ".join(f"{count} {own}" for own, count in fates.most_common()), True
+
+
+def main():
+    parts = {part.__name__: part for part in (reach, inner, large, mutants)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", choices=[[], *parts])
+    parser.add_argument("--mutants", type=int, default=60)
+    options, missed = parser.parse_args(), False
+    print(f"{platform.machine()}, {psutil.cpu_count()} cores, Python {platform.python_version()}")
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        for name in options.parts or parts:
+            for title, figure, met in parts[name](options):
+                print(f"{title:60} {figure}{'' if met else '  MISSED'}", flush=True)
+                missed |= not met
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

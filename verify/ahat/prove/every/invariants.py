@@ -13,7 +13,7 @@ from flint import fmpz_mat
 from ahat.logic import build
 from ahat.logic.terms import Bound, Op, Term
 from ahat.prove.every import rules
-from ahat.prove.every.rules import K, Range
+from ahat.prove.every.rules import K, Prefix, Range
 from ahat.prove.every.smt import Theory, ask, steps_taken
 
 RESOURCES = 2_000_000  # of Z3's steps, for one question
@@ -74,6 +74,19 @@ def _shifts(dividend: Term, divisor: Term) -> list[Term]:
     return [term for term in own if term.free == K.free] + others
 
 
+def _only_searched(theory: Theory, inside: Sequence[Term]) -> list[Prefix]:
+    """Where a goal sets searches against each other, what matters is which of them have found something so far."""
+
+    def key(counted: Prefix) -> object:
+        return theory.number(build.bind(counted.count, {K.data[0]: build.LENGTH}), {})  # equivalent counts share it
+
+    sums = [arg for term in inside if term.op is not Op.POS for arg in term.args if arg.op is Op.SUM]
+    found = [rules.as_prefixes(Range(own.data, *own.args)) for own in sums if own.args[2].boolean]
+    compared = {key(own[0]) for own in found if own}
+    searched = [own for own in list(theory.prefixes) if key(own) not in compared]
+    return searched if len(searched) > 1 else []
+
+
 def infer(theory: Theory, goal: Term, finite: Sequence[Term], letters: int, fine: bool) -> Term | None:
     """An invariant in K that seems inductive. `finite` are terms in K with few values, such as an automaton's state.
 
@@ -81,7 +94,8 @@ def infer(theory: Theory, goal: Term, finite: Sequence[Term], letters: int, fine
     """
     theory.count_the_searches()
     counted, inside = list(theory.prefixes), _subterms([goal])
-    counts = [own.count for own in counted]
+    searched = [] if fine else _only_searched(theory, inside)
+    counts = [own.count for own in counted if own not in searched]
     divisions = [t.args for t in inside if t.op in (Op.DIV, Op.MOD) and not t.args[1].free]
     unknown = list(dict.fromkeys(divisor for _, divisor in divisions if divisor.op is not Op.CONST))
     quotients = [build.floor_divide(x, divisor) for dividend, divisor in divisions for x in _shifts(dividend, divisor)]
@@ -93,7 +107,7 @@ def infer(theory: Theory, goal: Term, finite: Sequence[Term], letters: int, fine
         sorted({0, 1, -1, *(s * c + d for c in constants for s in (1, -1) for d in (-1, 0, 1))}) if fine else [-1, 0, 1]
     )
     tests = [build.less(K, build.ZERO), build.positive(K), build.less(build.LENGTH, K), *finite]
-    tests += [build.less(divisor, K) for divisor in unknown]
+    tests += [build.less(divisor, K) for divisor in unknown] + [build.positive(own.count) for own in searched]
     if fine:
         tests += [build.letter(K, letters), *(own.has(K) for own in counted), *map(build.positive, counts)]
     if finite and any(t.op is Op.FIND for t in inside):

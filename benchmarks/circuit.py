@@ -13,7 +13,6 @@ from collections import Counter
 from contextlib import chdir
 
 import psutil
-from prove import check
 
 import ahat
 from ahat import reference
@@ -21,10 +20,11 @@ from ahat_models.circuit import circuit
 from ahat_models.serialisation import instances, parse
 from ahat_specs import circuit_spec
 from ahat_specs.mutants import mutant
+from prove import check
 
 REACH = {"0..16": 30, "33": 600}  # seconds
 LISTED = 16
-MUTANT_SIZES, MUTANT_ROUNDS, MUTANT_SECONDS = (5, 7, 9), 2, 30
+MUTANT_SIZES, MUTANT_ROUNDS, MUTANT_SECONDS = (5, 7), 2, 120
 
 
 def reach(_):

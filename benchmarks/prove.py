@@ -53,7 +53,7 @@ def measure(*arguments):
     while process.poll() is None:
         with suppress(psutil.Error):
             peak = max(peak, sum(own.memory_info().rss for own in (process, *process.children())))
-        time.sleep(0.01)
+        time.sleep(max(0.01, min((time.perf_counter() - start) / 100, 0.5)))
     if process.returncode not in (0, 1, 3):
         sys.exit(f"ahat {arguments[0]} exited with {process.returncode}")
     return Measured(time.perf_counter() - start, cpu_of_children() - cpu, peak / 2**30)

@@ -169,14 +169,14 @@ def test_an_assumption_that_no_word_meets_proves_nothing():
 # Hypotheses and unreachable states
 
 
-def test_a_fact_is_not_carried_from_under_its_assumption():
-    """The two claims share the weights, and so the remembered derivation. Without a NOT the hints are right."""
-    model = circuit.variant(defects=("no_not",)).build()
-    claim = Claim(model, "value[n](last_gate) = 1", over=by_tokens)
+@pytest.mark.parametrize("means", ["i", None])
+def test_a_fact_is_not_carried_from_under_its_assumption(means):
+    """The claims share the weights, and so a derivation. Without an a, the hint is right and one key wins."""
+    model = with_hint(stray_keys.build(), "key", means)
     for _ in range(2):
-        (narrow,) = decide(replace(claim, assume="forall i. not Q_NOT(i)"), [5])
+        (narrow,) = decide(Claim(model, "true", assume="forall i. Q_b(i)"), [3])
         assert (narrow.verdict, narrow.notes) == ("proved", [])
-        assert outcomes(claim, [5]) == [("0", "X", "NOT", "&", "1")]
+        assert outcomes(Claim(model, "true", assume="Q_b(1)"), [3]) == [tuple("baa")]
 
 
 def marks(start, step):
@@ -196,7 +196,8 @@ def marks(start, step):
 def test_a_step_that_fails_from_an_unreachable_state_refutes_nothing():
     """The hint's step forgets a mark that has neither an a nor a mark beside it. No run has such a mark."""
     model = marks("Q_a(i)", "Q_a(i) or i > 0 and seen[t](i - 1)")
-    assert outcomes(Claim(model, "exists i. Q_a(i)"), [5]) == ["proved"]
+    (result,) = decide(Claim(model, "exists i. Q_a(i)"), [5])
+    assert (result.verdict, result.notes) == ("proved", [])
     assert outcomes(Claim(model, Equals("seen", "seen[t](i)")), [5]) == ["proved"]
 
 

@@ -175,7 +175,7 @@ LEDGER = [
             Defect(
                 "An X gathers another gate's arguments",
                 "gap",
-                "Every gate token runs the averaging head. An X has no arguments, gets the nearest gate's, and takes ⊥.",
+                "Every gate runs the averaging head. An X has no arguments, gets the nearest gate's, and takes ⊥.",
                 "Let an X attend to itself, and leave its value alone.",
                 "circuit.inputs_gather",
             ),
@@ -194,8 +194,9 @@ LEDGER = [
                 "circuit.half_is_not_most",
             ),
         ],
-        "The claims assume a well-formed instance: one bit for each X, an argument for every other gate and exactly one "
-        "for NOT, and pointers to gates that exist. Cycles are allowed. With every step as printed the paper's second "
-        "example fails too (`circuit.as_printed`). One token 1 serves as input bit and as pointer digit without a clash.",
+        "The claims assume a well-formed instance: one bit for each X, an argument for every other gate and exactly "
+        "one for NOT, and pointers to gates that exist. Cycles are allowed. With every step as printed the paper's "
+        "second example fails too (`circuit.as_printed`). One token 1 serves as input bit and as pointer digit without "
+        "a clash.",
     )
 ]

@@ -54,7 +54,7 @@ def prove(instance: Instance, backend: BackendName = "auto", export: bool = Fals
     domains = letter_domains(instance)
     words = prod(map(len, domains))
     feasible = words <= (MOST_ENUMERATED if instance.against else MOST_JUDGED)
-    budget = 5000 + words * len(instance.extent.positions) * (1 if instance.against else 20)
+    budget = words * len(instance.extent.positions) * (1 if instance.against else 20)
     try:
         return _Proof(instance, domains, backend, budget if feasible else inf).run(export)
     except TooLarge:
@@ -124,7 +124,9 @@ class _Proof:
         self.tables = Tables(self.solver, inf)
         self.claim_side = Encoder(self.tables, self.letters, instance.extent)
         self.assumption = self.claim_side.truth(instance.assumption, {})
-        self.tables.budget = budget
+        # The batch engine would run only the words that meet the assumption, after a cheap test of each.
+        share = max(self.solver.share(self.assumption), 1 / 128) if instance.against and budget < inf else 1
+        self.tables.budget = 5000 + budget * share
         self.outcome = Outcome()
         self.compared: tuple[Labels, Labels] | None = None
 

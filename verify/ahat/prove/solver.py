@@ -96,6 +96,10 @@ class Solver:
     def _sampled(self, goal: Guard) -> int:
         return self.simulation.bits(goal) & self.simulation.bits(self.assumption)
 
+    def share(self, guard: Guard) -> float:
+        """Of the samples, how many meet a guard."""
+        return self.simulation.bits(guard).bit_count() / SAMPLES
+
     def _sample(self, k: int) -> Assignment:
         return [int(self._column(input_)[k]) for input_ in range(len(self.graph.sizes))]
 

@@ -32,8 +32,8 @@ def attempt(claim, filtered=True, hurried=False):
     statement = Statement(claim.frozen(), *claim.sweep[0])
     with ExitStack() as patches:
         if hurried:
-            patches.enter_context(patch.multiple(facts, QUICK=((2, 100_000),), PATIENT=((1, 30_000),)))
-            patches.enter_context(patch.multiple(invariants, RESOURCES=100_000, BUDGET=300_000))
+            patches.enter_context(patch.multiple(facts, QUICK=((1, 100_000), (2, 250_000)), PATIENT=((1, 30_000),)))
+            patches.enter_context(patch.multiple(invariants, RESOURCES=300_000, BUDGET=2_000_000))
             patches.enter_context(patch.object(facts.Facts, "_suspect", lambda *_: None))
         try:
             samples = [word for n in (3, 4, 5, 8) if filtered for word in examples(Instance(statement, n, n), 4)]

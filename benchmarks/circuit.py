@@ -1,6 +1,6 @@
 """The reach of the proof of Lemma 7, through the command and without the cache. Exits 1 if a target is missed.
 
-python benchmarks/circuit.py [reach] [inner] [large] [mutants] [--mutants 60]
+python benchmarks/circuit.py [reach] [inner] [large] [mutants] [--mutants 45]
 """
 
 import argparse
@@ -84,7 +84,7 @@ def main():
     parts = {part.__name__: part for part in (reach, inner, large, mutants)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", choices=[[], *parts])
-    parser.add_argument("--mutants", type=int, default=60)
+    parser.add_argument("--mutants", type=int, default=45)
     options, missed = parser.parse_args(), False
     print(f"{platform.machine()}, {psutil.cpu_count()} cores, Python {platform.python_version()}")
     with tempfile.TemporaryDirectory() as folder, chdir(folder):

@@ -65,7 +65,7 @@ class Facts:
         self.opaque = ways[0][0].opaque
         bare = [self._theory(goal, (), given)] if near else []
         # Where all that is counted are prefixes, an invariant is the likelier proof.
-        early = QUICK if not _searches(goal, True) or self.finite or ways[0][0].divides else QUICK + PATIENT[:1]
+        early = QUICK if not _searches(goal, True) or self.finite else QUICK + PATIENT[:1]
         for depth, resources in early:
             yield from (ask(theory.solver(depth, resources), formula) for theory, formula in (*bare, *ways))
         for fine in (False, True) if thorough else (False,):

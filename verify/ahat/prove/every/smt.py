@@ -153,7 +153,8 @@ class Theory:
         self.assume(rules.counting(members))
         for other in self._counted:
             self.assume([*rules.comparison(members, other), *rules.comparison(other, members)])
-        self.assume(rules.comparison(members, members) if members.count.free else ())
+        # It pairs every two uses of a count, which swamps a shallow search.
+        self.assume(own._replace(cost=3) for own in rules.comparison(members, members) if members.count.free)
         self._counted.append(members)
 
     def count_the_searches(self) -> None:

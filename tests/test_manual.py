@@ -15,7 +15,10 @@ ROOT = Path(__file__).parent.parent
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", *(f"docs/{name}.md" for name in ("tutorial", "formulas", "claims", "compilers", "every-length"))],
+    [
+        "README.md",
+        *(f"docs/{name}.md" for name in ("tutorial", "formulas", "claims", "circuits", "compilers", "every-length")),
+    ],
 )
 def test_examples(page, tmp_path, monkeypatch, capfd):
     blocks = re.findall(r"^```(python|console)\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)

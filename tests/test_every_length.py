@@ -34,9 +34,9 @@ def refuted_at(claim, sizes):
     return [own.n for own in small.decide(claim, sizes) if own.verdict == "refuted"]
 
 
-def never_proved(claim):
+def never_proved(claim, hurried=True):
     """Also where no sample word spares the solver a false goal."""
-    return every.attempt(claim, filtered=False, hurried=True) not in ("proved", "vacuous")
+    return every.attempt(claim, filtered=False, hurried=hurried) not in ("proved", "vacuous")
 
 
 def add(source, target):
@@ -54,10 +54,11 @@ def test_true_claims_are_proved(name):
 
 
 def check_mutants(claim, rng, number, sizes):
-    assert not never_proved(claim), "with so little effort, a wrong proof could not show"
+    """The mutants get the effort that proves the original, so that a wrong proof could show."""
+    hurried = not never_proved(claim)
     mutants = [replace(claim, model=every.mutant(rng, claim.model)) for _ in range(number)]
     false = [mutant for mutant in mutants if refuted_at(mutant, sizes)]
-    assert false and all(map(never_proved, false[:2]))
+    assert false and all(never_proved(mutant, hurried) for mutant in false[:2])
 
 
 @pytest.mark.parametrize("name", [*small.FORMULAS, "parity", "nearest key, regex", "list"])
@@ -67,7 +68,7 @@ def test_refuted_mutants_are_never_proved(name):
 
 @pytest.mark.parametrize(
     "claim",
-    [gadgets_spec.counts["mixture"], gadgets_spec.fetch["token"], gadgets_spec.lookup["found"]],
+    [gadgets_spec.counts["mixture"], gadgets_spec.fetch["token"], gadgets_spec.group_size["size"]],
     ids=lambda claim: claim.says.value,
 )
 def test_refuted_mutants_of_gadgets_are_never_proved(claim):

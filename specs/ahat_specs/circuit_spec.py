@@ -63,7 +63,7 @@ def repaired(says: Any, *more: str, n: Any = 5, thorough: Any = 16) -> Claim:
     return Claim(circuit, says, over=by_tokens, definitions=more, n=n, thorough=thorough, timeout=600, cite="Lemma 7")
 
 
-output = repaired("value[n](last_gate) = 1", n=range(8), thorough=(*range(17), 33))
+output = repaired("value[n](last_gate) = 1", n=range(8), thorough=(*range(17), 33, "all"))
 counts_its_ones = repaired(
     Equals("z", "first(j in 1..n + 1: j > i and not Q_1(j)) - i - 1", where='Q["&"](i)'), thorough=(16, 33)
 )

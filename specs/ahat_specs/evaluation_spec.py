@@ -6,7 +6,9 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from ahat import Claim, Family
+from ahat import Claim, Family, classify, weights
+from ahat_models.causal import to_causal
+from ahat_models.causal.encoders import with_loops
 from ahat_models.circuit import circuit
 from ahat_models.families import CircuitFamily, addition, comparison, negations, parity, reduction, widened
 from ahat_models.serialisation import FIRST_EXAMPLE, SECOND_EXAMPLE, Circuit, Gate
@@ -78,6 +80,13 @@ any_circuit_is_wide = Claim(
     cite="Definition 11",
 )
 
+
+def _exponents() -> str:
+    looped = with_loops(weights(circuit), LOGARITHMIC)
+    mixed, causal = classify(looped), classify(to_causal(looped))
+    return f"({mixed.d}, {mixed.k}) with mixed masks, and ({causal.d}, {causal.k}) once `ahat causal` has converted it"
+
+
 LEDGER = [
     Entry(
         "Appendix B, the serialisation",
@@ -141,5 +150,6 @@ LEDGER = [
                 "evaluation.constant_depth",
             )
         ],
+        f"With logarithmically many rounds, the built evaluator's exponents (d, k) are {_exponents()}.",
     ),
 ]

@@ -12,13 +12,18 @@ SHORT = range(13)
 ODD = Regex("0*1(0|10*1)*")
 DEPTH = 'depth(i) := count(j: j <= i and Q["("](j)) - count(j: j <= i and Q[")"](j))'
 
-majority = Claim(majority_model.majority, "most i. Q_a(i)", n=SHORT, thorough=1024)
+majority = Claim(majority_model.majority, "most i. Q_a(i)", n=SHORT, thorough=(1024, "all"))
 dyck = Claim(
-    dyck_model.dyck, "depth(n) = 0 and forall i. depth(i) >= 0", definitions=DEPTH, n=SHORT, tested=200, thorough=256
+    dyck_model.dyck,
+    "depth(n) = 0 and forall i. depth(i) >= 0",
+    definitions=DEPTH,
+    n=SHORT,
+    tested=200,
+    thorough=(256, "all"),
 )
-palindrome = Claim(palindrome_model.palindrome, "forall i. Q_a(i) <-> Q_a(n + 1 - i)", n=SHORT, thorough=256)
-parity = Claim(parity_model.parity, ODD, n=SHORT, thorough=128)
-reverse = Claim(reverse_model.reverse, Formula("letter(n + 1 - i)", labels="ab"), n=SHORT, thorough=256)
+palindrome = Claim(palindrome_model.palindrome, "forall i. Q_a(i) <-> Q_a(n + 1 - i)", n=SHORT, thorough=(256, "all"))
+parity = Claim(parity_model.parity, ODD, n=SHORT, thorough=(128, "all"))
+reverse = Claim(reverse_model.reverse, Formula("letter(n + 1 - i)", labels="ab"), n=SHORT, thorough=(256, "all"))
 
 _looped = doubling_model.doubling
 doubling = {

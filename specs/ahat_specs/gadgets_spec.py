@@ -1,6 +1,7 @@
 """The contract of each gadget, at every position of a small construction that uses it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from ahat import Claim, Construction, DistinctKeys, Equals, Holds, InnerProperty, OneWinner, OwnKeyWins, ScratchIsZero
 from ahat_models import gadgets
@@ -19,7 +20,9 @@ DEFINITIONS = (
 QUICK = (0, 1, 2, 7)
 
 
-def contract(model: Construction, *others: InnerProperty, reach: int = 64, **terms: str) -> dict[str, Claim]:
+def contract(
+    model: Construction[Any, Any], *others: InnerProperty, reach: Any = (64, "all"), **terms: str
+) -> dict[str, Claim]:
     """A claim for each named value, that it equals its term, and one for each other property."""
     properties = {name: Equals(name, term) for name, term in terms.items()} | {type(p).__name__: p for p in others}
     return {
@@ -27,7 +30,7 @@ def contract(model: Construction, *others: InnerProperty, reach: int = 64, **ter
     }
 
 
-def label(model: Construction, value: str, *cases: Sequence[str]) -> str:
+def label(model: Construction[Any, Any], value: str, *cases: Sequence[str]) -> str:
     """The term for a symbol that has the first label whose condition holds, and otherwise the last."""
     labels = model.build().hints.values[value].labels
     *conditional, (last,) = cases
@@ -36,7 +39,7 @@ def label(model: Construction, value: str, *cases: Sequence[str]) -> str:
     )
 
 
-def token_at(model: Construction, value: str, position: str, otherwise: str = "$") -> str:
+def token_at(model: Construction[Any, Any], value: str, position: str, otherwise: str = "$") -> str:
     return label(model, value, ("a", f"Q_a({position})"), ("b", f"Q_b({position})"), (otherwise,))
 
 
@@ -78,7 +81,7 @@ lookup = contract(
 lookup_pair = contract(gadgets.lookup_pair, place="if i > 2 and a(i) = a(i - 2) + 1 then i - 2 else -1")
 first_and_last = contract(gadgets.first_and_last, first_b="first_b(i)", last_b="last_b(i)")
 first_and_last_match = contract(
-    gadgets.first_and_last_match, run_start="first(j: in_run(i, j))", run_end="last(j: in_run(i, j))"
+    gadgets.first_and_last_match, reach=64, run_start="first(j: in_run(i, j))", run_end="last(j: in_run(i, j))"
 )
 quantifiers = contract(
     gadgets.quantifiers,
@@ -96,4 +99,4 @@ add = contract(gadgets.add, reach=32, total="min(first_a(i) + first_b(i), i)")
 subtract = contract(gadgets.subtract, reach=32, difference="max(last_a(i) - last_b(i), 0)")
 multiply = contract(gadgets.multiply, reach=32, product="min(a(i) * b(i), i)")
 overwrite = contract(gadgets.overwrite, Holds("x(i) = 0 and y(i) = 0"), b_count="b(i)")
-state = contract(gadgets.state, ScratchIsZero(), counter="count(j: i - t < j and j <= i and Q_a(j))")
+state = contract(gadgets.state, ScratchIsZero(), reach=64, counter="count(j: i - t < j and j <= i and Q_a(j))")

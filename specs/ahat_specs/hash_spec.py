@@ -10,11 +10,11 @@ GAP = Holds(f"count(j in 0..N: 2 * (i * i + 1) * (j * j + 1) * (1 - {PRODUCT}) <
 _printed = layer_norm_hash.variant(square_length=2)
 
 as_printed = Claim(_printed, ONLY_ITSELF, n=0, expect="refuted", cite="Definition 3")
-product_is_one = Claim(layer_norm_hash, ONLY_ITSELF, n=(0, 1, 8), thorough=64, cite="Definition 3")
-gap = Claim(layer_norm_hash, GAP, n=(0, 1, 8), thorough=64, cite="Definition 3")
-distinct = Claim(layer_norm_hash, DistinctKeys("own"), n=(0, 1, 8), thorough=64, cite="Definition 3")
-own_key_wins = Claim(layer_norm_hash, OwnKeyWins("own"), n=(0, 1, 8), thorough=64, cite="Definition 3")
-own_key_wins_as_printed = Claim(_printed, OwnKeyWins("own"), n=8, thorough=64, cite="Definition 3")
+product_is_one = Claim(layer_norm_hash, ONLY_ITSELF, n=(0, 1, 8), thorough=(64, "all"), cite="Definition 3")
+gap = Claim(layer_norm_hash, GAP, n=(0, 1, 8), thorough=(64, "all"), cite="Definition 3")
+distinct = Claim(layer_norm_hash, DistinctKeys("own"), n=(0, 1, 8), thorough=(64, "all"), cite="Definition 3")
+own_key_wins = Claim(layer_norm_hash, OwnKeyWins("own"), n=(0, 1, 8), thorough=(64, "all"), cite="Definition 3")
+own_key_wins_as_printed = Claim(_printed, OwnKeyWins("own"), n=8, thorough=(64, "all"), cite="Definition 3")
 
 LEDGER = [
     Entry(

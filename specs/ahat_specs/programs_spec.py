@@ -21,14 +21,14 @@ _BALANCES = [
     for name, (a, b) in (("round", "()"), ("curly", "{}"))
 ]
 meant = {
-    "reverse": Claim(programs.reverse, Formula("letter(n + 1 - i)", labels="abcd"), n=QUICK, thorough=32),
+    "reverse": Claim(programs.reverse, Formula("letter(n + 1 - i)", labels="abcd"), n=QUICK, thorough=(32, "all")),
     "sort": Claim(programs.sort, Formula("first(k in 1..4: count(j: letter(j) < k) >= i)"), n=QUICK, thorough=12),
     "shuffle_dyck": Claim(
         programs.shuffle_dyck,
         "i >= 1 and round(n) = 0 and curly(n) = 0 and forall j. round(j) >= 0 and curly(j) >= 0",
         definitions=_BALANCES,
         n=QUICK,
-        thorough=32,
+        thorough=(32, "all"),
     ),
     "anbncn": Claim(
         programs.anbncn,

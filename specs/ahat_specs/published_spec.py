@@ -39,9 +39,12 @@ def balanced(pair: str) -> str:
 
 
 dyck = {
-    "output": Claim(cookbook.dyck, balanced("()"), **NONEMPTY, thorough=128),
+    "output": Claim(cookbook.dyck, balanced("()"), **NONEMPTY, thorough=(128, "all")),
     "shuffle": Claim(
-        cookbook.dyck.variant(pairs=("()", "[]")), f"{balanced('()')} and {balanced('[]')}", **NONEMPTY, thorough=32
+        cookbook.dyck.variant(pairs=("()", "[]")),
+        f"{balanced('()')} and {balanced('[]')}",
+        **NONEMPTY,
+        thorough=(32, "all"),
     ),
     "one_layer": Claim(cookbook.dyck.variant(layers=1), balanced("()"), **CONTROL),
 }
@@ -66,11 +69,13 @@ induction = {
 _LATEST = "Q_a(last(j: j <= i and not Q_c(j)))"
 _CHOSEN = "if letter(i) >= 4 then letter(i) // 2 % 2 else letter(i) % 2"
 gadgets = {
-    "lookup": Claim(cookbook.lookup, Attends("fetched", to="j = i"), n=QUICK, thorough=256),
-    "first_position": Claim(cookbook.first_position, "i = 1", n=QUICK, thorough=256),
-    "predecessor": Claim(cookbook.predecessor, "Q_a(max(i - 1, 1))", n=QUICK, thorough=256),
-    "rightmost": Claim(cookbook.rightmost, _LATEST, n=QUICK, thorough=64),
-    "rightmost_by_reciprocal": Claim(cookbook.rightmost.variant(bonus="-1 / i"), _LATEST, n=QUICK, thorough=64),
+    "lookup": Claim(cookbook.lookup, Attends("fetched", to="j = i"), n=QUICK, thorough=(256, "all")),
+    "first_position": Claim(cookbook.first_position, "i = 1", n=QUICK, thorough=(256, "all")),
+    "predecessor": Claim(cookbook.predecessor, "Q_a(max(i - 1, 1))", n=QUICK, thorough=(256, "all")),
+    "rightmost": Claim(cookbook.rightmost, _LATEST, n=QUICK, thorough=(64, "all")),
+    "rightmost_by_reciprocal": Claim(
+        cookbook.rightmost.variant(bonus="-1 / i"), _LATEST, n=QUICK, thorough=(64, "all")
+    ),
     "conditional": Claim(cookbook.conditional, Equals("chosen", _CHOSEN), n=(1, 2)),
 }
 misused = {
@@ -108,7 +113,7 @@ tie_breaker = {
     "latest": Claim(_tape, _LAST_VISIT, definitions=_TAPE, n=(1, 2, 7), thorough=16),
     "miss": Claim(_tape, "visited(i)", definitions=_TAPE, n=(1, 2, 7), thorough=16),
     "far_origin": Claim(_tape.variant(origin=5), _LAST_VISIT, definitions=_TAPE, n=range(4, 8), expect="refuted"),
-    "gap": Claim(chain_of_thought.neighbours, Holds(_GAP, where="i >= 2"), n=16, thorough=200),
+    "gap": Claim(chain_of_thought.neighbours, Holds(_GAP, where="i >= 2"), n=16, thorough=(200, "all")),
     "gap_at_one": Claim(chain_of_thought.neighbours, Holds(_GAP, where="i >= 1"), n=1, expect="refuted"),
 }
 

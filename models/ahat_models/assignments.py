@@ -125,7 +125,7 @@ class Causal(Assignments):
     def __init__(self, m: Builder, k: int, region: Flag, copies: int = 1) -> None:
         self.m = m
         length, unit = self.length.fraction
-        n = length + m.is_start  # positive everywhere
+        n: Raw = length + m.is_start  # positive everywhere
 
         def every(step: Raw, marks: Flag) -> Flag:
             """The first mark and every step-th after it: those whose number less 1, over the step, is a position."""

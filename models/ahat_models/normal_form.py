@@ -33,8 +33,8 @@ def _power_of_two(u: Syntax, low: int) -> Syntax:
 
 def _bit(t: Syntax, u: Syntax) -> Syntax:
     if not t.parts:
-        places = [e + 1 for e in range(max(t.constant, 0).bit_length()) if t.constant >> e & 1]
-        return Syntax("or", (_FALSE, *(_compare(u, "=", place) for place in places)))
+        ones = [e + 1 for e in range(max(t.constant, 0).bit_length()) if t.constant >> e & 1]
+        return Syntax("or", (_FALSE, *(_compare(u, "=", place) for place in ones)))
     largest = max(sum(weight for weight in t.weights if weight > 0), t.constant + 1, 1)
     if largest > LARGEST_BIT_OPERAND:
         raise InputError("formula: the constants in the first argument of bit are limited to 2**64")

@@ -43,8 +43,8 @@ from .logic.expression import Expression as Expression
 from .logic.first_order import FirstOrder as FirstOrder
 from .logic.first_order import Syntax as Syntax
 from .logic.regex import compile_regex as compile_regex
-from .transformer.classify import classify as classify
 from .report.notebook import Trace as Trace
+from .transformer.classify import classify as classify
 from .transformer.file import load as load
 from .transformer.hints import Hint as Hint
 from .transformer.hints import Hints as Hints

@@ -1,8 +1,7 @@
 """Simplifying constructors: the only way to get a term. Each keeps the value for every word and assignment."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
-from functools import reduce
+from functools import cache, reduce
 from math import gcd, inf, lcm
 from typing import Any
 

@@ -67,7 +67,8 @@ def assumptions(claim: ClaimResult, lead: str = "") -> list[str]:
 
 
 def method(claim: ClaimResult) -> str:
-    parts = _distinct(part for own in (claim, *claim.lengths) for part in (own.method or "").split(", "))
+    methods = [claim.method, *(length.method for length in claim.lengths)]
+    parts = _distinct(part for own in methods for part in (own or "").split(", "))
     if samples := [length.samples for length in claim.lengths if length.samples]:
         parts = [part for part in parts if part != "sampling"]
         parts.append(f"{sum(own.total for own in samples):,} samples with seed {samples[0].seed}")

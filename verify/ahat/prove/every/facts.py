@@ -44,7 +44,7 @@ class Facts:
         return theory, formula
 
     def proves(self, goal: Term, given: Sequence[Term] = (), thorough: bool = True) -> bool:
-        """Whether a goal is proved for all values of its variables. `given` are hypotheses, for all values of theirs."""
+        """Whether a goal is proved for all values of its variables. `given` are assumed for all values of theirs."""
         key = goal, *given, *self.rounds
         if key not in self._answers:
             self._answers[key] = goal is build.TRUE or self._proves(goal, given, thorough)
@@ -53,10 +53,7 @@ class Facts:
     def _proves(self, goal: Term, given: Sequence[Term], thorough: bool) -> bool:
         false = self.refuted(goal)
         self.suspects, self.opaque = [], []
-        for answer in () if false else self._attempts(goal, given, thorough):
-            if answer.proved:
-                return True
-        return False
+        return not false and any(answer.proved for answer in self._attempts(goal, given, thorough))
 
     def _attempts(self, goal: Term, given: Sequence[Term], thorough: bool) -> Iterator[Answer]:
         # Every part of the assumption brings instances of its own, so those that speak of other things come last.

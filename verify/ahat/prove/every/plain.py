@@ -17,7 +17,7 @@ MOST_VALUES = 12  # of a summand that is split into one count for each
 
 
 class Plain:
-    """The result has no selector, and N and the round in it are sizes of their own. Every sum in it that can be is a count."""
+    """The result has no selector, N and the round are sizes of their own, and every sum that can be is a count."""
 
     def __init__(self, layout: Layout, extent: OpenExtent) -> None:
         self.layout, self.extent = layout, extent
@@ -111,9 +111,8 @@ def total(name: str, lo: Term, hi: Term, where: Term, value: Term) -> Term:
     """The sum of a value over the positions that meet a condition."""
     if not value.whole or (options := values(value)) is None:
         return build.sum_over(name, lo, hi, build.choose(where, value, ZERO))
-    return build.linear(
-        (x, build.sum_over(name, lo, hi, build.all_of((where, _is(value, x))))) for x in sorted(options) if x != 0
-    )
+    whole = sorted(x for x in options if x != 0)  # type: ignore[type-var]  # flint's stubs omit the order
+    return build.linear((x, build.sum_over(name, lo, hi, build.all_of((where, _is(value, x))))) for x in whole)
 
 
 def _is(term: Term, x: Real) -> Term:

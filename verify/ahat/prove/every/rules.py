@@ -44,7 +44,7 @@ class Range(NamedTuple):
         return all_of((at_most(self.lo, x), at_most(x, self.hi), build.bind(self.condition, {self.name: x})))
 
     @property
-    def count(self) -> Term:
+    def count(self) -> Term:  # type: ignore[override]  # the tuple's own count is never used
         return intern(Op.SUM, self[1:], self.name)
 
     @property
@@ -126,7 +126,7 @@ class Prefix(NamedTuple):
     condition: Term
 
     @property
-    def count(self) -> Term:
+    def count(self) -> Term:  # type: ignore[override]  # the tuple's own count is never used
         return intern(Op.SUM, (ZERO, K, self.condition), _J.data[0])
 
     def between(self, start: Term | None, end: Term) -> Term:

@@ -36,6 +36,9 @@ class Stopped:
     reason: str
 
 
+_CRASHED = Stopped("bug", "the worker crashed")
+
+
 def with_deep_stack(function: Callable[[], R]) -> R:
     outcome: list[Any] = []
 
@@ -123,8 +126,7 @@ class _Worker(Generic[J]):
             except (EOFError, OSError):
                 self.process.join()
                 killed = self.process.exitcode == -9
-                reason = "the system killed the worker, perhaps for its memory" if killed else "the worker crashed"
-                return Stopped("limit" if killed else "bug", reason)
+                return Stopped("limit", "the system killed the worker, perhaps for its memory") if killed else _CRASHED
         if time.monotonic() - self.started > self.seconds:
             return Stopped("limit", f"timed out after {self.seconds:g} s")
         return Stopped("limit", f"used more than {memory / 2**30:.3g} GB of memory") if self.memory() > memory else None
@@ -153,6 +155,7 @@ def run_jobs(
         waiting.setdefault(kind(job), deque()).append((job, seconds))
     busy: list[_Worker[J]] = []
     idle: list[_Worker[J]] = []
+    crashed: list[J] = []
     try:
         while waiting or busy:
             while waiting and len(busy) < workers:
@@ -173,7 +176,12 @@ def run_jobs(
                         worker.kill()
                     else:
                         idle.append(worker)
-                    yield worker.job, outcome
+                    # A native library's own threads can crash by chance, so only a second crash is the job's.
+                    if outcome is _CRASHED and not any(job is worker.job for job in crashed):
+                        crashed.append(worker.job)
+                        waiting.setdefault(kind(worker.job), deque()).appendleft((worker.job, worker.seconds))
+                    else:
+                        yield worker.job, outcome
     finally:
         for worker in (*busy, *idle):
             worker.kill()

@@ -91,7 +91,7 @@ quantifiers = contract(
 )
 group_size = contract(gadgets.group_size, size="count(j: in_run(i, j))")
 divide_by_constant = contract(gadgets.divide_by_constant, quotient="a(i) // 3", remainder="a(i) % 3")
-divide = contract(gadgets.divide, reach=32, quotient="a(i) // (b(n) + 1)", remainder="a(i) % (b(n) + 1)")
+divide = contract(gadgets.divide, reach=(32, "all"), quotient="a(i) // (b(n) + 1)", remainder="a(i) % (b(n) + 1)")
 divide_on_padding = contract(
     gadgets.divide_on_padding, reach=32, quotient="max(i - n, 0) // (b(i) + 1)", remainder="max(i - n, 0) % (b(i) + 1)"
 )

@@ -27,12 +27,13 @@ class Facts:
         self.suspects: list[int] = []  # lengths at which the last goal may be false
         self.opaque: list[Term] = []  # what the last goal held that no rule knows
         self._assumed = list(rules.clauses(assumption))
+        self._eager = False
         self._answers: dict[tuple[Term, ...], bool] = {}
 
     def _theory(
         self, goal: Term, assumed: Sequence[Term], given: Sequence[Term], light: bool = False
     ) -> tuple[Theory, object]:
-        theory = Theory(self.hypotheses, self.rounds, light)
+        theory = Theory(self.hypotheses, self.rounds, light, self._eager)
         variables = [build.var(name) for name in goal.free]
         denied = build.all_of((self.hypotheses, build.negate(goal)))
         formula = theory.formula(denied, variables)
@@ -53,7 +54,16 @@ class Facts:
     def _proves(self, goal: Term, given: Sequence[Term], thorough: bool) -> bool:
         false = self.refuted(goal)
         self.suspects, self.opaque = [], []
-        return not false and any(answer.proved for answer in self._attempts(goal, given, thorough))
+        if false:
+            return False
+        self._eager = False
+        # Some quotients need eager instances, which an assumption's own instances would multiply.
+        divides = not self._assumed and self._theory(goal, (), given)[0].divides
+        for eager in (True, False) if divides else (False,):
+            self._eager = eager
+            if any(answer.proved for answer in self._attempts(goal, given, thorough)):
+                return True
+        return False
 
     def _attempts(self, goal: Term, given: Sequence[Term], thorough: bool) -> Iterator[Answer]:
         # Every part of the assumption brings instances of its own, so those that speak of other things come last.
@@ -62,7 +72,7 @@ class Facts:
         self.opaque = ways[0][0].opaque
         bare = [self._theory(goal, (), given)] if near else []
         # Where all that is counted are prefixes, an invariant is the likelier proof.
-        early = QUICK if not _searches(goal, True) or self.finite else QUICK + PATIENT[:1]
+        early = QUICK if not _searches(goal, True) or self.finite or self._eager else QUICK + PATIENT[:1]
         for depth, resources in early:
             yield from (ask(theory.solver(depth, resources), formula) for theory, formula in (*bare, *ways))
         for fine in (False, True) if thorough else (False,):
@@ -85,7 +95,7 @@ class Facts:
 
     def _invariant(self, goal: Term, fine: bool) -> list[Lemma]:
         def theory() -> Theory:
-            return Theory(self.hypotheses, [K] if self.finite else (), light=True)
+            return Theory(self.hypotheses, [K] if self.finite else (), light=True, eager=self._eager)
 
         searching = theory()
         searching.formula(goal)

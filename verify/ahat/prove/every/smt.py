@@ -66,9 +66,10 @@ def _is_moving_prefix(count: Term) -> bool:
 class Theory:
     """The functions that some goals use, with the lemmas about them."""
 
-    def __init__(self, hypotheses: Term, rounds: Sequence[Term] = (), light: bool = False) -> None:
-        """States are unfolded in these rounds. A `light` theory does not compare a count at two positions."""
-        self.hypotheses, self.rounds, self.light = hypotheses, rounds, light
+    def __init__(self, hypotheses: Term, rounds: Sequence[Term] = (), light: bool = False, eager: bool = False) -> None:
+        """States are unfolded in these rounds. A `light` theory does not compare a count at two positions, and an
+        `eager` one compares a count with itself even in a shallow search."""
+        self.hypotheses, self.rounds, self.light, self.eager = hypotheses, rounds, light, eager
         self.axioms: list[Any] = []
         self.prefixes: list[Prefix] = []
         self.ranges: dict[Range, set[str]] = {}  # with the ways in which each is used
@@ -154,7 +155,8 @@ class Theory:
         for other in self._counted:
             self.assume([*rules.comparison(members, other), *rules.comparison(other, members)])
         # It pairs every two uses of a count, which swamps a shallow search.
-        self.assume(own._replace(cost=3) for own in rules.comparison(members, members) if members.count.free)
+        cost = 1 if self.eager else 3
+        self.assume(own._replace(cost=cost) for own in rules.comparison(members, members) if members.count.free)
         self._counted.append(members)
 
     def count_the_searches(self) -> None:

@@ -4,15 +4,10 @@ python benchmarks/circuit.py [reach] [inner] [large] [mutants] [--mutants 45]
 """
 
 import argparse
-import platform
 import random
 import sys
-import tempfile
 import time
 from collections import Counter
-from contextlib import chdir
-
-import psutil
 
 import ahat
 from ahat import reference
@@ -20,7 +15,7 @@ from ahat_models.circuit import circuit
 from ahat_models.serialisation import instances, parse
 from ahat_specs import circuit_spec
 from ahat_specs.mutants import mutant
-from prove import check
+from prove import check, report
 
 REACH = {"0..16": 30, "33": 600}  # seconds
 LISTED = 16
@@ -85,14 +80,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", choices=[[], *parts])
     parser.add_argument("--mutants", type=int, default=45)
-    options, missed = parser.parse_args(), False
-    print(f"{platform.machine()}, {psutil.cpu_count()} cores, Python {platform.python_version()}")
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        for name in options.parts or parts:
-            for title, figure, met in parts[name](options):
-                print(f"{title:60} {figure}{'' if met else '  MISSED'}", flush=True)
-                missed |= not met
-    return int(missed)
+    return report(parts, parser.parse_args())
 
 
 if __name__ == "__main__":

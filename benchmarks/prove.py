@@ -124,6 +124,18 @@ def exported(_):
         yield f"{name}, n = {arguments[-1]}", f"original {original}; exported {loaded}", met
 
 
+def report(parts, options):
+    """Runs the chosen parts in an empty folder. The status is 1 if a target is missed."""
+    print(f"{platform.machine()}, {psutil.cpu_count()} cores, Python {platform.python_version()}")
+    missed = False
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        for name in options.parts or parts:
+            for title, figure, met in parts[name](options):
+                print(f"{title:60} {figure}{'' if met else '  MISSED'}", flush=True)
+                missed |= not met
+    return int(missed)
+
+
 def main():
     parts = {part.__name__: part for part in (reach, late, start, gadgets, exported)}
     parser = argparse.ArgumentParser(description=__doc__)
@@ -132,14 +144,7 @@ def main():
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
         parser.error(f"there is no part {unknown.pop()!r}")
-    print(f"{platform.machine()}, {psutil.cpu_count()} cores, Python {platform.python_version()}")
-    missed = False
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        for name in options.parts or parts:
-            for title, figure, met in parts[name](options):
-                print(f"{title:52} {figure}{'' if met else '  MISSED'}", flush=True)
-                missed |= not met
-    return int(missed)
+    return report(parts, options)
 
 
 if __name__ == "__main__":

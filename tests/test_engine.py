@@ -15,7 +15,7 @@ from ahat import reference
 from ahat.exact import approximate, sign
 from ahat.execute import operators, ranking
 from ahat.execute.engine import Engine
-from ahat.logic.expression import Expression
+from ahat.expressions.expression import Expression
 from ahat_models.doubling import doubling
 from ahat_models.palindrome import palindrome
 from ahat_models.parity import parity

@@ -14,8 +14,8 @@ import gadgets_by_hand as by_hand
 from ahat import reference
 from ahat.cli.main import status_of
 from ahat.exact import approximate
+from ahat.expressions.expression import Expression
 from ahat.floats import search, study
-from ahat.logic.expression import Expression
 from ahat.transformer.model import Attention
 from ahat_models.doubling import doubling
 from weights import model_from, words

@@ -4,9 +4,9 @@ from itertools import product
 
 import pytest
 
+from ahat.automata.automaton import Automaton
+from ahat.automata.regex import compile_regex
 from ahat.errors import InputError
-from ahat.logic.automaton import Automaton
-from ahat.logic.regex import compile_regex
 
 ATOMS = ["a", "b", "a", "b", "ab", "", "A", "é", "-", ".", "[ab]", "[^a]", "^", "$", *(f"\\{c}" for c in "wWdbBAZ")]
 ALPHABETS = [("a", "b"), ("a", "b", "-"), ("é", "A", "ab"), ("1", "a-", "b")]

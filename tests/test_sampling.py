@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import ahat
 import gadgets_by_hand as by_hand
 from ahat import Claim, Family, Regex, Undecided, construction
+from ahat.automata.regex import compile_regex
 from ahat.check import testing
 from ahat.check.screen import Screen
 from ahat.claims.claim import Instance, Statement
@@ -17,11 +18,10 @@ from ahat.execute import binders
 from ahat.execute.arrays import HOST
 from ahat.execute.columns import objects
 from ahat.execute.frame import Frame
+from ahat.expressions.expression import Expression
 from ahat.logic import build
 from ahat.logic.evaluate import Evaluator
-from ahat.logic.expression import Expression
-from ahat.logic.regex import compile_regex
-from ahat.logic.sampling import members_of
+from ahat.sampling import members_of
 from ahat_models.doubling import doubling
 from ahat_models.parity import parity
 from weights import words

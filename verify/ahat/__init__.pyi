@@ -2,6 +2,8 @@ from . import rasp as rasp
 from .api import run as run
 from .api import run_all as run_all
 from .api import verify as verify
+from .automata.automaton import Automaton as Automaton
+from .automata.regex import compile_regex as compile_regex
 from .check.results import Results as Results
 from .claims.claim import Claim as Claim
 from .claims.families import Family as Family
@@ -27,6 +29,7 @@ from .errors import Undecided as Undecided
 from .execute.engine import Engine as Engine
 from .execute.export import save as save
 from .execute.export import to_torch as to_torch
+from .expressions.expression import Expression as Expression
 from .floats.study import precision as precision
 from .language import Builder as Builder
 from .language import Construction as Construction
@@ -38,11 +41,8 @@ from .language import Symbol as Symbol
 from .language import Value as Value
 from .language import Where as Where
 from .language import construction as construction
-from .logic.automaton import Automaton as Automaton
-from .logic.expression import Expression as Expression
 from .logic.first_order import FirstOrder as FirstOrder
 from .logic.first_order import Syntax as Syntax
-from .logic.regex import compile_regex as compile_regex
 from .report.notebook import Trace as Trace
 from .transformer.classify import classify as classify
 from .transformer.file import load as load

@@ -12,15 +12,15 @@ import numpy as np
 from hypothesis import strategies as st
 from numpy.typing import NDArray
 
+from ahat.automata.automaton import Automaton
 from ahat.check.batch import Batch
 from ahat.check.results import Samples
 from ahat.check.screen import Screen
 from ahat.claims.claim import Statement
 from ahat.claims.judge import judge
 from ahat.errors import InputError, Mismatch, Undecided, authors_code
-from ahat.logic.automaton import Automaton
-from ahat.logic.sampling import Letters, Sampler, batches, members_of
 from ahat.prove.bounded import letter_domains, spell
+from ahat.sampling import Letters, Sampler, batches, members_of
 from ahat.transformer.model import Word
 
 FEWEST_SAMPLES, MOST_SAMPLES = 10, 1000

@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Protocol, runtime_checkable
 
+from ahat.automata.automaton import Automaton
 from ahat.claims import arguments
 from ahat.claims.arguments import refuse, settle, several
 from ahat.claims.families import WORDS, Family
@@ -20,9 +21,8 @@ from ahat.claims.outputs import (
 )
 from ahat.claims.vocabulary import Vocabulary
 from ahat.errors import InputError
+from ahat.expressions.expression import Expression
 from ahat.logic import build
-from ahat.logic.automaton import Automaton
-from ahat.logic.expression import Expression
 from ahat.logic.terms import Term
 from ahat.reference import Memory
 from ahat.transformer.model import Extent, Model, Transformer, Word, weights

@@ -11,9 +11,9 @@ from dataclasses import dataclass, fields, replace
 from ahat.claims import arguments
 from ahat.claims.vocabulary import OTHER, Place, Probe, Vocabulary, encoding, form_term
 from ahat.errors import InputError
+from ahat.expressions.expression import Expression
 from ahat.logic import build
 from ahat.logic.build import LAST, ONE, POSITION, TRUE
-from ahat.logic.expression import Expression
 from ahat.logic.terms import Term
 from ahat.transformer.hints import Hint
 from ahat.transformer.model import Attention, Extent, Step, Transformer, written

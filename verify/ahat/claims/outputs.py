@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from ahat import reference
+from ahat.automata.automaton import Automaton
 from ahat.claims import arguments
 from ahat.claims.vocabulary import Vocabulary
 from ahat.errors import InputError, authors_code
 from ahat.logic import build
-from ahat.logic.automaton import Automaton
 from ahat.logic.evaluate import Evaluator
 from ahat.logic.terms import Term
 from ahat.transformer.model import Model, Output, Transformer, Word, weights
@@ -101,7 +101,7 @@ def standard(claimed: OutputProperty, vocabulary: Vocabulary) -> Standard:
     if isinstance(claimed, SameAs):
         other = weights(claimed.model)
     else:
-        from ahat.logic.regex import compile_regex
+        from ahat.automata.regex import compile_regex
 
         _require_labels(model)
         if model.outputs_list:

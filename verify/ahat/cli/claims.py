@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from ahat.automata.automaton import Automaton
 from ahat.check.specs import claims_in, import_file, own_claims, spec_files
 from ahat.claims import inner
 from ahat.claims.claim import Claim, Property
@@ -15,7 +16,6 @@ from ahat.claims.families import Family
 from ahat.claims.outputs import Formula, Function, Regex, SameAs
 from ahat.cli.targets import bundled_models, bundled_specs, load_model, model_object, python_object
 from ahat.errors import InputError, suggest
-from ahat.logic.automaton import Automaton
 from ahat.transformer.model import weights
 
 Named = tuple[Claim, list[str]]  # with the arguments that name it

@@ -4,9 +4,9 @@ from ahat.derive import piecewise
 from ahat.derive.piecewise import Value
 from ahat.derive.ratios import NotARatio, Ratios
 from ahat.exact import whole_if_possible
+from ahat.expressions.expression import Expression
 from ahat.logic import build
 from ahat.logic.build import LENGTH, ONE, POSITION, ZERO
-from ahat.logic.expression import Expression
 from ahat.logic.pointwise import apply
 from ahat.logic.terms import POINTWISE, Op, Term
 from ahat.transformer.model import Mask, Transformer

@@ -18,7 +18,7 @@ from ahat.errors import InputError, suggest
 from ahat.exact import approximate, whole_if_possible
 from ahat.execute.arrays import require
 from ahat.execute.runner import Runner, read_slice
-from ahat.logic.expression import Expression
+from ahat.expressions.expression import Expression
 from ahat.reference import visible
 from ahat.transformer.file import dumps
 from ahat.transformer.model import Attention, Extent, FeedForward, Form, Head, Layer, Step, Transformer

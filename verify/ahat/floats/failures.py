@@ -19,7 +19,7 @@ from ahat.execute.runner import read_slice
 from ahat.floats.results import FloatType, HeadFailure, OutputFailure
 from ahat.floats.search import MOST_INPUTS, Clock, Inputs, PlacedHead, Search, heads_of, ladder, text_of
 from ahat.logic import build
-from ahat.logic.sampling import Letters
+from ahat.sampling import Letters
 from ahat.transformer.model import Step, written
 
 EVERY_LENGTH = 64  # is tried up to here

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ahat.errors import InputError, Undecided
 from ahat.execute.engine import Engine
 from ahat.floats.results import Searched
-from ahat.logic.sampling import Letters, Sampler, distinct_words
+from ahat.sampling import Letters, Sampler, distinct_words
 from ahat.transformer.model import Attention, Head, Step, Transformer
 from ahat.transformer.words import join
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Literal
 from flint import fmpq
 
 from ahat.errors import InputError
+from ahat.expressions.expression import Expression
 from ahat.language.linear import Block, Cell, Channel, Entry, Hidden, Linear, Phase, Read, carry, relu
 from ahat.language.tracing import Call, Tracer
-from ahat.logic.expression import Expression
 from ahat.transformer.model import Mask, Ties
 
 if TYPE_CHECKING:

@@ -1,1 +1,1 @@
-"""Terms, and the languages in which claims are written."""
+"""Terms, and the formulas in which claims are written."""

@@ -6,6 +6,7 @@ from math import inf, prod
 
 import numpy as np
 
+from ahat.automata.automaton import Automaton
 from ahat.claims.claim import Instance
 from ahat.claims.inner import Condition, OwnKeyWins
 from ahat.claims.judge import judge, show_output
@@ -16,7 +17,6 @@ from ahat.errors import Mismatch
 from ahat.exact import Real, by_value
 from ahat.execute.engine import Engine
 from ahat.logic import build
-from ahat.logic.automaton import Automaton
 from ahat.logic.terms import Term
 from ahat.prove import smtlib
 from ahat.prove.backend import Assignment

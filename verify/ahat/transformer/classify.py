@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal
 
-from ahat.logic.expression import Expression
-from ahat.logic.growth import CONSTANT, TOP, Growth, Order, growth, is_schedule
+from ahat.expressions.expression import Expression
+from ahat.expressions.growth import CONSTANT, TOP, Growth, Order, growth, is_schedule
 from ahat.transformer.document import member
 from ahat.transformer.model import Layer, Transformer
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any, get_args
 
-from ahat.logic.expression import Expression
+from ahat.expressions.expression import Expression
 from ahat.transformer.document import Node
 from ahat.transformer.hints import Hint, Hints, Kind
 from ahat.transformer.model import Attention, FeedForward, Form, Head, Layer, Mask, Norm, ReadoutAt, Ties, Transformer

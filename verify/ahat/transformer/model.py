@@ -8,8 +8,8 @@ from flint import fmpq
 
 from ahat.display import Displayed
 from ahat.errors import InputError, authors_code
-from ahat.logic.expression import Expression
-from ahat.logic.intervals import doubtful
+from ahat.expressions.expression import Expression
+from ahat.expressions.intervals import doubtful
 from ahat.transformer.hints import Hints
 
 MAX_POSITIONS = 2**26

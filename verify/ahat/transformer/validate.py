@@ -6,7 +6,7 @@ from typing import get_args
 from flint import fmpq
 
 from ahat.errors import InputError, suggest
-from ahat.logic.expression import Expression
+from ahat.expressions.expression import Expression
 from ahat.transformer.document import Node, member
 from ahat.transformer.hints import Hint, Kind
 from ahat.transformer.model import FeedForward, Form, Head, Layer, Mask, ReadoutAt, Ties, Transformer

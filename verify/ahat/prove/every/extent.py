@@ -4,9 +4,9 @@ import ast
 
 from ahat.derive.ratios import NotARatio, Ratios
 from ahat.errors import Undecided
+from ahat.expressions.expression import Expression
 from ahat.logic import build
 from ahat.logic.build import LENGTH, ONE, POSITION
-from ahat.logic.expression import Expression
 from ahat.logic.terms import Op, Term, intern
 from ahat.transformer.model import Transformer
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
+from ahat.automata.automaton import Automaton
 from ahat.claims.claim import Statement
 from ahat.claims.inner import Condition, InnerProperty, Settled
 from ahat.claims.outputs import Function, Labelling
@@ -16,7 +17,6 @@ from ahat.derive.stream import Derivation, Stream
 from ahat.derive.walk import Stage
 from ahat.errors import Undecided
 from ahat.logic import build
-from ahat.logic.automaton import Automaton
 from ahat.logic.build import CLOCK, LENGTH, ONE, POSITION, TRUE, ZERO
 from ahat.logic.evaluate import Evaluator
 from ahat.logic.formula import ROUND as T

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ahat.logic.automaton import Automaton
+from ahat.automata.automaton import Automaton
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from re import _compiler, _parser  # type: ignore[attr-defined]
 from typing import Any
 
+from ahat.automata.automaton import Automaton
+from ahat.automata.nfa import DONE, EDGE, NEIGHBOURS, Anchor, Fork, Lookahead, Lookbehind, Nfa, Read
 from ahat.errors import InputError
-from ahat.logic.automaton import Automaton
-from ahat.logic.nfa import DONE, EDGE, NEIGHBOURS, Anchor, Fork, Lookahead, Lookbehind, Nfa, Read
 
 # The parse tree has no columns, so a refused construct is looked for again in the text.
 _CONSTRUCTS = (

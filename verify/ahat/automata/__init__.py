@@ -1,0 +1,1 @@
+"""Regular languages: automata, and regular expressions as automata."""

@@ -10,6 +10,7 @@ from ahat.check.results import ClaimResult, Counterexample
 from ahat.cli.claims import selected
 from ahat.report import phrases
 from ahat.report.markdown import code, text
+from ahat.transformer.words import show_word
 from ahat_specs.ledger import Defect, Entry
 
 PAPER_GROUPS = ("hash", "causal", "logic", "reductions", "circuit", "evaluation")
@@ -115,7 +116,7 @@ def _cell(markdown: str) -> str:
 
 def _defect(defect: Defect, results: Results) -> str:
     claim, found = _shown(defect, results)
-    word = (" " if max(map(len, claim.alphabet)) > 1 else "").join(found.input)
+    word = show_word(found.input, claim.alphabet)
     shown = "the empty word" if not word else code(word) if len(word) <= LONGEST_INPUT else f"{len(found.input)} tokens"
     length = next(own for own in claim.lengths if own.counterexample is found)
     counts = "".join(f" with {key} {code(value)}" for key in ("loops", "padding") if (value := getattr(length, key)))

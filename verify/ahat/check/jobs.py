@@ -20,6 +20,7 @@ from ahat.prove.enumeration import all_words
 from ahat.prove.solver import BackendName
 from ahat.reference import Memory
 from ahat.transformer.model import Word
+from ahat.transformer.words import show_word
 
 MOST_CALLS = 1 << 17  # of a Python function at one length; beyond that it is tested
 WORDS_PER_BATCH = 1 << 13
@@ -117,8 +118,7 @@ class Checker:
             lengths = family.lengths_at(size)
         if members is not None:
             batch = Batch(statement, size)
-            index = {token: k for k, token in enumerate(model.alphabet)}
-            return [_enumerate(batch, sorted(map(batch.word, members), key=lambda w: (len(w), [index[x] for x in w])))]
+            return [_enumerate(batch, sorted(map(batch.word, members), key=lambda w: (len(w), model.letters(w))))]
         instances = [Instance(statement, size, n) for n in lengths]
         if not isinstance(statement.against, Function):
             backend = statement.claim.backend if self.options.backend == "auto" else self.options.backend
@@ -170,7 +170,7 @@ def _replay(instance: Instance, word: Word) -> LengthResult:
         return LengthResult(instance.size, "vacuous", "reference")
     if judgement.violation is None or judgement.first_wrong is None:
         return LengthResult(instance.size, "tested", "reference", notes=judgement.notes)
-    text = (" " if max(map(len, instance.model.alphabet)) > 1 else "").join(word)
+    text = show_word(word, instance.model.alphabet)
     found = Counterexample(
         [*word], False, judgement.output, judgement.expected, judgement.violation, judgement.first_wrong, text
     )

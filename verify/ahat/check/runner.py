@@ -21,9 +21,9 @@ from ahat.claims.claim import Claim, Sizes
 from ahat.claims.outputs import SameAs
 from ahat.errors import InputError, Undecided, authors_code
 from ahat.prove.solver import BackendName
-from ahat.transformer.model import Word, weights
-from ahat.transformer.text import StrPath, write_text
-from ahat.transformer.words import split
+from ahat.transformer.model import weights
+from ahat.transformer.text import StrPath, make_folder, write_text
+from ahat.transformer.words import read_input
 
 DEFAULT_TIMEOUT = 300.0
 SEARCH_SHARE = 0.2  # of the time limit, once more, to test where a proof gave up
@@ -136,7 +136,7 @@ def _jobs(checker: Checker, index: int, settings: Settings) -> Iterator[Job]:
         jobs += [Job(index, size, "test", loops, padding) for size in sorted({*claim.sizes("tested")} - {*proved})]
         try:
             if settings.input is not None:
-                word = _word(settings.input, claim)
+                word = read_input(settings.input, weights(claim.model).alphabet)
                 size = claim.sizes("n")[0] if settings.n is not None and claim.sizes("n") else len(word)
                 jobs = [Job(index, size, "replay", loops, padding, word)]
             checker.statement(Job(index, 0, "prove", loops, padding))
@@ -145,13 +145,6 @@ def _jobs(checker: Checker, index: int, settings: Settings) -> Iterator[Job]:
         except InputError as error:
             raise InputError(f"{claim.name or weights(claim.model).name}: {error}") from None
         yield from jobs
-
-
-def _word(text: str, claim: Claim) -> Word:
-    try:
-        return split(text, weights(claim.model).alphabet)
-    except InputError as error:
-        raise InputError(f"the input, {error}") from None
 
 
 def _cores() -> int:
@@ -223,10 +216,7 @@ def _unknown(job: Job, reason: str) -> LengthResult:
 
 
 def _export(folder: Path, claim: Claim, job: Job, scripts: Iterable[str]) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be made a folder: {error.strerror}") from None
+    make_folder(folder)
     sweep = "" if len(claim.sweep) == 1 else f"-sweep{claim.sweep.index((job.loops, job.padding))}"
     name = re.sub(r"\W+", "-", claim.name or weights(claim.model).name)[:60].strip("-")
     for k, script in enumerate(scripts):
@@ -265,7 +255,7 @@ def _claim_result(claim: Claim, lengths: list[LengthResult], proofs: list[Length
         model=model.name,
         alphabet=list(model.alphabet),
         family=claim.over.name,
-        assumptions=[text for text in (claim.over.where, *claim.assume) if text != "true"],
+        assumptions=claim.assumptions,
         cite=claim.cite,
         every_length=bool(proofs),
         method=proofs[0].method if proofs and verdict == "proved" else None,

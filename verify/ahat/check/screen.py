@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ahat.claims.claim import Instance
-from ahat.claims.inner import Condition
+from ahat.claims.inner import by_step
 from ahat.claims.judge import judge
 from ahat.claims.outputs import Labelling, expected_output
 from ahat.claims.vocabulary import round_of
@@ -21,7 +21,7 @@ from ahat.execute.frame import Frame
 from ahat.execute.ranking import BLOCK_CELLS
 from ahat.logic import build
 from ahat.prove.bounded import spell
-from ahat.transformer.model import Output, Step, Transformer, Word
+from ahat.transformer.model import Output, Transformer, Word
 
 # Work is counted, not timed, so that a seed always gives the same samples. The unit is one position in one sublayer.
 PYTHON_WORK, EVALUATOR_WORK, REFERENCE_WORK = 8, 400, 2000
@@ -128,15 +128,12 @@ class Screen:
 
     def _inspect(self, instance: Instance, letters: NDArray[Any]) -> tuple[Truths, Truths]:
         engine, extent = self._engine(instance.model), instance.extent
-        by_step: dict[Step | None, list[Condition]] = {}
-        for condition in instance.conditions:
-            for step in condition.steps:
-                by_step.setdefault(step, []).append(condition)
+        due = by_step(instance.conditions)
         applies, wrong = np.zeros((2, len(letters)), dtype=bool)
         for stage in engine.stages(letters) if extent.positions else ():
             inspection = Inspection(engine.derivation, stage)
             clock = {"t": build.const(round_of(stage.step, extent))}
-            for condition in by_step.get(stage.step, ()):
+            for condition in due.get(stage.step, ()):
                 scope = Scope(stage.frame, {}, self._spend).over("i", extent.first, extent.last)
                 where, holds = (
                     scope.whole(build.bind(inspection.term(term), clock)).array != 0

@@ -79,8 +79,7 @@ class _Trial:
         self._work = self._words = self._admitted = 0  # on words of the size itself
 
     def letters(self, given: Any) -> Letters:
-        index = {token: k for k, token in enumerate(self.model.alphabet)}
-        return np.array([index[token] for token in self.batch.word(given)], dtype=np.int32)
+        return np.array(self.model.letters(self.batch.word(given)), dtype=np.int32)
 
     def classify(self, words: NDArray[Any], count: int = 0) -> list[Hashable]:
         """Notes the failures, and counts new admitted words as samples until there are `count` in all."""

@@ -107,6 +107,11 @@ class Claim:
     def statement(self) -> str:
         return "accepts the automaton's language" if isinstance(self.says, Automaton) else str(self.says)
 
+    @property
+    def assumptions(self) -> list[str]:
+        """The formulas that limit the inputs, the family's included."""
+        return [text for text in (self.over.where, *self.assume) if text != "true"]
+
     def sizes(self, field: Literal["n", "tested", "thorough", "thorough_tested"]) -> tuple[int, ...]:
         return getattr(self, field)  # type: ignore[no-any-return]
 

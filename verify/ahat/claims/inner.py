@@ -5,7 +5,7 @@ Their texts are formulas or terms in the position i and the round t, and `where`
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 
 from ahat.claims import arguments
@@ -16,7 +16,7 @@ from ahat.logic import build
 from ahat.logic.build import LAST, ONE, POSITION, TRUE
 from ahat.logic.terms import Term
 from ahat.transformer.hints import Hint
-from ahat.transformer.model import Attention, Extent, Step, Transformer, written
+from ahat.transformer.model import Attention, Extent, Step, Transformer
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,15 @@ class Condition:
     @property
     def term(self) -> Term:
         return build.implies(self.where, self.holds)
+
+
+def by_step(conditions: Iterable[Condition]) -> dict[Step | None, list[Condition]]:
+    """The conditions that hold after each step, in their given order."""
+    due: dict[Step | None, list[Condition]] = {}
+    for condition in conditions:
+        for step in condition.steps:
+            due.setdefault(step, []).append(condition)
+    return due
 
 
 @dataclass(frozen=True)
@@ -214,7 +223,7 @@ class DistinctKeys(_OfHead):
 def _looped(vocabulary: Vocabulary) -> list[str]:
     if not vocabulary.model.loop:
         raise InputError(f"{vocabulary.model.name} has no loop")
-    return list(dict.fromkeys(channel for sublayer in vocabulary.model.loop for channel in written(sublayer)))
+    return vocabulary.model.looped
 
 
 @dataclass(frozen=True)

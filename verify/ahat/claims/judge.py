@@ -151,7 +151,7 @@ class Moment:
             position=i,
             token=self.token(i),
             round=step.round if step and step.block == "loop" else None,
-            sublayer="the embedding" if step is None else self.sublayer.name or f"{step.block}[{step.number}]",
+            sublayer="the embedding" if step is None else self.sublayer.name or step.place,
             step=step,
             source=(hint and hint.source)
             or (own_head and self.head_source(own_head.name))
@@ -224,7 +224,7 @@ def judge(instance: Instance, word: Word, explain: bool = False) -> Judgement:
     round_start: Sequence[Cell] = ()
     stream: Sequence[Cell] = ()
     for step, after in reference.stages(model, word, instance.memory):
-        if step is not None and step[:2] == ("loop", 0):
+        if step is not None and step.opens_round:
             round_start = stream
         moment = Moment(instance, word, step, (round_start, stream, after)) if step in by_step else None
         stream = after

@@ -162,8 +162,7 @@ def expected_output(against: Standard, model: Transformer, word: Word) -> Output
 
 
 def evaluator_for(model: Transformer, word: Word) -> Evaluator:
-    index = {token: k for k, token in enumerate(model.alphabet)}
-    return Evaluator([index[token] for token in word], model.extent(len(word)).last)
+    return Evaluator(model.letters(word), model.extent(len(word)).last)
 
 
 def _labels(result: Any, many: bool) -> Any:

@@ -52,12 +52,9 @@ def _run_one(model: "Transformer", text: str, as_json: bool, device: str) -> Non
 
     from ahat import reference
     from ahat.exact import approximate
-    from ahat.transformer.words import split
+    from ahat.transformer.words import read_input
 
-    try:
-        word = split(text, model.alphabet)
-    except InputError as error:
-        raise InputError(f"the input, {error}") from None
+    word = read_input(text, model.alphabet)
     extent, channels = model.extent(len(word)), model.channels
     if device == "cpu" and len(extent.positions) * model.depth(extent) <= REFERENCE_CELLS:
         done = reference.run(model, word)

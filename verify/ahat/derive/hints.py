@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ahat.claims.inner import Condition, hinted
+from ahat.claims.inner import Condition, by_step, hinted
 from ahat.claims.vocabulary import Vocabulary, encoding
 from ahat.derive.piecewise import Value, combine
 from ahat.derive.probes import Inspection
@@ -20,11 +20,8 @@ class Rewriter:
         self.derivation, self.loops = derivation, loops
         hints, self.notes = hinted(vocabulary, extent)
         self.dropped: list[Condition] = []
-        self._hints: dict[Step | None, list[Condition]] = {}
+        self._hints = by_step(hints)
         self._derived: dict[str, Value] = {}  # of this round's scratch channels that now hold their hints
-        for hint in hints:
-            for step in hint.steps:
-                self._hints.setdefault(step, []).append(hint)
 
     def round_at(self, step: Step | None) -> Term:
         """In the loop t is the clock, so that all rounds have the same terms."""

@@ -35,7 +35,7 @@ class Derivation:
     def __init__(self, model: Transformer) -> None:
         self.model, self.layout = model, Layout(model)
         self.embedding: Stream = self.layout.embedding()
-        self.looped = list(dict.fromkeys(channel for sublayer in model.loop for channel in written(sublayer)))
+        self.looped = model.looped
         self._derived: dict[Hashable, list[tuple[dict[Term, bool], Any]]] = {}
         self._touched = {
             (block, number): [

@@ -65,8 +65,7 @@ class Engine(Runner):
         return result
 
     def _last_stage(self, word: Word) -> Stage[Frame] | None:
-        index = {token: k for k, token in enumerate(self.model.alphabet)}
-        letters = np.array([[index[token] for token in word]], dtype=np.int32)
+        letters = np.array([self.model.letters(word)], dtype=np.int32)
         return self._finish(letters) if self._frame(len(word)).size else None
 
     def stream(self, word: Word) -> list[Cell]:

@@ -188,7 +188,7 @@ class FloatStudy:
             scale = np.abs(exact).max(axis=0)
             near = (np.abs(floats - exact) <= DEPARTURE * np.where(scale > 0, scale, 1)).all(axis=0)
             if not near.all():
-                place = f"{step.block}[{step.number}]" if step else "the embedding"
+                place = step.place if step else "the embedding"
                 departed = [channel for channel, own in zip(channels, near, strict=True) if not own]
                 break
         self.output = replace(_blaming(self.output, wrong, self._source(steps, set(departed))), sublayer=place)

@@ -56,7 +56,7 @@ def heads_of(model: Transformer, step: Step | None) -> list[PlacedHead]:
     if step is None or not isinstance(sublayer := model.sublayer(step), Attention):
         return []
     return [
-        PlacedHead(k, f"{step.block}[{step.number}].heads[{k}]", head.name or sublayer.name, head)
+        PlacedHead(k, f"{step.place}.heads[{k}]", head.name or sublayer.name, head)
         for k, head in enumerate(sublayer.heads)
     ]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ahat.automata.automaton import Automaton
 from ahat.claims.claim import Instance
-from ahat.claims.inner import Condition, OwnKeyWins
+from ahat.claims.inner import OwnKeyWins, by_step
 from ahat.claims.judge import judge, show_output
 from ahat.claims.outputs import Labelling
 from ahat.claims.vocabulary import Vocabulary
@@ -30,7 +30,7 @@ from ahat.prove.smtlib import Obligation
 from ahat.prove.solver import BackendName, Solver
 from ahat.prove.symbolic import Labels, SymbolicRun
 from ahat.prove.tables import Tables
-from ahat.transformer.model import Output, Step, Transformer, Word
+from ahat.transformer.model import Output, Transformer, Word
 
 MOST_ENUMERATED = 1 << 22  # words
 MOST_JUDGED = 1 << 12  # for an inner claim, which the reference decides word by word
@@ -235,18 +235,15 @@ class _Proof:
 
     def _inner_goals(self) -> list[Guard]:
         instance, solver = self.instance, self.solver
-        by_step: dict[Step | None, list[Condition]] = {}
-        for condition in instance.conditions:
-            for step in condition.steps:
-                by_step.setdefault(step, []).append(condition)
+        due = by_step(instance.conditions)
         run = self._symbolic(instance.model, instance.vocabulary)
         goals: list[Guard] = []
         latest: dict[tuple[int, int], Term] = {}
         margins, applies = [], False
-        for inspection, encoder in run.stages() if instance.extent.positions and by_step else ():
+        for inspection, encoder in run.stages() if instance.extent.positions and due else ():
             step = inspection.step
             round_ = step.round if step else 0
-            for condition in by_step.pop(step, ()):
+            for condition in due.pop(step, ()):
                 where, term = (run.hints.at_round(inspection.term(t), step) for t in (condition.where, condition.term))
                 applies = applies or solver.satisfiable(self.graph.any(encoder.everywhere(where)))
                 title = condition.subject + (f" in round {round_}" if round_ else "")
@@ -259,7 +256,7 @@ class _Proof:
                 if isinstance(claimed := instance.claim.claimed, OwnKeyWins) and condition.head is not None:
                     own = run.hints.at_round(inspection.term(claimed.position(instance.vocabulary)), step)
                     margins.append((inspection, encoder, condition.head, where, own))
-            if not by_step:
+            if not due:
                 break
         self.outcome.vacuous = not applies
         self.outcome.notes += run.hints.notes

@@ -12,7 +12,7 @@ from ahat.report import phrases, plots
 from ahat.report.matrix import matrix
 from ahat.report.templates import render_page
 from ahat.report.terminal import counterexample
-from ahat.transformer.text import write_text
+from ahat.transformer.text import make_folder, write_text
 
 SIGNS = {"proved": "✓", "refuted": "✗", "tested": "≈", "unknown": "?", "vacuous": "–"}
 
@@ -68,10 +68,7 @@ def _explorers(
                 continue
             swept = length.loops is not None or length.padding is not None
             file = folder / f"{stem}-n{length.n}{f'-{k}' * swept}.html"
-            try:
-                folder.mkdir(exist_ok=True)
-            except OSError as error:
-                raise InputError(f"{folder}: cannot be made a folder: {error.strerror}") from None
+            make_folder(folder)
             write_text(file, text)
             links[id(length)] = f"{quote(folder.name, errors='surrogateescape')}/{file.name}"
             if progress:

@@ -1,6 +1,6 @@
 """A transformer as rational weights that do not depend on the input's length."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
@@ -79,6 +79,14 @@ class Step(NamedTuple):
     number: int
     round: int = 0
 
+    @property
+    def place(self) -> str:
+        return f"{self.block}[{self.number}]"
+
+    @property
+    def opens_round(self) -> bool:
+        return (self.block, self.number) == ("loop", 0)
+
 
 @dataclass(frozen=True)
 class Extent:
@@ -139,6 +147,16 @@ class Transformer(Displayed):
         names += self.position
         names += [channel for block in self.blocks.values() for sublayer in block for channel in written(sublayer)]
         return list(dict.fromkeys(names))
+
+    @property
+    def looped(self) -> list[str]:
+        """The channels that the loop writes."""
+        return list(dict.fromkeys(channel for sublayer in self.loop for channel in written(sublayer)))
+
+    def letters(self, word: Iterable[str]) -> list[int]:
+        """Each token's index in the alphabet."""
+        index = {token: k for k, token in enumerate(self.alphabet)}
+        return [index[token] for token in word]
 
     def sublayer(self, step: Step) -> Layer:
         return self.blocks[step.block][step.number]

@@ -29,6 +29,19 @@ def split(text: str, alphabet: Sequence[str]) -> Word:
     return tuple(token for chunk in re.finditer(r"\S+", text) for token in _split_chunk(chunk, tokens))
 
 
+def read_input(text: str, alphabet: Sequence[str]) -> Word:
+    """`split`, for the one input of a command."""
+    try:
+        return split(text, alphabet)
+    except InputError as error:
+        raise InputError(f"the input, {error}") from None
+
+
+def show_word(word: Sequence[str], alphabet: Sequence[str]) -> str:
+    """With spaces between all tokens if any is longer than a character."""
+    return (" " if max(map(len, alphabet)) > 1 else "").join(word)
+
+
 def join(word: Sequence[str], alphabet: Sequence[str]) -> str:
     """The text with the fewest spaces that splits into the word."""
     scanner, longest = _scanner(tuple(alphabet)), max(map(len, alphabet))

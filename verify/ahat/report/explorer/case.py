@@ -12,9 +12,10 @@ from ahat.claims.outputs import Function
 from ahat.derive.stream import Derivation
 from ahat.errors import InputError, authors_code
 from ahat.report.explorer.marks import Marks, mark
-from ahat.report.explorer.trace import Trace, check_size, input_word
+from ahat.report.explorer.trace import Trace, check_size
 from ahat.transformer.file import loads
 from ahat.transformer.model import Model, Transformer, Word, weights
+from ahat.transformer.words import read_input
 
 
 @dataclass(frozen=True)
@@ -36,16 +37,15 @@ class Subject:
                 raise InputError(f"{other.name} cannot run the same inputs: its alphabet lacks {missing[0]!r}")
             other = None
         sources = source_lines(beside or getattr(claim.model, "parent", None) or claim.model) if other else {}
-        assumptions = [text for text in (claim.over.where, *claim.assume) if text != "true"]
         statement = claim.statement if claim is given else None
-        return Subject(claim.frozen(), statement, sources | source_lines(claim.model), other, assumptions)
+        return Subject(claim.frozen(), statement, sources | source_lines(claim.model), other, claim.assumptions)
 
     @property
     def model(self) -> Transformer:
         return weights(self.claim.model)
 
     def word(self, given: str | Sequence[str]) -> Word:
-        return input_word(given, self.model)
+        return read_input(given if isinstance(given, str) else " ".join(given), self.model.alphabet)
 
 
 @dataclass(frozen=True)

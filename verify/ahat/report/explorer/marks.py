@@ -73,7 +73,7 @@ def mark(instance: Instance, trace: Trace, stated: bool) -> Marks:
     round_start = stream = _Stream(trace, {})
     for index, record in enumerate(trace.steps):
         step, before, stream = record.step, stream, _Stream(trace, {**stream.columns, **record.channels})
-        if step is not None and step[:2] == ("loop", 0):
+        if step is not None and step.opens_round:
             round_start = before
         moment = Moment(instance, trace.word, step, (round_start, before, stream)) if step in by_step else None
         for condition, role in by_step.get(step, ()):

@@ -15,6 +15,7 @@ from ahat.report.explorer.marks import Mark
 from ahat.report.explorer.ties import Codes
 from ahat.report.explorer.trace import Pool, StepTrace, Trace, constant_channels
 from ahat.transformer.model import Attention, FeedForward, Form, Layer, Transformer
+from ahat.transformer.words import show_word
 
 LONGEST_EXACT = 400  # characters
 Json = dict[str, Any]
@@ -32,7 +33,7 @@ def payload(case: Case) -> Json:
         "admitted": case.admitted(),
         "repair": stated and claim.expect == "refuted",
         "alphabet": subject.model.alphabet,
-        "input": (" " if max(map(len, subject.model.alphabet)) > 1 else "").join(case.word),
+        "input": show_word(case.word, subject.model.alphabet),
         "loops": case.loops,
         "ownLoops": str(subject.model.loops) if subject.model.loop else None,
         "padding": case.padding,
@@ -75,7 +76,7 @@ def _run(run: Run) -> Json:
 
     def step(record: StepTrace) -> Json:
         return {
-            "place": record.step and f"{record.step.block}[{record.step.number}]",
+            "place": record.step and record.step.place,
             "block": record.step.block if record.step else "setup",
             "round": record.step.round if record.step else 0,
             "channels": [[name, column(codes)] for name, codes in record.channels.items()],

@@ -12,9 +12,10 @@ from ahat.check.workers import with_deep_stack
 from ahat.claims.judge import show_output
 from ahat.exact import approximate
 from ahat.report.explorer.ties import Codes
-from ahat.report.explorer.trace import Row, StepTrace, Trace, input_word
+from ahat.report.explorer.trace import Row, StepTrace, Trace
 from ahat.report.text import plain
 from ahat.transformer.model import Transformer
+from ahat.transformer.words import read_input
 
 FIRST, LAST = 48, 8  # the positions that are shown of a longer sequence
 WIDEST_CELL = 16
@@ -22,7 +23,7 @@ Line = tuple[str, list[str], list[bool]]  # a name, the cells, and which of them
 
 
 def traced(model: Transformer, text: str) -> str:
-    return table(with_deep_stack(lambda: Trace(model, input_word(text, model))))
+    return table(with_deep_stack(lambda: Trace(model, read_input(text, model.alphabet))))
 
 
 def table(trace: Trace) -> str:
@@ -94,6 +95,6 @@ def _cell(trace: Trace, row: Row, code: int) -> str:
 def _title(trace: Trace, record: StepTrace) -> str:
     if (step := record.step) is None:
         return "embedding"
-    layer, place = trace.model.sublayer(step), f"{step.block}[{step.number}]"
-    title = f"round {step.round}, {place}" if step.block == "loop" else place
+    layer = trace.model.sublayer(step)
+    title = f"round {step.round}, {step.place}" if step.block == "loop" else step.place
     return plain(title + (f" {layer.name}" if layer.name else "") + (f" ({layer.source})" if layer.source else ""))

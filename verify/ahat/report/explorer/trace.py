@@ -1,6 +1,6 @@
 """Every value, norm and winner of one run, exactly, as columns over the positions."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Generic, Literal, TypeVar
@@ -26,7 +26,6 @@ from ahat.report.explorer.ties import Codes, Ties, combinations, ties
 from ahat.transformer.decoding import show_number, show_value
 from ahat.transformer.hints import Hint, Kind
 from ahat.transformer.model import Attention, Extent, Mask, Output, Step, Transformer, Word, written
-from ahat.transformer.words import split
 
 MOST_POSITIONS = 200_000
 MOST_STEPS = 20_000
@@ -81,13 +80,6 @@ class StepTrace:
     rows: dict[int, Codes | None]
     squares: list[Codes] = field(default_factory=list)  # of the lengths of the read's normalised groups
     heads: list[HeadTrace] = field(default_factory=list)
-
-
-def input_word(given: str | Sequence[str], model: Transformer) -> Word:
-    try:
-        return split(given if isinstance(given, str) else " ".join(given), model.alphabet)
-    except InputError as error:
-        raise InputError(f"the input, {error}") from None
 
 
 def check_size(model: Transformer, extent: Extent) -> None:
@@ -148,7 +140,7 @@ class Trace:
         self._stream: dict[str, Codes] = {}
         self._present: set[int] = set()
         if self.size:
-            letters = np.array([[model.alphabet.index(token) for token in word]], dtype=np.int32)
+            letters = np.array([model.letters(word)], dtype=np.int32)
             for stage in walk(self._derivation, self.extent.loops, Frame(self.extent, HOST).with_words(letters)):
                 self.steps.append(self._record(stage))
             self.steps[-1].rows[len(self.rows) - 1] = self._read_out(stage)

@@ -11,7 +11,8 @@ from ahat.check import every_length
 from ahat.check.batch import Batch
 from ahat.check.results import Counterexample, LengthResult, Margin
 from ahat.claims.claim import Claim, Instance, Statement
-from ahat.claims.judge import as_float, judge
+from ahat.claims.findings import as_float
+from ahat.claims.judge import judge
 from ahat.claims.outputs import Function
 from ahat.errors import Mismatch, Undecided, authors_code
 from ahat.exact import by_value

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from ahat.claims.judge import Finding
+from ahat.claims.findings import Finding
 from ahat.display import Displayed
 from ahat.transformer.model import Output
 

@@ -62,14 +62,14 @@ class InnerProperty(ABC):
         return model
 
     def __str__(self) -> str:
-        given = [(f, getattr(self, f.name)) for f in fields(self) if getattr(self, f.name) != f.default]
-        return (
-            f"{type(self).__name__}({', '.join(f'{f.name}={x!r}' if k else repr(x) for k, (f, x) in enumerate(given))})"
-        )
+        """As it would be written: the first argument by position, and no defaults."""
+        given = [field.name for field in fields(self) if getattr(self, field.name) != field.default]
+        shown = [f"{name}={getattr(self, name)!r}" if k else repr(getattr(self, name)) for k, name in enumerate(given)]
+        return f"{type(self).__name__}({', '.join(shown)})"
 
 
-def _steps(vocabulary: Vocabulary, after: str | None, extent: Extent) -> list[Step | None]:
-    return [] if after is None else vocabulary.steps_of(vocabulary.sublayer(after), extent)
+def _after(vocabulary: Vocabulary, sublayer: str, extent: Extent) -> list[Step | None]:
+    return vocabulary.steps_of(vocabulary.sublayer(sublayer), extent)
 
 
 def _true(vocabulary: Vocabulary, formula: str, where: str, steps: Collection[Step | None]) -> Condition:
@@ -100,9 +100,9 @@ class Equals(InnerProperty):
             square = build.add(*(build.multiply(x, x) for x in held))
             equations[1:] = build.positive(held[1]), build.equal(square, ONE)
         holds, where = build.all_of(equations), vocabulary.formula(self.where, "where")
-        steps = _steps(vocabulary, self.after, extent) if self.after else vocabulary.when_there(self.value, extent)
+        steps = _after(vocabulary, self.after, extent) if self.after else vocabulary.when_there(self.value, extent)
         timeless = not any(term.stateful or "t" in term.free for term in (meaning, where))
-        if timeless and not self.after and hint is not vocabulary.model.hints.values.get(self.value):
+        if timeless and not self.after and not vocabulary.is_named(self.value):
             # The same claim as at the end, but a counterexample points at the sublayer that is to blame.
             steps = vocabulary.last_write(self.value, extent)
         yield Condition(self.value, steps, where, holds, value=hint, meaning=meaning)
@@ -117,7 +117,7 @@ class Holds(InnerProperty):
     after: str | None = None
 
     def conditions(self, vocabulary: Vocabulary, extent: Extent) -> Iterator[Condition]:
-        steps = _steps(vocabulary, self.after, extent) if self.after else vocabulary.end(extent)
+        steps = _after(vocabulary, self.after, extent) if self.after else vocabulary.end(extent)
         yield _true(vocabulary, self.formula, self.where, steps)
 
 
@@ -138,11 +138,11 @@ class _OfHead(InnerProperty):
 
     def attends(self, vocabulary: Vocabulary, extent: Extent, where: str, intended: Term) -> Condition:
         wins = self.wins(vocabulary)
-        wrong = _count_others(vocabulary, build.choose(intended, build.negate(wins), wins))
+        wrong = _count_keys(vocabulary, build.choose(intended, build.negate(wins), wins))
         return replace(self.condition(vocabulary, extent, where, build.is_zero(wrong), ""), intended=intended)
 
 
-def _count_others(vocabulary: Vocabulary, condition: Term) -> Term:
+def _count_keys(vocabulary: Vocabulary, condition: Term) -> Term:
     return build.sum_over("j", vocabulary.first, LAST, condition)
 
 
@@ -183,7 +183,7 @@ class OneWinner(_OfHead):
     where: str = "true"
 
     def conditions(self, vocabulary: Vocabulary, extent: Extent) -> Iterator[Condition]:
-        holds = build.equal(_count_others(vocabulary, self.wins(vocabulary)), ONE)
+        holds = build.equal(_count_keys(vocabulary, self.wins(vocabulary)), ONE)
         yield self.condition(vocabulary, extent, self.where, holds, "one winner")
 
 
@@ -194,7 +194,7 @@ class SeesSomething(_OfHead):
     where: str = "true"
 
     def conditions(self, vocabulary: Vocabulary, extent: Extent) -> Iterator[Condition]:
-        holds = build.positive(_count_others(vocabulary, self.wins(vocabulary)))
+        holds = build.positive(_count_keys(vocabulary, self.wins(vocabulary)))
         yield self.condition(vocabulary, extent, self.where, holds, "some winner")
 
 
@@ -211,7 +211,7 @@ class DistinctKeys(_OfHead):
         key = [Probe("key", head=number, index=d).term for d in range(len(sublayer.heads[number].key))]
         among = build.at(vocabulary.formula(self.among, "among"), OTHER)
         clash = build.all_of([build.less(OTHER, POSITION), among, *(build.equal(x, build.at(x, OTHER)) for x in key)])
-        holds = build.is_zero(_count_others(vocabulary, clash))
+        holds = build.is_zero(_count_keys(vocabulary, clash))
         condition = self.condition(vocabulary, extent, self.among, holds, "none")
         earlier = build.find("j", vocabulary.first, LAST, clash, last=False)
         yield replace(condition, head=None, shown=earlier, subject=f"an earlier position with this key of {self.head}")
@@ -220,10 +220,9 @@ class DistinctKeys(_OfHead):
 # Loops
 
 
-def _looped(vocabulary: Vocabulary) -> list[str]:
-    if not vocabulary.model.loop:
-        raise InputError(f"{vocabulary.model.name} has no loop")
-    return vocabulary.model.looped
+def _require_loop(model: Transformer) -> None:
+    if not model.loop:
+        raise InputError(f"{model.name} has no loop")
 
 
 @dataclass(frozen=True)
@@ -234,7 +233,7 @@ class Invariant(InnerProperty):
     where: str = "true"
 
     def conditions(self, vocabulary: Vocabulary, extent: Extent) -> Iterator[Condition]:
-        _looped(vocabulary)
+        _require_loop(vocabulary.model)
         yield _true(vocabulary, self.formula, self.where, vocabulary.round_ends(extent))
 
 
@@ -249,10 +248,11 @@ class Settled(InnerProperty):
         return replace(model, loops=Expression(str(rounds.whole(n=n) + 1), ("n",), "loops"))
 
     def conditions(self, vocabulary: Vocabulary, extent: Extent) -> Iterator[Condition]:
+        _require_loop(vocabulary.model)
         states = {
             c: name for name, hint in vocabulary.values.items() if hint.state for form in hint.forms for c in form
         }
-        for channel in _looped(vocabulary):
+        for channel in vocabulary.model.looped:
             holds = build.equal(Probe("channel", channel).term, Probe("start", channel).term)
             name, steps = states.get(channel, channel), vocabulary.round_ends(extent)[-1:]
             yield Condition(name, steps, TRUE, holds, value=vocabulary.value(name), unchanged=True)
@@ -268,9 +268,10 @@ class ScratchIsZero(InnerProperty):
         arguments.settle_texts(self, "keep")
 
     def conditions(self, vocabulary: Vocabulary, extent: Extent) -> Iterator[Condition]:
+        _require_loop(vocabulary.model)
         states = [*(hint for hint in vocabulary.values.values() if hint.state), *map(vocabulary.value, self.keep)]
         kept = {channel for hint in states for form in hint.forms for channel in form}
-        for channel in _looped(vocabulary):
+        for channel in vocabulary.model.looped:
             if channel not in kept:
                 now = Probe("channel", channel).term
                 yield Condition(channel, vocabulary.round_ends(extent)[1:], TRUE, build.is_zero(now), "0", shown=now)
@@ -318,16 +319,20 @@ class ConstantLength(InnerProperty):
             yield Condition(subject, steps, TRUE, build.equal(square, wanted), meaning=wanted, shown=square)
 
 
+# Hints
+
+
 def hinted(vocabulary: Vocabulary, extent: Extent) -> tuple[list[Condition], list[str]]:
     """The conditions that the model's hints state, and notes on those that cannot be read."""
     conditions: list[Condition] = []
     notes = list(vocabulary.notes)
     for name, hint in vocabulary.model.hints.values.items():
+        if hint.means is None:
+            continue
         try:
-            if hint.means is not None:
-                if vocabulary.values.get(name) is not hint:
-                    raise InputError("it names a channel or a sublayer that the model does not have")
-                conditions += Equals(name, hint.means).conditions(vocabulary, extent)
+            if not vocabulary.is_named(name):
+                raise InputError("it names a channel or a sublayer that the model does not have")
+            conditions += Equals(name, hint.means).conditions(vocabulary, extent)
         except InputError as error:
             notes.append(f"the hint for {name} was dropped: {error}")
     return conditions, notes

@@ -1,8 +1,9 @@
 """Properties that say what a model's output is."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+
+import numpy as np
 
 from ahat import reference
 from ahat.automata.automaton import Automaton
@@ -10,7 +11,7 @@ from ahat.claims import arguments
 from ahat.claims.vocabulary import Vocabulary
 from ahat.errors import InputError, authors_code
 from ahat.logic import build
-from ahat.logic.evaluate import Evaluator
+from ahat.logic.evaluate import Evaluator, Prober
 from ahat.logic.terms import Term
 from ahat.transformer.model import Model, Output, Transformer, Word, weights
 
@@ -66,7 +67,7 @@ class SameAs:
 class Function:
     """The output is a Python function of the tuple of tokens. True and False stand for "1" and "0"."""
 
-    function: Callable[[Word], Any]
+    function: Callable[[Word], object]
 
     def __str__(self) -> str:
         return f"equals the function {getattr(self.function, '__name__', '')}"
@@ -82,9 +83,10 @@ class Labelling:
     term: Term
     labels: Sequence[str] | None
 
-    def name(self, value: Any) -> str:
-        inside = self.labels is not None and isinstance(value, int) and 0 <= value < len(self.labels)
-        return self.labels[value] if self.labels is not None and inside else str(value)
+    def name(self, value: object) -> str:
+        if self.labels is not None and isinstance(value, int) and 0 <= value < len(self.labels):
+            return self.labels[value]
+        return str(value)
 
 
 # What an output is compared with.
@@ -154,20 +156,23 @@ def expected_output(against: Standard, model: Transformer, word: Word) -> Output
         return str(int(against.accepts(word)))
     if isinstance(against, Function):
         with authors_code():
-            return _labels(against.function(word), model.outputs_list)  # type: ignore[no-any-return]
+            return _output(against.function(word), model.outputs_list)
     evaluator = evaluator_for(model, word)
     if not model.outputs_list:
         return against.name(evaluator.value(against.term, {}))
     return [against.name(evaluator.value(against.term, {"i": i})) for i in range(1, len(word) + 1)]
 
 
-def evaluator_for(model: Transformer, word: Word) -> Evaluator:
-    return Evaluator(model.letters(word), model.extent(len(word)).last)
+def evaluator_for(model: Transformer, word: Word, probe: Prober | None = None) -> Evaluator:
+    return Evaluator(model.letters(word), model.extent(len(word)).last, probe)
 
 
-def _labels(result: Any, many: bool) -> Any:
-    if many and hasattr(result, "__iter__"):
-        return [_labels(entry, False) for entry in result]
-    if result is None:
-        return None
-    return str(int(result)) if type(result).__name__ == "bool" else str(result)
+def _output(result: object, many: bool) -> Output:
+    """What a user's function returned, as labels."""
+    return list(map(_label, result)) if many and isinstance(result, Iterable) else _label(result)
+
+
+def _label(result: object) -> str | None:
+    if isinstance(result, bool | np.bool_):
+        return str(int(result))
+    return None if result is None else str(result)

@@ -112,6 +112,10 @@ class Vocabulary:
     def value(self, name: str) -> Hint:
         return self.values[self._known("value or channel", name, self.values)]
 
+    def is_named(self, name: str) -> bool:
+        """Whether the name stands for a value of the hints, rather than for a plain channel or for nothing."""
+        return name in self.values and self.values[name] is self.model.hints.values.get(name)
+
     def sublayer(self, name: str) -> Place:
         return self.sublayers[self._known("sublayer", name, self.sublayers)]
 
@@ -184,7 +188,7 @@ class Vocabulary:
     def when_there(self, name: str, extent: Extent) -> list[Step | None]:
         """The steps after which a value is as its author means it. For a plain channel that is the end."""
         hint = self.value(name)
-        if hint is not self.model.hints.values.get(name):
+        if not self.is_named(name):
             return self.end(extent)
         if hint.state:
             return self.round_ends(extent)

@@ -9,7 +9,7 @@ import numpy as np
 from ahat.automata.automaton import Automaton
 from ahat.claims.claim import Instance
 from ahat.claims.inner import OwnKeyWins, by_step
-from ahat.claims.judge import judge, show_output
+from ahat.claims.judge import judge
 from ahat.claims.outputs import Labelling
 from ahat.claims.vocabulary import Vocabulary
 from ahat.derive.shared import shared_derivation
@@ -30,6 +30,7 @@ from ahat.prove.smtlib import Obligation
 from ahat.prove.solver import BackendName, Solver
 from ahat.prove.symbolic import Labels, SymbolicRun
 from ahat.prove.tables import Tables
+from ahat.transformer.decoding import show_output
 from ahat.transformer.model import Output, Transformer, Word
 
 MOST_ENUMERATED = 1 << 22  # words

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from ahat.claims.judge import show_output
 from ahat.floats.results import FloatType, HeadGaps, OutputFailure, Precision, Searched
+from ahat.transformer.decoding import show_output
 
 LONGEST_TEXT = 72
 MOST_HEADS = 6

@@ -8,7 +8,7 @@ from textwrap import shorten
 import click
 
 from ahat.check.results import OK, ClaimResult, Counterexample, LengthResult, Results
-from ahat.claims.judge import Finding, HeadView
+from ahat.claims.findings import Finding, HeadView
 from ahat.report import phrases
 from ahat.report.text import plain, span
 

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 from ahat.exact import Real, Surd, approximate, sign, total
 from ahat.transformer.hints import Hint
+from ahat.transformer.model import Output
 
 
 def show_number(x: Real, meaning_of: Hint | None = None) -> str:
@@ -17,6 +18,12 @@ def show_number(x: Real, meaning_of: Hint | None = None) -> str:
     if not isinstance(x, Surd) and len(exact) <= 24:
         return exact
     return f"{exact} ≈ {approximate(x):.6g}" if len(exact) <= 24 else f"≈ {approximate(x):.12g}"
+
+
+def show_output(output: Output) -> str:
+    if isinstance(output, list):
+        return f"[{' '.join(map(show_output, output))}]"
+    return "null" if output is None else output
 
 
 def show_value(hint: Hint, cell: Mapping[str, Real]) -> str:

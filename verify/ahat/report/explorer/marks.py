@@ -1,17 +1,19 @@
 """Where a traced run is not as a claim, the claims related to it and the model's hints say."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from ahat.claims.claim import Instance
+from ahat.claims.findings import Finding
 from ahat.claims.inner import Condition
-from ahat.claims.judge import Finding, Moment, agenda, wrong_output
+from ahat.claims.judge import agenda, wrong_output
+from ahat.claims.moment import Moment, moments
 from ahat.claims.outputs import expected_output
 from ahat.reference import Cell
 from ahat.report.explorer.ties import Codes
 from ahat.report.explorer.trace import Trace
-from ahat.transformer.model import Output
+from ahat.transformer.model import Output, Step
 
 # Conditions are evaluated one position at a time. In a larger run, only the first wrong value is looked for.
 FULL_POSITIONS = 128
@@ -38,6 +40,8 @@ class Marks:
 
 
 class _Stream(Sequence[Cell]):
+    """A trace's columns as the reference's cells, each made when it is first read."""
+
     def __init__(self, trace: Trace, columns: Mapping[str, Codes]) -> None:
         self.trace, self.columns = trace, columns
         self._cells: dict[int, Cell] = {}
@@ -52,6 +56,13 @@ class _Stream(Sequence[Cell]):
         return self._cells[index]
 
 
+def _stages(trace: Trace) -> Iterator[tuple[Step | None, _Stream]]:
+    columns: dict[str, Codes] = {}
+    for record in trace.steps:
+        columns = columns | record.channels
+        yield record.step, _Stream(trace, columns)
+
+
 def mark(instance: Instance, trace: Trace, stated: bool) -> Marks:
     """Without a `stated` claim there are only the hints to go by."""
     marks, last = Marks(), None
@@ -60,24 +71,18 @@ def mark(instance: Instance, trace: Trace, stated: bool) -> Marks:
         if marks.expected != trace.output:
             final = _Stream(trace, {name: own for record in trace.steps for name, own in record.channels.items()})
             last = Mark(len(trace.steps) - 1, wrong_output(instance, trace.output, marks.expected, final))
-    by_step, marks.notes = agenda(instance, explain=True)
+    due, marks.notes = agenda(instance, explain=True)
     full = trace.size <= FULL_POSITIONS and trace.size * len(trace.steps) <= FULL_CELLS
-    if by_step and not full:
+    if due and not full:
         searched = last is not None or (stated and instance.against is None)
         marks.notes.append(
             "This run is long, so only the first wrong value is marked."
             if searched
             else "This run is long, so its values were not compared with the hints."
         )
-        by_step = by_step if searched else {}
-    round_start = stream = _Stream(trace, {})
-    for index, record in enumerate(trace.steps):
-        step, before, stream = record.step, stream, _Stream(trace, {**stream.columns, **record.channels})
-        if step is not None and step.opens_round:
-            round_start = before
-        moment = Moment(instance, trace.word, step, (round_start, before, stream)) if step in by_step else None
-        for condition, role in by_step.get(step, ()):
-            assert moment is not None
+        due = due if searched else {}
+    for index, moment in enumerate(moments(instance, trace.word, _stages(trace))):
+        for condition, role in due.get(moment.step, ()):
             own = role == "own" and marks.violation is None
             if own or len(marks.wrong) < (MOST_MARKS if full else 1):
                 found = _try(condition, moment, index, marks, full)
@@ -93,9 +98,8 @@ def _try(condition: Condition, moment: Moment, index: int, marks: Marks, full: b
     found = []
     for i in moment.applies(condition):
         wrong = not moment.value(condition.holds, i)
-        if condition.intended is not None and condition.head is not None and (full or wrong):
-            intended = [j for j in moment.extent.positions if moment.value(condition.intended, i, j)]
-            marks.intended.setdefault((index, condition.head, i), intended)
+        if condition.head is not None and (full or wrong) and (intended := moment.intended(condition, i)) is not None:
+            marks.intended.setdefault((index, condition.head, i), sorted(intended))
         if wrong:
             found.append(Mark(index, moment.finding(condition, i), condition.head))
             if not full:

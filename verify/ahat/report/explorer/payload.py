@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from flint import fmpq
 
-from ahat.claims.judge import show_output
 from ahat.exact import Real, Surd
 from ahat.exact.order import ball
 from ahat.report.explorer.case import Case, Run
 from ahat.report.explorer.marks import Mark
 from ahat.report.explorer.ties import Codes
 from ahat.report.explorer.trace import Pool, StepTrace, Trace, constant_channels
+from ahat.transformer.decoding import show_output
 from ahat.transformer.model import Attention, FeedForward, Form, Layer, Transformer
 from ahat.transformer.words import show_word
 

@@ -9,11 +9,11 @@ import numpy as np
 from rich.cells import cell_len, set_cell_size
 
 from ahat.check.workers import with_deep_stack
-from ahat.claims.judge import show_output
 from ahat.exact import approximate
 from ahat.report.explorer.ties import Codes
 from ahat.report.explorer.trace import Row, StepTrace, Trace
 from ahat.report.text import plain
+from ahat.transformer.decoding import show_output
 from ahat.transformer.model import Transformer
 from ahat.transformer.words import read_input
 

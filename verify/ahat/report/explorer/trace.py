@@ -109,7 +109,7 @@ def _rows(vocabulary: Vocabulary) -> list[Row]:
         return tuple(dict.fromkeys(channel for form in forms for channel in form if channel not in constant))
 
     for name, hint in vocabulary.values.items():
-        if hint is model.hints.values.get(name):
+        if vocabulary.is_named(name):
             rows.append(Row(name, hint.kind, hint, used(hint.forms), int(not name.isidentifier())))
     covered = {channel for row in rows for channel in row.channels}
     for channel in model.channels:

@@ -11,6 +11,7 @@ from collections import Counter
 
 import ahat
 from ahat import reference
+from ahat.claims.memory import Memory
 from ahat_models.circuit import circuit
 from ahat_models.serialisation import instances, parse
 from ahat_specs import circuit_spec
@@ -53,13 +54,13 @@ def large(_):
 def fate(model):
     """Each size is tried until one is not proved. The reference runs every instance of a size that is."""
     claim = ahat.Claim(model, f"value[{MUTANT_ROUNDS}](last_gate) = 1", over=circuit_spec.by_tokens)
-    memory = reference.Memory()
+    memory = Memory()
     for n in MUTANT_SIZES:
         (result,) = ahat.verify(claim, n=n, timeout=MUTANT_SECONDS, jobs=1, cache=False).claims
         if result.verdict != "proved":
             return "internal error" if result.lengths[0].internal_error else result.verdict
         for word in instances(n):
-            (bits, parsed), (*_, (_, stream)) = parse(word), reference.stages(model, word, memory)
+            (bits, parsed), (*_, (_, stream)) = parse(word), reference.stages(model, word, memory.output)
             expected = parsed.evaluate(bits) is True and parsed.depth <= MUTANT_ROUNDS
             if reference.read_out(model, model.extent(n), stream) != str(int(expected)):
                 return "proved, but wrong"

@@ -1,6 +1,7 @@
 """The reference interpreter, against cases worked by hand and against a literal reading of the format."""
 
 from decimal import Decimal
+from unittest.mock import patch
 
 import pytest
 from flint import fmpq
@@ -10,6 +11,7 @@ import naive
 import small
 import weights
 from ahat import reference
+from ahat.claims import memory
 from ahat.exact import approximate, sign, sqrt
 
 
@@ -105,3 +107,15 @@ def test_random_weights(model):
             for channel in model.channels:
                 x = own.get(channel, Decimal(0))
                 assert approximate(cell.get(channel, 0)) == pytest.approx(float(x), rel=1e-14, abs=1e-80)
+
+
+@pytest.mark.parametrize("most", [20, memory.MOST_REMEMBERED])
+@settings(max_examples=25)
+@given(weights.models, weights.models)
+def test_remembered_sublayers_give_the_plain_streams(most, one, other):
+    """Two models, words of several lengths, and each word twice, all in one memory."""
+    shared = memory.Memory()
+    with patch.object(memory, "MOST_REMEMBERED", most):
+        for n, model in ((n, model) for n in (2, 0, 3, 2) for model in (one, other)):
+            for word in weights.words(model.alphabet[:2], n):
+                assert list(reference.stages(model, word, shared.output)) == list(reference.stages(model, word))

@@ -9,10 +9,21 @@ import numpy as np
 
 from ahat.exact import Real, inverse, normalise, sign, sqrt, total
 from ahat.exact.ranking import Scores
-from ahat.transformer.model import Extent, FeedForward, Form, Head, Layer, Mask, Output, Step, Transformer, Word
+from ahat.transformer.model import (
+    Attention,
+    Extent,
+    FeedForward,
+    Form,
+    Head,
+    Layer,
+    Mask,
+    Output,
+    Step,
+    Transformer,
+    Word,
+)
 
 Cell = Mapping[str, Real]  # a vector at one position; a missing name is 0
-MOST_REMEMBERED = 1 << 18  # cells that sublayers added, and numbers that they read
 H = TypeVar("H", bound=Hashable)
 
 
@@ -52,10 +63,15 @@ def norm(sublayer: Layer, x: Cell) -> Cell:
     return z
 
 
+def channels_read(sublayer: Layer) -> list[str]:
+    return list(dict.fromkeys(channel for form in sublayer.read.values() for channel in form))
+
+
 def read(sublayer: Layer, stream: Sequence[Cell]) -> tuple[list[Cell], list[int]]:
     """The distinct vectors z that a sublayer reads, and which of them stands at each position."""
-    applied = Applied(sublayer)
-    return applied.read(applied.rows(stream))
+    channels = channels_read(sublayer)
+    rows, which = distinct(tuple([cell.get(channel, 0) for channel in channels]) for cell in stream)
+    return [norm(sublayer, project(sublayer.read, dict(zip(channels, row, strict=True)))) for row in rows], which
 
 
 def feed_forward(sublayer: FeedForward, z: Cell) -> Cell:
@@ -129,70 +145,18 @@ class Pattern:
             yield outputs[asked]
 
 
-class Applied:
-    """One sublayer as a function of the stream. It works nothing out twice."""
-
-    def __init__(self, sublayer: Layer) -> None:
-        self.sublayer, self.size = sublayer, 0
-        self._channels = list(dict.fromkeys(channel for form in sublayer.read.values() for channel in form))
-        self._numbers: dict[tuple[Real, ...], int] = {}  # of the rows met so far
-        self._zs: list[Cell] = []
-        self._deltas: dict[int, Cell] = {}
-        self._outputs: dict[tuple[int, ...], list[Cell]] = {}
-        self._latest: tuple[list[tuple[Real, ...]], tuple[int, ...]] = [], ()
-
-    def rows(self, stream: Sequence[Cell]) -> tuple[int, ...]:
-        """For each position, the number of its row: the values of the channels that are read."""
-        rows = [tuple([cell.get(channel, 0) for channel in self._channels]) for cell in stream]
-        if rows != self._latest[0]:
-            self._latest = rows, tuple(map(self._number, rows))
-        return self._latest[1]
-
-    def _number(self, row: tuple[Real, ...]) -> int:
-        if (number := self._numbers.get(row)) is None:
-            read = project(self.sublayer.read, dict(zip(self._channels, row, strict=True)))
-            self._zs.append(norm(self.sublayer, read))
-            number = self._numbers[row] = len(self._zs) - 1
-            self.size += len(row)
-        return number
-
-    def read(self, rows: Sequence[int]) -> tuple[list[Cell], list[int]]:
-        numbers, which = distinct(rows)
-        return [self._zs[k] for k in numbers], which
-
-    def output(self, stream: Sequence[Cell]) -> list[Cell]:
-        """What the sublayer adds at each position."""
-        if (rows := self.rows(stream)) not in self._outputs:
-            self._outputs[rows] = self._output(rows) if rows else []
-            self.size += len(rows)
-        return self._outputs[rows]
-
-    def _output(self, rows: Sequence[int]) -> list[Cell]:
-        if isinstance(self.sublayer, FeedForward):
-            for k in rows:
-                if k not in self._deltas:
-                    self._deltas[k] = feed_forward(self.sublayer, self._zs[k])
-            return [self._deltas[k] for k in rows]
-        heads = [Pattern(head, *self.read(rows)).outputs() for head in self.sublayer.heads]
-        return [reduce(add, deltas) for deltas in zip(*heads, strict=True)] or [{}] * len(rows)
+def attend(sublayer: Attention, zs: Sequence[Cell], which: Sequence[int]) -> list[Cell]:
+    heads = [Pattern(head, zs, which).outputs() for head in sublayer.heads if which]
+    return [reduce(add, deltas) for deltas in zip(*heads, strict=True)] or [{}] * len(which)
 
 
-class Memory:
-    """What sublayers have worked out. Runs may share it while no weights are changed in place."""
-
-    def __init__(self) -> None:
-        self._applied: dict[int, Applied] = {}
-        self._size = 0
-
-    def output(self, sublayer: Layer, stream: Sequence[Cell]) -> list[Cell]:
-        if self._size > MOST_REMEMBERED:
-            self._applied, self._size = {}, 0
-        if id(sublayer) not in self._applied:
-            self._applied[id(sublayer)] = Applied(sublayer)
-        applied = self._applied[id(sublayer)]
-        before, deltas = applied.size, applied.output(stream)
-        self._size += applied.size - before
-        return deltas
+def output(sublayer: Layer, stream: Sequence[Cell]) -> list[Cell]:
+    """What a sublayer adds at each position."""
+    zs, which = read(sublayer, stream)
+    if isinstance(sublayer, Attention):
+        return attend(sublayer, zs, which)
+    deltas = [feed_forward(sublayer, z) for z in zs]
+    return [deltas[k] for k in which]
 
 
 def label(model: Transformer, cell: Cell) -> str | None:
@@ -210,13 +174,15 @@ def read_out(model: Transformer, extent: Extent, stream: Sequence[Cell]) -> Outp
     return labels[0] if labels else None
 
 
-def stages(model: Transformer, word: Word, memory: Memory | None = None) -> Iterator[tuple[Step | None, list[Cell]]]:
+def stages(
+    model: Transformer, word: Word, output: Callable[[Layer, Sequence[Cell]], list[Cell]] = output
+) -> Iterator[tuple[Step | None, list[Cell]]]:
     """The embedding, and then the stream after each step."""
     extent = model.extent(len(word))
     stream = embed(model, word, extent)
     yield None, stream
     for step in model.steps(extent.loops):
-        deltas = (memory or Memory()).output(model.sublayer(step), stream)
+        deltas = output(model.sublayer(step), stream)
         stream = [add(cell, delta) for cell, delta in zip(stream, deltas, strict=True)]
         yield step, stream
 

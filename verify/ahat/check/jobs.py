@@ -13,13 +13,13 @@ from ahat.check.results import Counterexample, LengthResult, Margin
 from ahat.claims.claim import Claim, Instance, Statement
 from ahat.claims.findings import as_float
 from ahat.claims.judge import judge
+from ahat.claims.memory import Memory
 from ahat.claims.outputs import Function
 from ahat.errors import Mismatch, Undecided, authors_code
 from ahat.exact import by_value
 from ahat.prove.bounded import Outcome, letter_domains, prove, spell
 from ahat.prove.enumeration import all_words
 from ahat.prove.solver import BackendName
-from ahat.reference import Memory
 from ahat.transformer.model import Word
 from ahat.transformer.words import show_word
 

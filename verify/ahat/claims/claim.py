@@ -10,6 +10,7 @@ from ahat.claims import arguments
 from ahat.claims.arguments import refuse, settle, several
 from ahat.claims.families import WORDS, Family
 from ahat.claims.inner import Condition, InnerProperty, Settled
+from ahat.claims.memory import Memory
 from ahat.claims.outputs import (
     Formula,
     Function,
@@ -24,7 +25,6 @@ from ahat.errors import InputError
 from ahat.expressions.expression import Expression
 from ahat.logic import build
 from ahat.logic.terms import Term
-from ahat.reference import Memory
 from ahat.transformer.model import Extent, Model, Transformer, Word, weights
 from ahat.transformer.validate import validate
 

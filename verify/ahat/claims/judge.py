@@ -53,7 +53,7 @@ def judge(instance: Instance, word: Word, explain: bool = False) -> Judgement:
     model, (due, notes) = instance.model, agenda(instance, explain)
     violation = first_wrong = None
     applies = instance.against is not None
-    for moment in moments(instance, word, reference.stages(model, word, instance.memory)):
+    for moment in moments(instance, word, reference.stages(model, word, instance.memory.output)):
         for condition, role in due.get(moment.step, ()):
             if role == "own":
                 applies = applies or any(True for _ in moment.applies(condition))

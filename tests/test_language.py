@@ -272,3 +272,16 @@ def test_weights_are_the_same_in_every_process_and_the_engines_are_not_loaded():
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert done.stdout == dumps(gadgets.divide.build())
+
+
+def test_case_chooses_tuples_item_by_item():
+    m = Builder("abc", readout_at="each")
+    count, is_b = m.count(m.token == "a"), m.token == "b"
+    number, flag = m.case(m.token, {"a": (count, True), "b": (0, is_b)}, default=(count + 1, False))
+    model = m.build(m.table(lambda large, flag: f"{large:d}{flag:d}", number > 1, flag))
+    assert reference.run(model, tuple("acabc")).output == ["01", "10", "11", "01", "10"]
+
+
+def test_a_compilers_alphabet_is_read_as_any_other():
+    m = Builder.for_compiler("$ $$ _", "compiler.py:1")
+    assert (m.alphabet, m.bos, m.pad) == (("$", "$$", "_"), "$$$", "__")

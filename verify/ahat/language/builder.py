@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from ahat.errors import InputError
 from ahat.language.arithmetic import Arithmetic
+from ahat.language.core import tokens_of
 from ahat.language.counting import Scalar
 from ahat.language.emit import Emitter
 from ahat.language.linear import Linear, Phase
@@ -28,7 +29,7 @@ class Builder(Arithmetic, Sublayers):
     @classmethod
     def for_compiler(cls, alphabet: Iterable[str], source: str, **settings: Any) -> Self:
         """For an alphabet that someone else chose, at `source`: the start and padding tokens are made to differ."""
-        tokens, tracer = tuple(alphabet), Tracer(own_frame=True, naming=settings.pop("name_variables", True))
+        tokens, tracer = tokens_of(alphabet), Tracer(own_frame=True, naming=settings.pop("name_variables", True))
         bos, pad = (next(t for k in count(1) if (t := mark * k) not in tokens) for mark in "$_")
         with tracer.within(Call(source)):
             return cls(tokens, bos=bos, pad=pad, _tracer=tracer, **settings)

@@ -23,6 +23,11 @@ if TYPE_CHECKING:
 Masking = Literal["causal", "mixed", "none"]
 
 
+def tokens_of(alphabet: Iterable[str]) -> tuple[str, ...]:
+    """A string stands for its characters, or for its words if it has spaces."""
+    return tuple(alphabet.split() if isinstance(alphabet, str) and " " in alphabet else alphabet)
+
+
 class Core:
     def __init__(
         self,
@@ -40,13 +45,13 @@ class Core:
         _tracer: Tracer | None = None,
     ) -> None:
         graph = self._graph = Graph(cast("Builder", self), _tracer or Tracer(own_frame=True, naming=name_variables))
-        self.alphabet = tuple(alphabet.split() if isinstance(alphabet, str) and " " in alphabet else alphabet)
+        self.alphabet = tokens_of(alphabet)
         try:
             validate_alphabet(self.alphabet)
         except InputError as error:
             raise graph.error(str(error)) from None
-        self._choose("mask", mask, get_args(Masking))
-        self._choose("readout_at", readout_at, get_args(ReadoutAt))
+        self._require_one_of("mask", mask, get_args(Masking))
+        self._require_one_of("readout_at", readout_at, get_args(ReadoutAt))
         self.mask, self.readout_at, self.name = mask, readout_at, name
         self.bos, self.eos, self.pad = bos, eos, pad
         self.padding = padding
@@ -60,7 +65,7 @@ class Core:
         graph.embedding[graph.constant.cell] = dict.fromkeys(tokens, fmpq(1))
         graph.embedding |= {channel.cell: {token: fmpq(1)} for token, channel in self._tokens.items()}
 
-    def _choose(self, setting: str, value: object, known: Iterable[str]) -> None:
+    def _require_one_of(self, setting: str, value: object, known: Iterable[str]) -> None:
         if not isinstance(value, str) or value not in known:
             raise self._graph.error(f"there is no {setting} {value!r}; {suggest(str(value), known)}")
 
@@ -83,6 +88,8 @@ class Core:
 
     def define(self, text: str) -> None:
         """Adds a named term, for meanings and claims to use."""
+        if not isinstance(text, str):
+            raise self._graph.error('a definition is a text, as in m.define("odd(i) := i % 2 = 1")')
         if text not in self._definitions:
             self._definitions.append(text)
 
@@ -90,7 +97,7 @@ class Core:
         """A head's mask: by default the widest that the model allows."""
         if mask is None:
             return "causal" if self.mask == "causal" else "none"
-        self._choose("mask", mask, get_args(Mask))
+        self._require_one_of("mask", mask, get_args(Mask))
         if self.mask == "causal" and mask not in ("causal", "strict"):
             raise self._graph.error(
                 'this looks ahead, and the model is causal; declare mask="mixed", or read the input from padding '

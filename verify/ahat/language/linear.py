@@ -11,6 +11,9 @@ from typing import TYPE_CHECKING
 
 from flint import fmpq
 
+from ahat.errors import InputError
+from ahat.language.tracing import here
+
 if TYPE_CHECKING:
     from ahat.language.graph import Step
 
@@ -22,7 +25,10 @@ def rational(x: Constant) -> fmpq:
     """A float is read as the decimal that it prints as."""
     if isinstance(x, int | fmpq):
         return fmpq(x)
-    fraction = Fraction(str(x))
+    try:
+        fraction = Fraction(str(x))
+    except ValueError:
+        raise InputError(f"{here()}: a weight is a rational number, and {x!r} is not") from None
     return fmpq(fraction.numerator, fraction.denominator)
 
 

@@ -74,8 +74,8 @@ class Loops(Tables):
         if graph.phase == Phase.FINAL:
             raise graph.error("the loop is over; make the state before it")
         if labels is not None:
-            start = initial if isinstance(initial, Symbol) else Symbol(graph, initial, [initial])
-            initial = self.table(lambda label: label, start, labels=labels)
+            start = initial if isinstance(initial, Value) else Symbol(graph, initial, [initial])
+            initial = self.table(lambda label: label, self._finite(start), labels=labels)
         value = as_value(graph, initial)
         if isinstance(value, Raw):
             raise graph.error(
@@ -103,7 +103,7 @@ class Loops(Tables):
                 raise graph.error(f"the state has no label {stray[0]!r}; list it in m.state(..., labels=[...])")
             new = Symbol(graph, new._settled(), state.labels)
         old = state if memory.pending is None else memory.pending
-        result = memory.pending = self._choose_by(as_flag(graph, when), {True: new, False: old})
+        result = memory.pending = self._choose_one(as_flag(graph, when), {True: new, False: old})
         graph.updates |= zip(memory.channels, result._forms(), strict=True)
 
     @gadget

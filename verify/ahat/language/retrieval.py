@@ -52,7 +52,7 @@ class Retrieval(Counting):
     @gadget
     def fetch(self, value: V, *, ties: Ties = "average", **where: Unpack[Where]) -> V:
         """The value in the group, by one head. At every position, all the winners must agree on it."""
-        self._choose("tie rule", ties, get_args(Ties))
+        self._require_one_of("tie rule", ties, get_args(Ties))
         group, values = Group.of(self._graph, where), self._payload(value)
         if group.mask.startswith("strict") and not all(isinstance(item, Flag) for item in values):
             raise self._graph.error(

@@ -54,7 +54,7 @@ class Sublayers(Counting, Loops):
         if any(len(form.channels) < len(form.terms) for form in forms):
             raise graph.error("a read takes what is in the stream; write this out with m.feed_forward(...) first")
         if isinstance(norm, str):
-            self._choose("norm", norm, ("unit", "none"))
+            self._require_one_of("norm", norm, ("unit", "none"))
             norm = [range(len(forms))] if norm == "unit" else []
         listed = [k for group in norm for k in group]
         if len(set(listed)) < len(listed) or not set(listed) <= set(range(len(forms))):
@@ -116,7 +116,7 @@ class Sublayers(Counting, Loops):
 
     def _pattern(self, head: RawHead) -> Pattern:
         graph = self._graph
-        self._choose("tie rule", head.ties, get_args(Ties))
+        self._require_one_of("tie rule", head.ties, get_args(Ties))
         if isinstance(head.query, Value) or isinstance(head.key, Value) or len(head.query) != len(head.key):
             raise graph.error("query and key are equally long lists of scalars, as in query=[*x.coordinates, 1]")
         pairs = tuple((as_form(graph, q), as_form(graph, k)) for q, k in zip(head.query, head.key, strict=True))

@@ -65,27 +65,32 @@ class Tables(Core):
     @gadget
     def select(self, flag: Flag | bool, then: object, otherwise: object) -> Any:
         """`then` where the flag holds, and `otherwise` elsewhere. Tuples are selected item by item."""
-        if _is_several(then) or _is_several(otherwise):
-            return tuple(self.select(flag, a, b) for a, b in self._zip(then, otherwise, "branches"))
-        return self._choose_by(as_flag(self._graph, flag), {True: then, False: otherwise})
+        return self._choose(as_flag(self._graph, flag), {True: then, False: otherwise})
 
     @gadget
     def case(self, symbol: Symbol, cases: Mapping[Any, object], default: object = None) -> Any:
-        """The value that `cases` gives for the symbol's label, or else the default."""
+        """The value that `cases` gives for the symbol's label, or else the default. Tuples go item by item."""
         if not isinstance(symbol, Symbol):
             raise self._graph.error("m.case takes a symbol; for a flag, write m.select(flag, a, b)")
         given = {symbol._label(label): value for label, value in cases.items()}
         missing = [label for label in symbol.labels if label not in given]
         if missing and default is None:
             raise self._graph.error(f"there is no case for {', '.join(map(repr, missing))}; add default=")
-        return self._choose_by(symbol, given | dict.fromkeys(missing, default))
+        return self._choose(symbol, given | dict.fromkeys(missing, default))
+
+    def _choose(self, selector: Finite, cases: Mapping[Label, object]) -> Any:
+        several = next(filter(_is_several, cases.values()), None)
+        if several is None:
+            return self._choose_one(selector, cases)
+        columns = [[item for _, item in self._zip(several, case, "branches")] for case in cases.values()]
+        return tuple(self._choose(selector, dict(zip(cases, row, strict=True))) for row in zip(*columns, strict=True))
 
     def _zip(self, first: object, second: object, what: str) -> list[tuple[Any, Any]]:
         if not (isinstance(first, tuple) and isinstance(second, tuple) and len(first) == len(second)):
             raise self._graph.error(f"the {what} must be tuples of the same length")
         return list(zip(first, second, strict=True))
 
-    def _choose_by(self, selector: Finite, cases: Mapping[Label, object]) -> Value:
+    def _choose_one(self, selector: Finite, cases: Mapping[Label, object]) -> Value:
         graph = self._graph
         like = next((value for value in cases.values() if isinstance(value, Value)), None)
         values = {label: as_value(graph, value, like) for label, value in cases.items()}
@@ -122,6 +127,8 @@ class Tables(Core):
     def ratio(self, x: Hash | Raw | Constant, y: Hash | Raw | Constant = 1) -> Hash:
         """The hash of x/y, for two raw scalars or two counts over the same positions. y must be positive everywhere."""
         graph = self._graph
+        if isinstance(y, Constant) and y <= 0:
+            raise graph.error(f"a ratio's denominator is positive, and this one is {y}; move the sign to the numerator")
         if not isinstance(x, Hash) and not isinstance(y, Hash):
             return Hash(graph, *graph.normalise(as_form(graph, x), as_form(graph, y)))
         if (aligned := as_hash(graph, x)._aligned(as_hash(graph, y))) is None:

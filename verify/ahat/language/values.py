@@ -234,11 +234,11 @@ class Symbol(Finite):
     def __lt__(self, other: object) -> NoReturn:
         raise self._error("symbols have no order; write m.table(lambda a, b: a < b, x, y)")
 
-    def __and__(self, other: object) -> NoReturn:
+    def __and__(self, other: object = None) -> NoReturn:
         raise self._error(_NOT_A_FLAG.format("a symbol"))
 
     __le__ = __gt__ = __ge__ = __lt__
-    __rand__ = __or__ = __ror__ = __and__
+    __rand__ = __or__ = __ror__ = __invert__ = __and__
     __hash__ = Value.__hash__
 
 
@@ -257,10 +257,7 @@ class Number(Value):
 
     def _factor(self, factor: object) -> fmpq:
         if not isinstance(factor, Constant):
-            raise self._error(
-                "* and / take a constant; write m.multiply(a, b) for a product of indices, m.ratio(a, b) for a "
-                "quotient, and m.select(flag, a, 0) to multiply by a flag"
-            )
+            raise self._error(_NOT_LINEAR)
         return rational(factor)
 
     def _compare(self, test: Comparison, other: object) -> Flag:
@@ -319,11 +316,14 @@ class Number(Value):
     def __ge__(self, other: Self | Constant) -> Flag:
         return self._compare(operator.ge, other)
 
-    def __and__(self, other: object) -> NoReturn:
+    def __and__(self, other: object = None) -> NoReturn:
         raise self._error(_NOT_A_FLAG.format(f"a {self.kind}"))
 
-    __radd__, __rmul__ = __add__, __mul__
-    __rand__ = __or__ = __ror__ = __and__
+    def __pow__(self, other: object) -> NoReturn:
+        raise self._error(_NOT_LINEAR)
+
+    __radd__, __rmul__, __rtruediv__ = __add__, __mul__, __pow__
+    __rand__ = __or__ = __ror__ = __invert__ = __and__
     __hash__ = Value.__hash__
 
 
@@ -437,6 +437,10 @@ class Raw(Number):
         return self._form - as_form(self._graph, other)
 
 
+_NOT_LINEAR = (
+    "a number is multiplied and divided only by a constant; write m.multiply(a, b) for a product of indices, "
+    "m.ratio(a, b) for a quotient, and m.select(flag, a, 0) to multiply by a flag"
+)
 _NOT_A_FLAG = "expected a flag, not {}; compare it, and put each comparison in brackets, as in (x == 1) & (y > 0)"
 
 

@@ -10,16 +10,16 @@ from ahat.errors import InputError
 MOST_SIZES = 100_000
 
 
-def settle(owner: Any, field: str, value: Any) -> None:
+def settle(owner: object, field: str, value: object) -> None:
     """Sets a field of a frozen dataclass while it is being made."""
     object.__setattr__(owner, field, value)
 
 
-def refuse(owner: Any, field: str, wanted: str) -> InputError:
+def refuse(owner: object, field: str, wanted: str) -> InputError:
     return InputError(f"{type(owner).__name__}: {field} takes {wanted}, not {getattr(owner, field)!r:.80}")
 
 
-def text(owner: Any, field: str, given: Any) -> str:
+def text(owner: object, field: str, given: object) -> str:
     """A whole number or a truth value stands for its own text."""
     if not isinstance(given, str | int):
         raise refuse(owner, field, "text in quotes")
@@ -27,23 +27,23 @@ def text(owner: Any, field: str, given: Any) -> str:
 
 
 def settle_text(owner: Any) -> None:
-    """Settles each field that is declared as one text."""
+    """Settles each field that is declared as one text. Postponed annotations would hide those declarations."""
     for field in fields(owner):
         given = getattr(owner, field.name)
         if field.type is str or (field.type in (str | None, str | int | None) and given is not None):
             settle(owner, field.name, text(owner, field.name, given))
 
 
-def several(given: Any) -> tuple[Any, ...]:
+def several(given: object) -> tuple[Any, ...]:
     """One thing, or some."""
     return tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
 
 
-def settle_texts(owner: Any, field: str) -> None:
+def settle_texts(owner: object, field: str) -> None:
     settle(owner, field, tuple(text(owner, field, entry) for entry in several(getattr(owner, field))))
 
 
-def sizes(given: Any, place: str) -> tuple[int, ...]:
+def sizes(given: object, place: str) -> tuple[int, ...]:
     """One size or some, without repeats."""
     found = several(islice(given, MOST_SIZES + 1) if isinstance(given, Iterable) else given)
     if not all(hasattr(size, "__index__") and size >= 0 for size in found):

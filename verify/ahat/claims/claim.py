@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol, cast, runtime_checkable
 
 from ahat.automata.automaton import Automaton
 from ahat.claims import arguments
@@ -45,7 +45,7 @@ class Claim:
     """
 
     model: Model
-    says: Property | str | Model | Callable[[Word], Any]
+    says: Property | str | Model | Callable[[Word], object]
     _: KW_ONLY
     name: str = ""  # by default, that of the variable in the spec file
     n: Sizes | AllSizes = DEFAULT_SIZES
@@ -71,7 +71,7 @@ class Claim:
         arguments.settle_text(self)
         for field, flag in (("n", "every_length"), ("thorough", "thorough_every_length")):
             given = getattr(self, field)
-            if given == "all" if isinstance(given, str) else isinstance(given, list | tuple) and "all" in given:
+            if isinstance(given, str | list | tuple) and "all" in several(given):
                 settle(self, field, [size for size in several(given) if size != "all"])
                 settle(self, flag, True)
         for field in ("n", "tested", "thorough", "thorough_tested"):
@@ -113,7 +113,8 @@ class Claim:
         return [text for text in (self.over.where, *self.assume) if text != "true"]
 
     def sizes(self, field: Literal["n", "tested", "thorough", "thorough_tested"]) -> tuple[int, ...]:
-        return getattr(self, field)  # type: ignore[no-any-return]
+        """The field as it is once the claim is made."""
+        return cast(tuple[int, ...], getattr(self, field))
 
     @property
     def sweep(self) -> list[tuple[str | None, str | None]]:
@@ -147,7 +148,7 @@ class SelfClaiming(Protocol):
     def claims(self) -> dict[str, Claim]: ...
 
 
-def _as_property(says: Any) -> Property:
+def _as_property(says: object) -> Property:
     if isinstance(says, Property):
         return says
     if isinstance(says, str):

@@ -10,7 +10,7 @@ from ahat.language.arithmetic import Arithmetic
 from ahat.language.core import tokens_of
 from ahat.language.counting import Scalar
 from ahat.language.emit import Emitter
-from ahat.language.linear import Linear, Phase
+from ahat.language.linear import Linear, Phase, channels_of
 from ahat.language.naming import Names
 from ahat.language.schedule import schedule
 from ahat.language.sublayers import Sublayers
@@ -51,15 +51,11 @@ class Builder(Arithmetic, Sublayers):
         if graph.phase == Phase.LOOP:
             raise graph.error("the loop has not ended; build after the `with` block")
         readout = self._readout(result)
-        read_out = [channel for form in readout.values() for channel in form.channels]
+        read_out = channels_of(readout.values())
         graph.check_available(read_out)
         # Entries and hidden units are not in the stream, so they get no hint.
-        values = [
-            value
-            for value in self._compute_named()
-            if not isinstance(value, Raw) or len(value._form.channels) == len(value._form.terms)
-        ]
-        plan = schedule(graph, [*read_out, *(c for value in values for form in value._forms() for c in form.channels)])
+        values = [value for value in self._compute_named() if not isinstance(value, Raw) or value._form.in_stream]
+        plan = schedule(graph, [*read_out, *channels_of(form for value in values for form in value._forms())])
         names = Names(graph, plan, values, read_out)
         emitter = Emitter(graph, plan, names)
         used = {cell: weights for cell, weights in graph.embedding.items() if cell in plan.live}
@@ -90,7 +86,7 @@ class Builder(Arithmetic, Sublayers):
         graph = self._graph
         if isinstance(result, Mapping):
             scores = {str(label): as_form(graph, score) for label, score in result.items()}
-            if any(len(form.channels) < len(form.terms) for form in scores.values()):
+            if not all(form.in_stream for form in scores.values()):
                 raise graph.error("a score is still inside a sublayer; write it out with m.feed_forward(...)")
             return scores
         if not isinstance(result, Flag | Symbol | bool):

@@ -1,4 +1,7 @@
-"""The settings of a construction, and what its embedding provides."""
+"""The settings of a construction, and what its embedding provides.
+
+`Builder` is this class with each file of gadgets on top: tables, counting, retrieval, arithmetic, loops and sublayers.
+"""
 
 from __future__ import annotations
 

@@ -12,6 +12,7 @@ from functools import cached_property
 
 from flint import fmpq
 
+from ahat import exact
 from ahat.language.graph import Graph, Shape
 from ahat.language.linear import ZERO, Linear, Read, relu, total
 
@@ -121,7 +122,7 @@ def truth(graph: Graph, form: Linear) -> Tree:
 def sign(graph: Graph, form: Linear) -> Tree:
     """With the labels -1, 0 and 1."""
     if (constant := form.multiple_of(graph.one)) is not None:
-        return _sign(constant)
+        return exact.sign(constant)
     # x and its multiples share one step.
     scale = form.terms[max(form.channels, key=lambda channel: channel.serial)]
     form *= 1 / scale
@@ -132,11 +133,7 @@ def sign(graph: Graph, form: Linear) -> Tree:
     if (first := form.at_start) is not None:
         above.at_start, below.at_start = fmpq(int(first > 0)), fmpq(int(first < 0))
     choice = Choice((below.form, graph.one - below.form - above.form, above.form))
-    return Node(choice, (-_sign(scale), 0, _sign(scale)))
-
-
-def _sign(x: fmpq) -> int:
-    return (x > 0) - (x < 0)
+    return Node(choice, (-exact.sign(scale), 0, exact.sign(scale)))
 
 
 def without_start(graph: Graph, tree: Tree, start: Linear, flag: bool) -> dict[Label, Linear]:

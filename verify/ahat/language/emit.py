@@ -6,7 +6,7 @@ from math import isqrt
 from flint import fmpq
 
 from ahat.language.graph import Graph, Pattern, Step
-from ahat.language.linear import Block, Channel, Entry, Hidden, Linear, Phase, Read, Variable
+from ahat.language.linear import Block, Channel, Entry, Hidden, Linear, Phase, Read, Variable, channels_of
 from ahat.language.naming import Names, Namespace
 from ahat.language.schedule import Plan, Slot
 from ahat.language.values import Flag, Symbol, Value
@@ -147,7 +147,7 @@ class Emitter:
 
     def _hint(self, value: Value) -> Hint:
         forms = value._forms()
-        channels = [channel for form in forms for channel in form.channels]
+        channels = channels_of(forms)
         phase = max((channel.phase for channel in channels), default=Phase.SETUP)
         writers = [self._after[channel.step] for channel in channels if channel.step and channel.phase == phase]
         assert value._call is not None
@@ -175,6 +175,7 @@ def _hidden_layer(writes: Mapping[str, Linear], reading: Reading) -> tuple[dict[
 
 
 def _as_squares(number: int) -> list[int]:
+    """Whole numbers whose squares add up to this one, the largest first."""
     roots = []
     while number:
         roots.append(isqrt(number))

@@ -10,7 +10,7 @@ from flint import fmpq
 
 from ahat.errors import InputError
 from ahat.expressions.expression import Expression
-from ahat.language.linear import Block, Cell, Channel, Entry, Hidden, Linear, Phase, Read, carry, relu
+from ahat.language.linear import Block, Cell, Channel, Entry, Hidden, Linear, Phase, Read, carry, channels_of, relu
 from ahat.language.tracing import Call, Tracer
 from ahat.transformer.model import Mask, Ties
 
@@ -77,7 +77,7 @@ class Step:
     def inputs(self, outputs: Iterable[Channel] | None = None) -> list[Channel]:
         """The channels that must be read to write these outputs, or all of them."""
         if self.read is not None:
-            return [channel for form in self.read.forms for channel in form.channels]
+            return channels_of(self.read.forms)
         wanted = None if outputs is None else set(outputs)
         forms: list[Linear] = []
         for part in self.parts:

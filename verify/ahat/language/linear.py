@@ -147,6 +147,11 @@ class Linear:
         return [variable for variable in self.terms if isinstance(variable, Channel)]
 
     @property
+    def in_stream(self) -> bool:
+        """Whether it is over channels alone, and not over what exists only inside a sublayer."""
+        return len(self.channels) == len(self.terms)
+
+    @property
     def channel(self) -> Channel | None:
         """The channel that this form is, if it is just one."""
         return next((channel for channel in self.channels[:1] if self == channel.form), None)
@@ -183,6 +188,10 @@ def total(forms: Iterable[Linear]) -> Linear:
         for variable, weight in form.terms.items():
             terms[variable] = terms[variable] + weight if variable in terms else weight
     return Linear(terms)
+
+
+def channels_of(forms: Iterable[Linear]) -> list[Channel]:
+    return [channel for form in forms for channel in form.channels]
 
 
 def relu(form: Linear) -> Linear:

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TypeVar, overload
 
 from ahat.language.diagram import Label
-from ahat.language.linear import Block, Channel, Constant, Phase
+from ahat.language.linear import Block, Channel, Constant, Phase, channels_of
 from ahat.language.tables import Tables
 from ahat.language.tracing import gadget
 from ahat.language.values import Flag, Hash, Raw, Symbol, Value, as_flag, as_value
@@ -26,11 +26,11 @@ class Memory:
 
     def advance(self, phase: Phase) -> None:
         """Makes the value stand for what its cells hold next, so that what was formed from it earlier is told apart."""
-        old, is_state = self.channels, not isinstance(self.value, Raw)
-        for channel in old:
-            channel.cell.version += not is_state
-        self.channels = tuple(Channel(c.cell, phase=phase, version=c.cell.version) for c in old)
-        if is_state:
+        is_register = isinstance(self.value, Raw)
+        if is_register:
+            self.channels[0].cell.version += 1
+        self.channels = tuple(Channel(c.cell, phase=phase, version=c.cell.version) for c in self.channels)
+        if not is_register:
             Block(self.channels, isinstance(self.value, Flag))
         self.value._hold([channel.form for channel in self.channels])
 
@@ -135,7 +135,7 @@ class Loops(Tables):
         named = [value for value in tracer.values if value._name or value._means]
         for value in named:
             with tracer.within(value._call):
-                channels = [channel for form in value._forms() for channel in form.channels]
+                channels = channels_of(value._forms())
                 latest = max((channel.phase for channel in channels), default=Phase.SETUP)
                 # A hint needs a sublayer after which it holds, and a mere function of the states has none.
                 stepless = latest != Phase.SETUP and not any(c.step and c.phase == latest for c in channels)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from ahat.language.graph import Graph, Step
-from ahat.language.linear import Cell, Channel
+from ahat.language.linear import Cell, Channel, channels_of
 from ahat.language.schedule import Plan
 from ahat.language.tracing import Call
 from ahat.language.values import Value
@@ -46,7 +46,7 @@ class Names:
             if step.lasting and step not in self.steps:
                 self._name_write(step)
         for name, value in self.values.items():
-            self._name_producers(name, [channel for form in value._forms() for channel in form.channels])
+            self._name_producers(name, channels_of(value._forms()))
         for state, form in graph.updates.items():
             self._name_producers(self._stem(state.cell) + ".next", form.channels)
         self._name_producers("output", readout)

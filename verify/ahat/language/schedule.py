@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from ahat.errors import InputError
 from ahat.language.graph import Graph, Part, Step
-from ahat.language.linear import Cell, Channel, Linear, Phase, carry, relu
+from ahat.language.linear import Cell, Channel, Linear, Phase, carry, channels_of, relu
 
 
 @dataclass(eq=False)
@@ -25,7 +25,7 @@ class Plan:
 
 
 def schedule(graph: Graph, needed: Iterable[Channel]) -> Plan:
-    updates = [channel for form in graph.updates.values() for channel in form.channels]
+    updates = channels_of(graph.updates.values())
     lasting = [channel for step in graph.steps if step.lasting for channel in _outputs(step)]
     live, steps = _reach([graph.constant, *needed, *updates, *lasting])
     plan = Plan(live)
@@ -66,14 +66,14 @@ def _pack(outputs: dict[Step, list[Channel]]) -> list[Slot]:
     while waiting:
         ready = [step for step in waiting if before[step] <= done]
         leader = next((step for step in ready if step.read is not None), None) or max(ready, key=height.__getitem__)
-        steps = [step for step in ready if _company(step) == _company(leader)]
+        steps = [step for step in ready if _sharing_key(step) == _sharing_key(leader)]
         slots.append(Slot(steps, [channel for step in steps for channel in outputs[step]]))
         done.update(steps)
         waiting = [step for step in waiting if step not in done]
     return slots
 
 
-def _company(step: Step) -> Hashable:
+def _sharing_key(step: Step) -> Hashable:
     """Equal for steps that can be one sublayer. What the author adds to registers is a sublayer as written."""
     in_place = any(channel.version for channel in _outputs(step))
     return step if in_place else (step.attends, step.read)

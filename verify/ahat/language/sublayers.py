@@ -51,7 +51,7 @@ class Sublayers(Counting, Loops):
         """The entries of one sublayer's normalised read. A list of lists of indices normalises each list by itself."""
         graph = self._graph
         forms = tuple(as_form(graph, value) for value in values)
-        if any(len(form.channels) < len(form.terms) for form in forms):
+        if not all(form.in_stream for form in forms):
             raise graph.error("a read takes what is in the stream; write this out with m.feed_forward(...) first")
         if isinstance(norm, str):
             self._require_one_of("norm", norm, ("unit", "none"))

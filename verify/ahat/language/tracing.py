@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import wraps
+from itertools import islice
 from os.path import basename, dirname
 from types import FrameType
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
@@ -22,11 +23,11 @@ _HERE = dirname(__file__)
 _LARGEST_NAMED_COLLECTION = 64
 
 
-def author_frames() -> Iterator[FrameType]:
-    """The frames outside the language, innermost first."""
+def author_frames(*folders: str) -> Iterator[FrameType]:
+    """The frames outside the language and these folders, innermost first."""
     frame: FrameType | None = sys._getframe()
     while frame is not None:
-        if dirname(frame.f_code.co_filename) != _HERE:
+        if dirname(frame.f_code.co_filename) not in (_HERE, *folders):
             yield frame
         frame = frame.f_back
 
@@ -37,8 +38,9 @@ def place(module: dict[str, Any], file: str, line: int) -> str:
     return "/".join([*filter(None, folders), basename(file)]) + f":{line}"
 
 
-def here() -> str:
-    frame = next(author_frames())
+def here(*folders: str) -> str:
+    """The author's line."""
+    frame = next(author_frames(*folders))
     return place(frame.f_globals, frame.f_code.co_filename, frame.f_lineno)
 
 
@@ -68,7 +70,7 @@ class Tracer:
     def __init__(self, own_frame: bool, naming: bool = True) -> None:
         """With `own_frame`, the caller's variables name values too; otherwise only those of the functions it calls."""
         self._naming = naming
-        self._outside = set(list(author_frames())[own_frame:])
+        self._outside = set(islice(author_frames(), 1 if own_frame else 0, None))
         self._frames: tuple[FrameType, ...] = ()
         self.call: Call | None = None
         self.values: list[Value] = []
@@ -112,6 +114,7 @@ class Tracer:
         self._frames = tuple(frames)
 
     def _offer(self, frame: FrameType, name: str, held: object) -> None:
+        """A variable names a value if its function led to the call that made it, and no outer one has named it."""
         if isinstance(held, Traced) and held._graph.tracer is self and held._call and frame in held._call.frames:
             depth = held._call.frames.index(frame)
             if depth < held._depth and name.isidentifier():

@@ -262,7 +262,7 @@ class Number(Value):
 
     def _compare(self, test: Comparison, other: object) -> Flag:
         form = self._difference(other)
-        if len(form.channels) < len(form.terms):
+        if not form.in_stream:
             raise self._error("this is still inside a sublayer; write it out with m.feed_forward(...) or m.head(...)")
         return Flag(self._graph, diagram.apply(lambda s: test(s, 0), diagram.sign(self._graph, form)))
 

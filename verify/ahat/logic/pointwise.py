@@ -24,7 +24,7 @@ def apply(term: Term, values: Sequence[Any]) -> Real:
         case Op.QUOT:
             return whole_if_possible(x * inverse(values[1])) if sign(values[1]) > 0 else 0
         case Op.UNIT:  # data: (coordinate, whether it is a hash)
-            return _unit(tuple(values))[term.data[0]]  # type: ignore[no-any-return]
+            return _unit(tuple(values))[int(term.data[0])]
         case Op.RELU:
             return x if sign(x) > 0 else 0
         case Op.SIGN:
@@ -38,7 +38,8 @@ def apply(term: Term, values: Sequence[Any]) -> Real:
         case Op.AND:
             return int(all(values))
         case Op.SWITCH:  # a branch for each value within the first argument's bounds
-            return values[1 + x - term.args[0].lo]  # type: ignore[no-any-return]
+            branch: Real = values[1 + x - term.args[0].lo]
+            return branch
         case Op.BIT:
             return int(x >> (values[1] - 1) & 1) if x >= 0 and 1 <= values[1] <= x.bit_length() else 0
         case Op.FEATURE:  # data: a position embedding's expression

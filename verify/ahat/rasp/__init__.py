@@ -1,7 +1,7 @@
 """RASP and C-RASP programs, compiled to weights that are the same for every length."""
 
+from ahat.rasp.c_rasp import count, maximum, minimum, where
 from ahat.rasp.compiler import Compiled, compile
-from ahat.rasp.counting import count, maximum, minimum, where
 from ahat.rasp.evaluation import evaluate
 from ahat.rasp.program import (
     Aggregate,

@@ -1,9 +1,11 @@
 """A program with its weights, and the claims that the two agree and that its aggregates are well defined."""
 
+import operator
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 from random import Random
 from typing import Any, Literal
 
@@ -24,7 +26,7 @@ from ahat.rasp.lowering import Leaf, Lowering
 from ahat.rasp.program import Aggregate, SOp, author, in_order
 from ahat.rasp.quotients import ZERO, Quotient
 from ahat.rasp.scalars import Refusal, exact, fraction, is_number, label, plain
-from ahat.rasp.terms import Text, Translation, quantity, show
+from ahat.rasp.translation import Text, Translation, quantity, show
 from ahat.rasp.unknowns import leaf
 from ahat.transformer.model import Extent, Transformer, Word
 from ahat.transformer.words import split
@@ -86,7 +88,7 @@ class Compiled:
             lowering = Lowering(m, vocab)
         names = Namespace(["output"])
         for sop in in_order(program):
-            name = names.claim(re.sub(r"\W+|^(?=\d)|^Q(?=_|$)|^$", "_", sop.name, flags=re.ASCII))
+            name = names.claim(_identifier(sop.name))
             with m.on_behalf_of(sop.source), sop.blamed():
                 lowering.add(sop)
                 self._terms.add(sop, name)
@@ -109,7 +111,7 @@ class Compiled:
         found = lowering.found[id(sop)]
         for fault in (MIXTURE,) if sop.default is not None else (NOTHING, MIXTURE):
             if formula := self._terms.faults.get((id(sop), fault)):
-                m.keep(lowering.stream.flag(relabel(lambda x: x == fault, found)), f"{name}_{fault}")  # noqa: B023
+                m.keep(lowering.stream.flag(relabel(partial(operator.eq, fault), found)), f"{name}_{fault}")
                 says = f"the aggregate at {sop.source} never {fault.replace('_', ' ')}"
                 self._faults.append(Faultless(f"{name}_{fault}", formula, says))
 
@@ -205,6 +207,11 @@ class Compiled:
                         f"on {xs} a function gives another result when it is traced; it must depend on its "
                         "arguments' values alone, and not on their types or on anything that changes"
                     )
+
+
+def _identifier(name: str) -> str:
+    """A name that formulas can use: not empty, and beginning like neither a number nor a token test."""
+    return re.sub(r"\W+|^(?=\d)|^Q(?=_|$)|^$", "_", name, flags=re.ASCII)
 
 
 def _as_number(found: Leaf) -> Quotient:

@@ -7,10 +7,11 @@ runs inside an exploration, which answers the questions about the query's positi
 import operator
 from collections.abc import Callable, Iterator
 from fractions import Fraction
+from functools import partial
 from math import floor
 from typing import Any, NamedTuple
 
-from ahat.language import Flag, Where
+from ahat.language import Hash, Where
 from ahat.rasp.cases import Split, Tree, explore, leaves, relabel
 from ahat.rasp.quotients import LENGTH, ONE, POSITION, ZERO, Asked, Form, Order, Quotient, on_side
 from ahat.rasp.scalars import Refusal
@@ -42,6 +43,10 @@ class Span(NamedTuple):
 
 # A function of the key's position, as multiples of the indicators of spans.
 Expansion = frozenset[tuple[Span, Fraction]]
+
+
+def _weight_of(span: Span, expansion: Expansion) -> Fraction:
+    return dict(expansion).get(span, Fraction(0))
 
 
 def _at_most(x: Form, y: Form) -> bool:
@@ -130,7 +135,7 @@ class Keys:
 
     def _parts(self) -> Iterator[tuple[Fraction, Tree[bool], Span]]:
         for span in self.spans:
-            weights = relabel(lambda expansion: dict(expansion).get(span, Fraction(0)), self._by_key)  # noqa: B023
+            weights = relabel(partial(_weight_of, span), self._by_key)
             yield from ((weight, relabel(weight.__eq__, weights), span) for weight in leaves(weights) if weight)
 
     def total(self) -> Form:
@@ -153,12 +158,12 @@ class Keys:
         where = self._where(span)
         first = self.stream.new_count(
             ("first", flag, span.equations, span.bound is None),
-            lambda: m.first(m.position, default=0, among=self.stream.flag(flag), **where),
+            lambda: m.first(m.position, default=0, **where | Where(among=self.stream.flag(flag))),
             prefix=span.bound is not None,
         )
         return first if span.bound is None or _at_most(first, span.bound) else Form()
 
-    def _where(self, span: Span) -> Any:
+    def _where(self, span: Span) -> Where:
         if span.bound is None:
             self.stream.look_ahead()
         keys, queries = (tuple(self.stream.hash(pair[side]) for pair in span.ordered) for side in (0, 1))
@@ -192,9 +197,8 @@ class Keys:
         return prefix
 
     def _head(self, flag: Tree[bool], span: Span) -> Form:
-        def count() -> Any:
-            counted: Flag = self.stream.flag(flag)
-            return self.stream.m.count(counted, **self._where(span))
+        def count() -> Hash:
+            return self.stream.m.count(self.stream.flag(flag), **self._where(span))
 
         scale = "none" if span.bound is None else "causal", tuple(span.ordered)
         return self.stream.new_count((flag, span), count, scale, prefix=span.bound is not None)

@@ -16,13 +16,14 @@ from ahat.rasp.scalars import Refusal, exact, fraction
 from ahat.rasp.stream import Stream
 from ahat.rasp.unknowns import given, leaf, same
 
+CATEGORIES_PER_SUBLAYER = 8  # a tree over more would have too many paths
 Leaf = Constant | Quotient
 # What an aggregate finds: a value, or one of two faults.
 Found = Leaf | str
 
 
 def _number(x: Quotient) -> Leaf:
-    return leaf(given(x))  # type: ignore[no-any-return]
+    return x if x.constant is None else Constant.of(exact(x.constant))
 
 
 class Lowering:
@@ -99,7 +100,8 @@ class Lowering:
         if (position := keys.only_position()) is None or keys.total() == Form():
             return NOTHING
         value = self._at(position)(sop.sop)
-        return leaf(exact(int(value)) if sop.averages and isinstance(value, bool) else value)  # type: ignore[no-any-return]
+        found: Leaf = leaf(exact(int(value)) if sop.averages and isinstance(value, bool) else value)
+        return found
 
     def _mean(self, sop: Aggregate) -> Tree[Found]:
         def total(weight: Callable[[Any], Any]) -> Tree[Form]:
@@ -126,7 +128,7 @@ class Lowering:
 
         found: Tree[Found] = NOTHING
         for k, value in enumerate(values):
-            found = with_one_more(found if k % 8 else self.stream.settle(found), value)
+            found = with_one_more(found if k % CATEGORIES_PER_SUBLAYER else self.stream.settle(found), value)
         return found
 
     def _agreed_number(self, sop: Aggregate) -> Found:

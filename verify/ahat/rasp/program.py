@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
@@ -13,17 +12,14 @@ from os.path import dirname
 from typing import Any, NoReturn, Self
 
 from ahat.errors import InputError
-from ahat.language.tracing import place
+from ahat.language.tracing import here
 from ahat.rasp.scalars import Refusal, exact
 
 Predicate = Callable[[Any, Any], Any]  # of a key and a query
 
 
 def author() -> str:
-    frame = sys._getframe()
-    while frame.f_back and dirname(frame.f_code.co_filename) == dirname(__file__):
-        frame = frame.f_back
-    return place(frame.f_globals, frame.f_code.co_filename, frame.f_lineno)
+    return here(dirname(__file__))
 
 
 class RASPExpr:

@@ -1,7 +1,7 @@
 """Counts, quotients and decision trees, as values of the construction language."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from ahat.language import Builder, Flag, Hash, Raw, Symbol
 from ahat.rasp.cases import Split, Tree, ask, is_shallow, leaves, walk
@@ -24,6 +24,7 @@ from ahat.rasp.scalars import Refusal
 
 LOOKS_AHEAD = "this looks ahead, so no causal model computes it; compile without causal=True"
 Made = tuple[Hash, Hashable]  # with a key that is equal for numbers on one scale
+T = TypeVar("T")
 
 
 class Stream:
@@ -33,10 +34,10 @@ class Stream:
         self._symbols: list[Symbol] = []
         self._known: dict[Hashable, Any] = {}
 
-    def _once(self, key: Hashable, make: Callable[[], Any]) -> Any:
+    def _once(self, key: Hashable, make: Callable[[], T]) -> T:
         if key not in self._known:
             self._known[key] = make()
-        return self._known[key]
+        return cast(T, self._known[key])
 
     def look_ahead(self) -> None:
         if self.m.mask == "causal":
@@ -48,13 +49,15 @@ class Stream:
 
     # Numbers
 
-    def new_count(self, key: Hashable, make: Callable[[], Hash], scale: Hashable = None, **bounds: Any) -> Form:
+    def new_count(self, key: Hashable, make: Callable[[], Hash], scale: Hashable = None, *, prefix: bool) -> Form:
+        """Counts with one `scale` can be added as they stand. Without it, this one shares its scale with no other."""
+
         def register() -> Form:
             made = make(), key if scale is None else scale
             self._makers.append(lambda: made)
-            return just(Count(len(self._makers) - 1, **bounds))
+            return just(Count(len(self._makers) - 1, prefix=prefix))
 
-        return self._once(("count", key), register)  # type: ignore[no-any-return]
+        return self._once(("count", key), register)
 
     def _made(self, count: Count) -> Made:
         number, scale = self._makers[count.serial]()
@@ -73,16 +76,14 @@ class Stream:
         counts = [count for form in forms for count, _ in form.terms]
         made = {count: self._made(count) for count in counts}
         if len({scale for _, scale in made.values()}) == 1:
-            values, one = (
-                {count: number.fraction[0] for count, (number, _) in made.items()},
-                made[counts[0]][0].fraction[1],
-            )
+            values = {count: number.fraction[0] for count, (number, _) in made.items()}
+            one = made[counts[0]][0].fraction[1]
         else:
             values, one = {count: self._unscaled(count) for count in made}, self.m.constant(True).raw
         return [sum((values[count] * weight for count, weight in form.terms), one * form.constant) for form in forms]
 
     def hash(self, x: Quotient) -> Hash:
-        return self._once(x, lambda: self._hash(x))  # type: ignore[no-any-return]
+        return self._once(x, lambda: self._hash(x))
 
     def _hash(self, x: Quotient) -> Hash:
         if x.constant is not None:
@@ -102,7 +103,7 @@ class Stream:
 
     def _answer(self, question: Asked) -> Symbol:
         """The index of the answer. At the start token bounds do not hold, and it is the nearest one."""
-        return self._once(question, lambda: self._find_answer(question))  # type: ignore[no-any-return]
+        return self._once(question, lambda: self._find_answer(question))
 
     def _find_answer(self, question: Asked) -> Symbol:
         m, answers = self.m, question.answers

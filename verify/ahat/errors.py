@@ -39,9 +39,22 @@ def authors_code() -> Iterator[None]:
         raise InputError(f"in your code:\n{lines}") from None
 
 
+def spelt_out(character: str) -> str:
+    """Tells a character from those that look like it."""
+    from unicodedata import name
+
+    if character.isascii() and character.isprintable():
+        return repr(character)
+    return f"U+{ord(character):04X} ({name(character, 'not printable').lower()})"
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest known one, or a few of them."""
+    from unicodedata import normalize
+
     names = list(known)
+    if alike := [own for own in names if own != name and normalize("NFC", own) == normalize("NFC", name)]:
+        return f"it looks like {alike[0]!r}, but is {name!a} where that is {alike[0]!a}; spell them alike"
     if close := get_close_matches(name, names, n=1):
         return f"did you mean {close[0]!r}?"
     if not names:

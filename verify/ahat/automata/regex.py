@@ -46,6 +46,15 @@ def compile_regex(pattern: str, alphabet: Sequence[str]) -> Automaton:
         raise InputError(f"regex {shown}: {error}") from None
 
 
+def strays(pattern: str, alphabet: Sequence[str]) -> list[str]:
+    """The literal characters of a pattern that match nothing in any token; none if the pattern is refused."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return sorted(_Translation(pattern, alphabet).strays)
+    except (re.error, RecursionError, ValueError, OverflowError):
+        return []
+
+
 class _Translation:
     """Thompson's construction, backwards: each method is given the node that follows, and returns the one to enter."""
 
@@ -58,6 +67,7 @@ class _Translation:
         self.tree = _parser.parse(pattern)
         self.nfa = Nfa()
         self.classes: dict[tuple[str, int], frozenset[str]] = {}
+        self.strays: set[str] = set()
         self.lookarounds: dict[tuple[int, int], int] = {}
         end = self.nfa.add(Read(frozenset([EDGE]), DONE))
         self.nfa.start = self.sequence(self.tree, self.tree.state.flags, end)
@@ -75,6 +85,8 @@ class _Translation:
                 key = (repr(item), flags)
                 if key not in self.classes:
                     self.classes[key] = frozenset(filter(_matcher(item, flags).fullmatch, self.characters))
+                if operator.name == "LITERAL" and not self.classes[key]:
+                    self.strays.add(chr(argument))
                 return self.nfa.add(Read(self.classes[key], following))
             case "AT":
                 matcher = _matcher(item, flags)

@@ -49,7 +49,7 @@ def checker_digest() -> str:
 
 class Cache:
     def __init__(self, claims: list[Claim], options: Options) -> None:
-        self.folder = _folder()
+        self.folder = cache_folder()
         self.claims, self.options = claims, options
         texts = {id(claim.model): claim.model for claim in claims}
         self._weights = {key: _digest(dumps(weights(model))) for key, model in texts.items()}
@@ -82,7 +82,7 @@ class Cache:
 
 def whole_run(packages: Iterable[Path], options: object, check: Callable[[], Results]) -> Results:
     """For claims whose every line is in `packages`, which is so of the bundled ones alone. No model is even built."""
-    path = _folder() / f"{_digest(checker_digest(), list(map(_code, packages)), options)}.json"
+    path = cache_folder() / f"{_digest(checker_digest(), list(map(_code, packages)), options)}.json"
     if (results := _read(path, Results)) is None:
         results = check()
         verdicts = {length.verdict for claim in results.claims for length in claim.lengths}
@@ -91,7 +91,7 @@ def whole_run(packages: Iterable[Path], options: object, check: Callable[[], Res
     return results
 
 
-def _folder() -> Path:
+def cache_folder() -> Path:
     return Path(os.environ.get("AHAT_CACHE") or platformdirs.user_cache_dir("ahat"))
 
 

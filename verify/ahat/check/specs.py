@@ -21,6 +21,10 @@ def import_file(path: Path) -> ModuleType:
 
     if not path.is_file():
         raise InputError(f"{path}: there is no such file")
+    with authors_code():
+        source = path.read_bytes()
+    if b"\0" in source:
+        raise InputError(f"{path}: is not UTF-8; save the file as UTF-8")
     folder = str(path.resolve().parent)
     _forget_neighbours(folder)
     sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]
@@ -33,7 +37,7 @@ def import_file(path: Path) -> ModuleType:
     usual, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
         with authors_code():
-            exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
+            exec(compile(source, str(path), "exec"), vars(module))
     finally:
         sys.dont_write_bytecode = usual
     return module

@@ -1,20 +1,21 @@
 """The command that checks claims."""
 
 import gc
+import os
 import re
 import signal
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
-from math import isfinite
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from ahat.cli.arguments import positive, sizes, warn_of_strays
+from ahat.cli.output import destinations
 from ahat.cli.progress import progress
-from ahat.cli.reports import FORMATS, destinations, report_options, with_precision, write_reports
+from ahat.cli.reports import FORMATS, publish, report_options, with_precision
 from ahat.cli.targets import bundled_packages
-from ahat.errors import InputError
 
 if TYPE_CHECKING:
     from ahat.check.results import Results
@@ -55,28 +56,6 @@ def _options(table: dict[str, tuple[str, str]]) -> Callable[[Any], Any]:
     return decorate
 
 
-def sizes(text: str, option: str) -> list[int]:
-    """12, 0..32 with both ends, or several of these with commas."""
-    from ahat.claims.arguments import MOST_SIZES
-
-    found: list[int] = []
-    for part in text.split(","):
-        match = re.fullmatch(r"\s*([0-9]{1,12})\s*(?:\.\.\s*([0-9]{1,12})\s*)?", part)
-        if not match or int(match[1]) > int(match[2] or match[1]):
-            raise InputError(f"{option}: {part!r} is not a length such as 12, or a rising range such as 0..32")
-        own = range(int(match[1]), int(match[2] or match[1]) + 1)
-        if len(found) + len(own) > MOST_SIZES:
-            raise InputError(f"{option}: the limit is {MOST_SIZES:,} lengths")
-        found += own
-    return found
-
-
-def _positive(_: click.Context, __: click.Parameter, value: float | None) -> float | None:
-    if value is not None and not (isfinite(value) and value > 0):
-        raise click.BadParameter("it takes a number above 0")
-    return value
-
-
 def _sweep(texts: tuple[str, ...], option: str) -> list[int | str]:
     return [x for text in texts for x in (sizes(text, option) if re.fullmatch(r"[0-9,. ]+", text) else [text])]
 
@@ -104,52 +83,60 @@ def claim_options(command: Any) -> Any:
     return command
 
 
-@click.command()
+@click.command(short_help="Prove or refute claims, for every input of each length.")
 @click.argument("targets", metavar="[TARGET]...", nargs=-1)
 @claim_options
-@click.option("--n", metavar="LENGTHS", help="The lengths to prove: 12, 0..32 (the default for one claim) or all.")
-@click.option("--test", metavar="LENGTHS", help="Further lengths, to test on samples.")
+@click.option(
+    "--n", metavar="LENGTHS", multiple=True, help="The lengths to prove: 12, 0..32 (the default for one claim) or all."
+)
+@click.option("--test", metavar="LENGTHS", multiple=True, help="Further lengths, to test on samples.")
 @click.option(
     "--loops", metavar="COUNTS", multiple=True, help="Rounds in place of the model's: 1..8, or an expression in n."
 )
 @click.option("--padding", metavar="COUNTS", multiple=True, help="Blanks in place of the model's, likewise.")
 @click.option("--input", "text", metavar="INPUT", help="Try this one input, in the reference interpreter.")
 @click.option("--thorough", is_flag=True, help="Also prove the lengths that the specs list as thorough.")
-@click.option("--timeout", metavar="SECONDS", type=float, callback=_positive, help="For each length.  [default: 300]")
+@click.option("--timeout", metavar="SECONDS", type=float, callback=positive, help="For each length.  [default: 300]")
 @click.option(
-    "--memory", metavar="GB", type=float, callback=_positive, help="For each worker.  [default: a share of 80%]"
+    "--memory", metavar="GB", type=float, callback=positive, help="For each worker.  [default: a share of 80%]"
 )
-@click.option("--jobs", type=click.IntRange(1), help="Workers.  [default: one for each core]")
+@click.option("--jobs", metavar="K", type=click.IntRange(1), help="Workers.  [default: one for each core]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the jobs on a dask.distributed cluster.")
 @click.option("--backend", type=click.Choice(["auto", "sat", "bdd", "z3"]), default="auto", help="The Boolean solver.")
-@click.option("--samples", type=click.IntRange(1), help="For each tested length.  [default: up to 1000]")
-@click.option("--seed", type=click.IntRange(0), default=0, help="For testing.")
+@click.option("--samples", metavar="K", type=click.IntRange(1), help="For each tested length.  [default: up to 1000]")
+@click.option("--seed", metavar="K", type=click.IntRange(0), default=0, help="For testing.")
 @click.option("--no-cache", is_flag=True, help="Neither use nor keep earlier verdicts.")
 @click.option("--smtlib", metavar="FOLDER", help="Write every obligation as SMT-LIB.")
 @click.option("--json", "json_file", metavar="FILE", help="Write the results as ahat-results/1.")
 @report_options
 @click.option(
-    "--precision", metavar="SECONDS", type=float, callback=_positive, help="Study each model in floats, for --html."
+    "--precision", metavar="SECONDS", type=float, callback=positive, help="Study each model in floats, for --html."
 )
 def check(targets: tuple[str, ...], json_file: str | None, **options: Any) -> int:
     """Prove or refute claims, for every input of each length.
 
     TARGET is a spec file or a folder of *_spec.py files; with none, the bundled specs are checked. Or TARGET is a
     MODEL, and one option such as --formula states the claim.
+
+    \b
+      ahat check majority --formula 'most i. Q_a(i)' --n 0..64
+      ahat check mine.py:parity --regex '0*1(0|10*1)*' --n all
     """
     from ahat.check.cache import whole_run
     from ahat.check.runner import Settings, run
     from ahat.check.workers import COLLECT_AFTER
-    from ahat.report.terminal import render
 
     gc.set_threshold(COLLECT_AFTER)
     files = destinations(
         {"json": json_file} | {name: options[name] for name in FORMATS}, (*targets, *options["equals"])
     )
-    n, test = options["n"], options["test"]
+    lengths, tested = [text for text in options["n"] if text.strip() != "all"], options["test"]
+    every = len(lengths) < len(options["n"])
+    if every and lengths:
+        raise click.UsageError("--n all has every length already")
     settings = Settings(
-        n=n if n in (None, "all") else sizes(n, "--n"),
-        tested=None if test is None else sizes(test, "--test"),
+        n="all" if every else sizes(",".join(lengths), "--n") if lengths else None,
+        tested=sizes(",".join(tested), "--test") if tested else None,
         input=options["text"],
         cache=not options["no_cache"],
         scheduler=options["scheduler"],
@@ -177,9 +164,8 @@ def check(targets: tuple[str, ...], json_file: str | None, **options: Any) -> in
             results = with_precision(
                 results, [claim.model for claim in named()[0]], options["precision"], options["seed"]
             )
-        write_reports(results, files)
     finally:
-        click.echo(render(results))
+        publish(results, files)
     return results.status
 
 
@@ -188,8 +174,13 @@ def states_claim(options: dict[str, Any]) -> bool:
 
 
 def named_claims(targets: tuple[str, ...], options: dict[str, Any]) -> list[tuple[Any, list[str]]]:
+    from ahat.check.cache import cache_folder
+    from ahat.claims.outputs import Regex
     from ahat.cli.claims import from_specs, stated
+    from ahat.transformer.model import weights
 
+    # Testing would leave a folder behind in the working one.
+    os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(cache_folder() / "hypothesis"))
     said = [(name, text) for name in _CLAIMS for text in options[name.replace("-", "_")]]
     said += [("scratch-zero", "")] if options["scratch_zero"] else []
     if len(said) > 1 or (said and len(targets) != 1) or (said and options["patterns"]):
@@ -199,6 +190,9 @@ def named_claims(targets: tuple[str, ...], options: dict[str, Any]) -> list[tupl
             raise click.UsageError(f"--{name} goes once with a claim about a MODEL")
     qualifiers = {name: next(iter(options[name]), None) for name in _QUALIFIERS}
     named = [stated(targets[0], *said[0], qualifiers)] if said else from_specs(targets, options["patterns"])
+    for claim, _ in named:
+        if targets and isinstance(claim.says, Regex):
+            warn_of_strays(claim.says.pattern, weights(claim.model).alphabet)
     counts: dict[str, Any] = {key: _sweep(options[key], f"--{key}") for key in ("loops", "padding") if options[key]}
     extra = [part for key in ("define", "assume") for text in options[key] for part in (f"--{key}", text)]
     return [

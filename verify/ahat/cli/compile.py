@@ -2,25 +2,33 @@
 
 import click
 
+from ahat.cli import arguments
+from ahat.cli.output import STANDARD, destinations, remark, show, weights_option, write
 
-@click.command("compile")
+
+@click.command("compile", short_help="Compile a sentence or a regular expression to weights.")
 @click.argument("formula", metavar="[F]", required=False)
 @click.option("--regex", metavar="R", help="In place of F: a regular expression in Python's syntax.")
 @click.option("--alphabet", required=True, metavar="a,b", help="The input tokens, with commas between them.")
 @click.option("--causal", is_flag=True, help="Use only causal heads, and no position embedding.")
-@click.option("-o", "--output", metavar="FILE", help="The weights file to write. By default it is printed.")
-def compile_(formula: str | None, regex: str | None, alphabet: str, causal: bool, output: str | None) -> None:
-    """Compile the sentence F to a padded transformer, or --regex R to a causal one of logarithmic depth."""
-    from ahat.report.text import plain
-    from ahat.transformer.file import dumps, save
-    from ahat.transformer.validate import validate_alphabet
+@weights_option
+def compile_(formula: str | None, regex: str | None, alphabet: str, causal: bool, output: str) -> None:
+    """Compile the sentence F to a padded transformer, or --regex R to a causal one of logarithmic depth.
 
-    tokens = [token.strip() for token in alphabet.split(",")]
-    validate_alphabet(tuple(tokens))
+    \b
+      ahat compile 'most i. Q_a(i)' --alphabet a,b -o most.ahat.json
+      ahat compile --regex '(a|b)*abb' --alphabet a,b -o abb.ahat.json
+    """
+    from ahat.report.text import plain
+    from ahat.transformer.file import dumps
+
+    destinations({"output": output}, [], weights=True)
+    tokens = arguments.alphabet(alphabet)
     if regex is not None and formula is None:
         from ahat_models.regular import from_regex
 
         model = from_regex(regex, tokens)
+        arguments.warn_of_strays(regex, tokens)
         summary = f"{len(model.channels)} channels, no padding, and {len(model.loop)} sublayers that run clog2(n) times"
     elif formula is not None and regex is None:
         from ahat_models.sentences import compile_sentence
@@ -29,8 +37,5 @@ def compile_(formula: str | None, regex: str | None, alphabet: str, causal: bool
         model, summary = compiled.model, str(compiled)
     else:
         raise click.UsageError("give either a sentence F or --regex R")
-    if output is None:
-        click.echo(dumps(model), nl=False)
-    else:
-        save(model, output)
-    click.echo(plain(summary), err=output is None)
+    write(output, dumps(model))
+    (remark if output == STANDARD else show)(plain(summary))

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ahat.cli.arguments import TAKES_INPUT, one_input, sizes
 from ahat.cli.check import claim_options, named_claims, states_claim
-from ahat.cli.reports import destinations
+from ahat.cli.output import destinations, show, write
 from ahat.cli.targets import model_object
 from ahat.errors import InputError
 
@@ -18,19 +19,25 @@ if TYPE_CHECKING:
     from ahat.report.explorer.case import Case
 
 
-@click.command(context_settings={"ignore_unknown_options": True})  # an INPUT may begin with a dash
+@click.command(context_settings=TAKES_INPUT)
 @click.argument("target", metavar="[MODEL]", required=False)
-@click.argument("word", metavar="[INPUT]", required=False)
+@click.argument("words", metavar="[INPUT]", nargs=-1)
 @click.option("-o", "--output", metavar="FILE.html", help="Write one file that works offline, and serve nothing.")
 @click.option("--beside", metavar="MODEL", help="The model to compare with.  [default: what MODEL is a variant of]")
-@click.option("--port", type=click.IntRange(0, 65535), default=0, help="On 127.0.0.1.  [default: any that is free]")
+@click.option(
+    "--port",
+    metavar="PORT",
+    type=click.IntRange(0, 65535),
+    default=0,
+    help="On 127.0.0.1.  [default: any that is free]",
+)
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
 @click.option("--input", "text", metavar="INPUT", help="The same as INPUT.")
 @click.option("--n", metavar="LENGTHS", help="Where to look for counterexamples.  [default: the claim's lengths]")
 @click.option("--loops", metavar="COUNT", multiple=True, help="Rounds in place of the model's: an expression in n.")
 @click.option("--padding", metavar="COUNT", multiple=True, help="Blanks in place of the model's, likewise.")
 @claim_options
-def explore(target: str | None, word: str | None, text: str | None, output: str | None, **options: Any) -> None:
+def explore(target: str | None, words: tuple[str, ...], text: str | None, output: str | None, **options: Any) -> None:
     """Step through a run in a browser.
 
     With a claim, stated as for `ahat check` or chosen from a spec with --claim, the explorer opens on the first wrong
@@ -38,26 +45,25 @@ def explore(target: str | None, word: str | None, text: str | None, output: str 
     """
     from ahat.check.runner import Settings
     from ahat.report.explorer import page, server
-    from ahat.transformer.text import write_text
 
+    word = one_input(words)
     if word is not None and text is not None:
         raise click.UsageError("give either INPUT or --input")
     destinations({"output": output}, filter(None, (target, options["beside"], *options["equals"])))
     settings = Settings(jobs=1, timeout=server.SECONDS)
     case = _case(target, text if word is None else word, settings, options)
     if output is not None:
-        write_text(output, page.page(case))
+        write(output, page.page(case))
         return
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with server.Explorer(case, settings, options["port"]) as explorer, suppress(KeyboardInterrupt):
-        click.echo(f"Serving {explorer.url}\nPress Ctrl-C to stop.")
+        show(f"Serving {explorer.url}\nPress Ctrl-C to stop.")
         if not options["no_browser"] and sys.stdout.isatty():
             click.launch(explorer.url)
         explorer.serve_forever()
 
 
 def _case(target: str | None, text: str | None, settings: "Settings", options: dict[str, Any]) -> "Case":
-    from ahat.cli.check import sizes
     from ahat.report.explorer import search
     from ahat.report.explorer.case import Case, Subject
 

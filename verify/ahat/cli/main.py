@@ -12,6 +12,7 @@ from ahat.cli.compile import compile_
 from ahat.cli.explore import explore
 from ahat.cli.models import export, info, run
 from ahat.cli.new import new
+from ahat.cli.output import remark
 from ahat.cli.precision import precision
 from ahat.cli.reports import report
 from ahat.errors import InputError, Undecided
@@ -25,16 +26,15 @@ from ahat.errors import InputError, Undecided
 def ahat() -> None:
     """A model checker for hand-written transformers.
 
-    MODEL is a weights file, FILE.py:NAME, or the name of a bundled construction.
+    MODEL is a weights file, FILE.py:NAME, or the name of a bundled construction; `ahat info` lists those. To begin
+    with one of your own: `ahat new FOLDER`, and then `ahat check FOLDER`.
 
     Exit status: 0 as expected, 1 not as expected, 2 bad usage or input, 3 undecided or vacuous, 4 an internal error.
     """
 
 
 def _fail(status: int, message: str) -> int:
-    from ahat.report.text import plain
-
-    click.echo(plain(message), err=True)
+    remark(message)
     return status
 
 

@@ -1,13 +1,14 @@
 """The commands that run, export and describe a model."""
 
 import json
-import sys
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from ahat.cli.arguments import TAKES_INPUT, one_input
+from ahat.cli.output import STANDARD, destinations, show, weights_option, write
 from ahat.cli.progress import progress
-from ahat.cli.targets import load_model
+from ahat.cli.targets import catalogue, load_model
 from ahat.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,15 +17,19 @@ if TYPE_CHECKING:
 REFERENCE_CELLS = 5000  # positions times steps up to which the reference is quicker than deriving terms
 
 
-@click.command(context_settings={"ignore_unknown_options": True})
+@click.command(context_settings=TAKES_INPUT)
 @click.argument("model")
-@click.argument("text", metavar="[INPUT]", required=False)
-@click.option("--inputs", metavar="FILE", help="One input a line; a blank line is the empty word.")
+@click.argument("words", metavar="[INPUT]", nargs=-1)
+@click.option("--inputs", metavar="FILE", help="One input a line; a blank line is the empty word. - is standard input.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON: for one INPUT, with the final stream.")
 @click.option("--device", default="cpu", show_default=True, help="cpu (numpy), torch (PyTorch on the CPU) or cuda.")
 @click.option("--trace", is_flag=True, help="For one INPUT, print a table of the values after each sublayer.")
-def run(model: str, text: str | None, inputs: str | None, as_json: bool, device: str, trace: bool) -> None:
-    """Run a model exactly, on one input or on a file of them."""
+def run(model: str, words: tuple[str, ...], inputs: str | None, as_json: bool, device: str, trace: bool) -> None:
+    """Run a model exactly, on one input or on a file of them.
+
+    An INPUT is split at white space, then into tokens by longest match. Put -- before one that looks like an option.
+    """
+    text = one_input(words)
     if (text is None) == (inputs is None):
         raise click.UsageError("give either one INPUT or --inputs FILE; the empty word is ''")
     if trace and (text is None or as_json):
@@ -33,7 +38,7 @@ def run(model: str, text: str | None, inputs: str | None, as_json: bool, device:
     if trace:
         from ahat.report.explorer.table import traced
 
-        click.echo(traced(transformer, text or ""))
+        show(traced(transformer, text or ""))
     elif inputs is not None:
         _run_many(transformer, inputs, as_json, device)
     elif text is not None:
@@ -63,16 +68,16 @@ def _run_one(model: "Transformer", text: str, as_json: bool, device: str) -> Non
     else:
         from ahat.execute.engine import Engine
 
-        with progress("queries") as show:
-            engine = Engine(model, device, show)
+        with progress("queries") as advance:
+            engine = Engine(model, device, advance)
             (output,), stream = engine.run([word]), engine.float_stream(word) if as_json else np.zeros(0)
     if not as_json:
-        click.echo(_show(output))
+        show(_show(output))
         return
     # JSON has no infinity.
     rows = np.nan_to_num(stream).tolist()
     cells = [{channel: x for channel, x in zip(channels, row, strict=True) if x} for row in rows]
-    click.echo(msgspec.json.format(msgspec.json.encode({"output": output, "stream": cells}), indent=0))
+    show(msgspec.json.format(msgspec.json.encode({"output": output, "stream": cells}), indent=0))
 
 
 def _run_many(model: "Transformer", path: str, as_json: bool, device: str) -> None:
@@ -84,42 +89,41 @@ def _run_many(model: "Transformer", path: str, as_json: bool, device: str) -> No
         batches = encode(lines, model.alphabet)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    with progress("inputs") as show, progress("queries") as show_queries:
+    with progress("inputs") as advance, progress("queries") as show_queries:
         engine = Engine(model, device, show_queries)
-        outputs: list[Any] = engine.run_encoded(batches, show, json.dumps if as_json else _show)
+        outputs: list[Any] = engine.run_encoded(batches, advance, json.dumps if as_json else _show)
     before, between, after = ('{"output": ', ", ", "}\n") if as_json else ("", " ", "\n")
     if model.outputs_list:
         outputs = list(map(between.join, outputs))
         before, after = (before + "[", "]" + after) if as_json else (before, after)
     if outputs:
-        sys.stdout.write(before + (after + before).join(outputs) + after)
+        write(STANDARD, before + (after + before).join(outputs) + after)
 
 
-@click.command()
+@click.command(short_help="Write a model's weights file, or its dense matrices.")
 @click.argument("model")
-@click.option("-o", "--output", metavar="FILE", help="The file to write. By default the weights file is printed.")
+@weights_option
 @click.option("--dtype", metavar="TYPE", help="For safetensors: float16, bfloat16, float32 or float64 (the default).")
-def export(model: str, output: str | None, dtype: str | None) -> None:
+def export(model: str, output: str, dtype: str | None) -> None:
     """Write a model's weights file; or, to FILE.safetensors, its dense matrices."""
-    from ahat.execute.export import SAFETENSORS, save, to_torch
+    from ahat.execute.export import SAFETENSORS, to_torch
     from ahat.transformer.file import dumps
 
-    if dtype is not None:
-        if output is None or not output.endswith(SAFETENSORS):
-            raise click.UsageError("--dtype is for -o FILE.safetensors; a weights file is exact")
-        to_torch(load_model(model), dtype).save(output)
-    elif output is None:
-        click.echo(dumps(load_model(model)), nl=False)
+    destinations({"output": output}, [], weights=True)
+    if output.endswith(SAFETENSORS):
+        to_torch(load_model(model), dtype or "float64").save(output)
+    elif dtype is not None:
+        raise click.UsageError("--dtype is for -o FILE.safetensors; a weights file is exact")
     else:
-        save(load_model(model), output)
+        write(output, dumps(load_model(model)))
 
 
-@click.command()
-@click.argument("model")
-def info(model: str) -> None:
-    """Give a model's size, and which of the paper's classes it is in."""
+@click.command(short_help="Give a model's size and class, or list the bundled ones.")
+@click.argument("model", required=False)
+def info(model: str | None) -> None:
+    """Give a model's size, and its class: AHAT, uAHAT or mAHAT. With no MODEL, list the bundled constructions."""
     from ahat.report.info import describe
     from ahat.report.text import plain
     from ahat.transformer.classify import classify
 
-    click.echo(plain(describe(classify(load_model(model)))))
+    show(catalogue() if model is None else plain(describe(classify(load_model(model)))))

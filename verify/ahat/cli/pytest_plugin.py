@@ -10,8 +10,8 @@ from ahat.check.specs import PATTERN
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "SpecFile | None":
-    # Other tools name their files in this way too.
-    if file_path.match(PATTERN) and b"ahat" in file_path.read_bytes():
+    # Other tools name their files in this way too. A file in UTF-16 is collected, to be refused.
+    if file_path.match(PATTERN) and b"ahat" in file_path.read_bytes().replace(b"\0", b""):
         return SpecFile.from_parent(parent, path=file_path)
     return None
 

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ahat.cli.output import STANDARD, destinations, remark, show, write
 from ahat.cli.progress import progress
-from ahat.errors import InputError, Undecided
+from ahat.errors import Undecided
 
 if TYPE_CHECKING:
     from ahat.check.results import Results
@@ -31,56 +32,48 @@ def report_options(command: Any) -> Any:
     return command
 
 
-def destinations(files: Mapping[str, str | None], inputs: Iterable[str]) -> dict[str, str]:
-    """The files by their options, refused before any work if they cannot be written or would replace another."""
-    taken = {Path(name).resolve(): "what is being read" for name in inputs}
-    for option, name in files.items():
-        if name is None:
-            continue
-        if (path := Path(name)).is_dir() or not path.absolute().parent.is_dir():
-            raise InputError(f"{name}: cannot be written; give a file in a folder that exists")
-        if path.resolve() in taken and not path.is_char_device():
-            raise InputError(f"{name}: this would replace {taken[path.resolve()]}; give --{option} another file")
-        taken[path.resolve()] = f"the file of --{option}"
-    return {option: name for option, name in files.items() if name is not None}
-
-
 def with_precision(results: "Results", models: Iterable["Model"], seconds: float, seed: int) -> "Results":
     """Adds a study of each model. One that does not finish, or is interrupted, is left out."""
     import msgspec
 
     from ahat.floats.study import precision
-    from ahat.report.text import plain
     from ahat.transformer.model import weights
 
     studies = []
     distinct = list({id(model): model for model in map(weights, models)}.values())
-    with progress("models in floats") as show, suppress(KeyboardInterrupt):
+    with progress("models in floats") as advance, suppress(KeyboardInterrupt):
         for done, model in enumerate(distinct):
-            show(done, len(distinct))
+            advance(done, len(distinct))
             try:
                 studies.append(msgspec.to_builtins(precision(model, timeout=seconds, seed=seed)))
             except Undecided as error:
-                click.echo(plain(f"{model.name} has no precision study: {error}"), err=True)
+                remark(f"{model.name} has no precision study: {error}")
     return replace(results, precision=studies)
 
 
-def write_reports(results: "Results", files: Mapping[str, str]) -> None:
-    from ahat.transformer.text import write_text
+def publish(results: "Results", files: Mapping[str, str]) -> None:
+    """Writes the files, and prints the results even if one fails. A printed file has standard output to itself."""
+    from ahat.report.terminal import render
 
-    for option, name in files.items():
-        if option == "json":
-            write_text(name, json.dumps(results.to_json(), indent=1) + "\n")
-        elif option == "html":
-            from ahat.report import html
+    try:
+        for option, name in files.items():
+            if option == "json":
+                write(name, json.dumps(results.to_json(), indent=1) + "\n")
+            elif option == "html":
+                from ahat.report import html
 
-            with progress("explorers") as show:
-                html.write(results, Path(name), show)
+                with progress("explorers") as advance:
+                    html.write(results, Path(name), advance)
+            else:
+                write(name, import_module(f"ahat.report.{option}").render(results))
+    finally:
+        if STANDARD in files.values():
+            click.echo(render(results), err=True)
         else:
-            write_text(name, import_module(f"ahat.report.{option}").render(results))
+            show(render(results))
 
 
-@click.command()
+@click.command(short_help="Print stored results, or write them as reports.")
 @click.argument("file", metavar="RESULTS.json")
 @report_options
 def report(file: str, **options: str | None) -> int:
@@ -89,10 +82,8 @@ def report(file: str, **options: str | None) -> int:
     The exit status is the one that the check had.
     """
     from ahat.check.stored import load_results
-    from ahat.report.terminal import render
 
     files = destinations({option: options[option] for option in FORMATS}, [file])
     results = load_results(file)
-    write_reports(results, files)
-    click.echo(render(results))
+    publish(results, files)
     return results.status

@@ -140,9 +140,9 @@ def require(package: str) -> Any:
 
 
 def torch_device(name: str) -> Any:
-    torch = require("torch")
     if not (known := re.fullmatch(r"cpu|torch|cuda(?::(\d{1,2}))?", str(name))):
         raise InputError(f"unknown device {name!r}; use cpu, torch, cuda or cuda:0")
+    torch = require("torch")
     if not known[0].startswith("cuda"):
         return torch.device("cpu")
     if (index := int(known[1] or 0)) >= torch.cuda.device_count():

@@ -4,7 +4,7 @@ from functools import cache
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
-from ahat.errors import InputError
+from ahat.errors import InputError, spelt_out
 
 MAX_LENGTH = 100_000
 MAX_DEPTH = 120
@@ -62,8 +62,10 @@ _MENDS = {
     "≤": "write <=",
     "≥": "write >=",
     "≠": "write !=",
-    "→": "write ->",
-    "↔": "write <->",
+    **dict.fromkeys("→⇒⟹", "write ->"),
+    **dict.fromkeys("↔⇔⟺", "write <->"),
+    **dict.fromkeys("−–—", "this dash is not the plain one; write -"),
+    **dict.fromkeys("·×∗", "write *"),
     **dict.fromkeys("\"'“”‘’", 'name a token as Q_a(i) or Q["&"](i), with straight quotes'),
 }
 
@@ -89,7 +91,7 @@ def parse(text: str, start: str, place: str) -> Node:
         tree = _parser().parse(text, start=start)
     except UnexpectedCharacters as error:
         offset = error.pos_in_stream or 0
-        raise error_at(place, text, offset, _mend(text, offset) or f"unexpected {text[offset]!r}") from None
+        raise error_at(place, text, offset, _mend(text, offset) or f"unexpected {spelt_out(text[offset])}") from None
     except UnexpectedToken as error:
         ended = error.token.type == "$END"
         offset = len(text.rstrip()) if ended else error.token.start_pos or 0
@@ -114,6 +116,10 @@ def _mend(text: str, offset: int) -> str | None:
 def _expectation(found: Token, expected: set[str]) -> str:
     if found.type == "COMPARISON" and "AND" in expected:
         return "comparisons do not chain, so join two with 'and'"
+    if found.lower() in ("and", "or") and "AND" in expected:
+        return f"write '{found.lower()}' in small letters"
+    if found.type == "DOT" and "AND" in expected:
+        return "there are no decimals, so write a fraction such as 1/2"
     for terminal, mend in (
         ("NUMBER", "expected a formula or a term"),
         ("DOT", "expected '.' after a quantifier's variable, as in 'exists i. Q_a(i)'"),

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from flint import fmpq, fmpz
 
-from ahat.errors import InputError, suggest
+from ahat.errors import InputError, spelt_out, suggest
 
 MAX_NESTING = 32
 MAX_EXPONENT = 10_000
@@ -62,6 +62,12 @@ def parse(text: str) -> object:
 def _mend(before: str, found: str) -> str:
     if not found:
         return "the file ends too early" if before else "the file is empty"
+    if found == "\0":
+        return "save the file as UTF-8"
+    if not found.isascii():
+        return f"type a plain character in place of {spelt_out(found)}"
+    if found == "`":
+        return "remove the Markdown fence around it"
     if before == "," and found in "]}":
         return "remove the comma before the bracket"
     if found == "/" and before.isdigit():
@@ -179,5 +185,6 @@ class Node(NamedTuple):
             shift = int(-exponent if exponent_sign == "-" else exponent) - len(places)
             size = fmpz(whole + places) * fmpq(10) ** shift
         else:
-            raise self.expected('an integer, a decimal or a fraction such as "-3/7"')
+            odd = "".join([f", without {spelt_out(c)}" for c in text if not c.isascii()][:1])
+            raise self.expected(f'an integer, a decimal or a fraction such as "-3/7"{odd}')
         return -size if sign == "-" else size

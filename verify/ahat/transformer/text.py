@@ -9,8 +9,10 @@ StrPath = str | os.PathLike[str]
 
 
 def read_text(path: StrPath) -> str:
+    """The name - stands for standard input."""
     try:
-        return Path(path).read_text(encoding="utf-8-sig")
+        with open(0 if path == "-" else path, encoding="utf-8-sig", closefd=path != "-") as file:
+            return file.read()
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
     except UnicodeDecodeError as error:
@@ -18,18 +20,25 @@ def read_text(path: StrPath) -> str:
         raise InputError(f"{path}: line {line} is not UTF-8; save the file as UTF-8") from None
 
 
+def encoded(text: str) -> bytes:
+    """A byte of a file's name or of an argument that was not UTF-8 becomes a question mark."""
+    return text.encode(errors="replace")
+
+
 def write_text(path: StrPath, text: str) -> None:
-    """A file that exists is replaced whole or not at all."""
-    data = text.encode()
+    """A file that exists is replaced whole or not at all, and keeps its permissions."""
+    data = encoded(text)
     try:
         if Path(path).exists() and not Path(path).is_file():
             # A device or a pipe is written to; renaming over it would remove it.
             Path(path).write_bytes(data)
             return
-        target = Path(path).resolve()
+        target = Path(os.path.realpath(path))
         draft = target.with_name(f".ahat-{os.urandom(8).hex()}.tmp")
         try:
             draft.write_bytes(data)
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)

@@ -34,6 +34,17 @@ class Text(NamedTuple):
         return self.text if self.level >= level else f"({self.text})"
 
 
+TRUE = Text("true", ATOM, lambda *_: True)
+
+
+def pattern(random, depth, letters):
+    """A regular expression."""
+    if depth == 0:
+        return random.choice([*letters, ".", ""])
+    a, b = (pattern(random, depth - 1, letters) for _ in range(2))
+    return random.choice([a + b, a + b, f"({a}|{b})", f"({a})*", f"({a})+{b}", f"({a})?{b}", f"({a}){{2}}"])
+
+
 def _binary(symbol, level, function, a, b):
     left, right = (level + 1, level) if symbol == "->" else (level + (level == COMPARE), level + 1)
     return Text(f"{a.at(left)} {symbol} {b.at(right)}", level, lambda w, e: function(a.value(w, e), b.value(w, e)))

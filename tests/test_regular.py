@@ -11,13 +11,7 @@ import ahat
 from ahat import Automaton, Claim, InputError, Regex, compile_regex, reference
 from ahat.cli.main import status_of
 from ahat_models import regular
-
-
-def pattern(random, depth, letters):
-    if depth == 0:
-        return random.choice([*letters, ".", ""])
-    a, b = (pattern(random, depth - 1, letters) for _ in range(2))
-    return random.choice([a + b, a + b, f"({a}|{b})", f"({a})*", f"({a})+{b}", f"({a})?{b}", f"({a}){{2}}"])
+from formulas import pattern
 
 
 def agrees(model, text, longest):

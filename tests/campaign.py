@@ -1,0 +1,398 @@
+"""One random model and some claims about it, through every engine and against the reference on all words of a length.
+
+A random claim is false on most words, which tests little. So most claims here are made from the reference's own
+answers, and are true, or false on one word alone.
+"""
+
+import json
+import random
+import re
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cache, cached_property
+from itertools import product
+from typing import NamedTuple
+from unittest.mock import patch
+
+from flint import fmpq
+
+import ahat
+import constructions
+import every
+import formulas
+import rasp_programs
+import weights
+from ahat import Claim, InputError, Undecided, reference
+from ahat.check.jobs import Checker, Job, Options
+from ahat.claims.claim import Instance, Statement
+from ahat.claims.judge import judge
+from ahat.claims.memory import Memory
+from ahat.claims.vocabulary import Vocabulary
+from ahat.derive import grid, piecewise, transport
+from ahat.exact import Surd, sign
+from ahat.logic import formula
+from ahat.prove import bounded, solver
+from ahat.prove.every.extent import SHORTEST
+from ahat.prove.guarded import TooLarge
+from ahat.transformer.file import from_json
+from ahat.transformer.model import written
+from ahat_models.regular import from_regex
+from ahat_models.sentences import compile_sentence
+from ahat_specs import mutants, random_sentences
+from claims import bundled_claims, inner_claims, mutant, with_hints
+
+BACKENDS = ("auto", "sat", "bdd", "z3")
+CLAIMS = 8  # about each model
+MOST_CELLS = 1200  # words times positions times steps
+
+
+class Disagreement(AssertionError):
+    pass
+
+
+# Models. Each maker gives weights, and claims that they should meet.
+
+
+def _weights(maker):
+    def make(rng):
+        model = from_json(maker(rng), maker.__name__)
+        return with_hints(rng, model) if rng.random() < 0.2 else model, []
+
+    return make
+
+
+def _program(rng):
+    program = constructions.Program(rng)
+    model = program.model
+    meant = [ahat.Equals(name, term) for name, term in program.named.items()]
+    # A false hint must not prove itself.
+    hinted = [ahat.Equals(name, hint.means) for name, hint in model.hints.values.items() if hint.means]
+    return model, [Claim(model, says) for says in (*[program.formula] * (len(meant) + 1), *meant, *hinted)]
+
+
+def _bundled(rng):
+    model = rng.choice(bundled_claims()).model
+    return model, [replace(claim, explained_by=()) for claim in bundled_claims() if claim.model == model]
+
+
+def _sentence(rng):
+    text = random_sentences.sentence(rng.getrandbits(32), rng.choice([1, 1, 2]), rng.randint(1, 3))
+    model = compile_sentence(text, "ab", causal=rng.random() < 0.2).model
+    return model, [Claim(model, text)]
+
+
+def _regular(rng):
+    pattern = formulas.pattern(rng, rng.randint(2, 3), "ab")
+    model = from_regex(pattern, "ab")
+    return model, [Claim(model, ahat.Regex(pattern))]
+
+
+def _rasp(rng):
+    compiled = ahat.rasp.compile(rasp_programs.program(rng, 1), rasp_programs.VOCAB)
+    return compiled.build(), [claim.frozen() for claim in compiled.claims().values()]
+
+
+MODELS = {
+    "unstructured": (_weights(weights.unstructured), 22),
+    "structured": (_weights(weights.structured), 22),
+    "program": (_program, 36),
+    "bundled": (_bundled, 12),
+    "sentence": (_sentence, 2),
+    "regular": (_regular, 3),
+    "rasp": (_rasp, 3),
+}
+
+
+def _changed(rng, model):
+    if not model.sublayers or rng.random() < 0.3:
+        return mutants.mutant(model, rng.getrandbits(32))[1]
+    return every.mutant(rng, model) if rng.random() < 0.7 else replace(mutant(rng, model), alphabet=model.alphabet)
+
+
+def _out_of_budget(*_):
+    raise TooLarge("the campaign asks for enumeration")
+
+
+# Settings that may change how a verdict is reached, and never which. They bring rare rules within reach of short words.
+DERIVING = {
+    "grids": (0.2, grid, "FEWEST_UNITS", 1),
+    "condensing": (0.15, piecewise, "is_large", lambda _: True),
+    "few cases": (0.1, piecewise, "MAX_CASES", 40),
+    "hashing tables": (0.1, transport, "FEW_CASES", 1),
+    "few codes": (0.1, transport, "MAX_CODES", 2),
+}
+PROVING = {
+    # On short words the samples would find every counterexample.
+    "no samples": (0.7, solver.Solver, "_sampled", lambda *_: 0),
+    "few samples": (0.5, solver, "SAMPLES", solver.SOLVED_SAMPLES),
+    "enumeration": (0.05, bounded.SymbolicRun, "stages", _out_of_budget),
+}
+
+
+def _drawn(rng, settings):
+    stack = ExitStack()
+    for share, *change in settings.values():
+        if rng.random() < share:
+            stack.enter_context(patch.object(*change))
+    return stack
+
+
+class Case(NamedTuple):
+    claim: Claim
+    general: bool = False  # it is not cut to one length
+    wrong: set | None = None  # the words on which it was made to be false
+
+
+class Trial:
+    """`tally` counts what each engine said. A share of the claims that allow it go to the prover for every length."""
+
+    def __init__(self, seed, every_share=0.0, backends=BACKENDS):
+        self.seed, self.every_share, self.backends, self.tally = seed, every_share, backends, Counter()
+        self.rng = rng = random.Random(seed)
+        self.memory = Memory()
+        (self.kind,) = rng.choices(list(MODELS), [share for _, share in MODELS.values()])
+        self.model = None
+        while self.model is None:
+            try:
+                self.model, self.meant = MODELS[self.kind][0](rng)
+            except InputError:
+                if self.kind != "rasp":  # which refuses numbers that grow too fast
+                    raise
+        self.original = self.model
+        if self.meant and rng.random() < (0.9 if self.kind == "bundled" else 0.4):
+            self.model = _changed(rng, self.model)
+        # A copy has a derivation of its own, under this trial's settings.
+        self.model = model = replace(self.model, readout=dict(self.model.readout))
+        self.n = rng.choice([0, 1, 2, *[3] * 6, *[4] * 8, 5, 5, 5])
+        while self.n > 2 and self.cells(self.n) > MOST_CELLS:
+            self.n -= 1
+        self.extent, self.words = model.extent(self.n), list(product(model.alphabet, repeat=self.n))
+
+    def cells(self, n):
+        extent = self.model.extent(n)
+        return len(self.model.alphabet) ** n * len(extent.positions) * max(self.model.depth(extent), 4)
+
+    @cached_property
+    def stages(self):
+        return {word: list(reference.stages(self.model, word)) for word in self.words}
+
+    @cached_property
+    def outputs(self):
+        return {word: reference.read_out(self.model, self.extent, own[-1][1]) for word, own in self.stages.items()}
+
+    def require(self, agreed, what):
+        if not agreed:
+            raise Disagreement(f"seed {self.seed} ({self.kind}, n = {self.n}): {what}")
+
+    def run(self):
+        with _drawn(self.rng, DERIVING), patch.object(formula, "parse", cache(formula.parse)):
+            try:
+                self.tally["models", self.kind] += 1
+                self.batch()
+                for _ in range(CLAIMS):
+                    self.decide(self.narrowed(self.case()))
+            except Undecided:
+                self.tally["models", "left at a limit"] += 1
+        return self.tally
+
+    def batch(self):
+        """A word alone meets more side conditions than a batch does, so other rules fire."""
+        engine = ahat.Engine(self.model)
+        self.require(engine.run(self.words) == list(self.outputs.values()), "the batch engine's outputs")
+        for word in self.rng.sample(self.words, min(len(self.words), 2)):
+            for got, wanted in zip(engine.stream(word), self.stages[word][-1][1], strict=True):
+                wrong = [channel for channel, x in got.items() if sign(x - wanted.get(channel, 0))]
+                self.require(not wrong, f"the batch engine's {wrong} on {word}")
+        self.tally["batch engine", "words"] += len(self.words)
+
+    # Claims
+
+    def by_word(self, leaves, position=1):
+        """A text that is a word's leaf."""
+        if len(set(leaves)) == 1:
+            return leaves[0]
+        size = len(leaves) // len(self.model.alphabet)
+        *parts, last = (self.by_word(leaves[k : k + size], position + 1) for k in range(0, len(leaves), size))
+        tests = [f"Q[{json.dumps(token)}]({position})" for token in self.model.alphabet]
+        return "(" + "".join(f"if {test} then {x} else " for test, x in zip(tests, parts, strict=False)) + f"{last})"
+
+    def among(self, chosen):
+        if self.rng.random() < 0.7:
+            return self.by_word([str(word in chosen).lower() for word in self.words])
+        size, bits = len(self.model.alphabet), sum((word in chosen) << k for k, word in enumerate(self.words))
+        return f"bit({bits}, 1" + "".join(f" + {size**k} * letter({self.n - k})" for k in range(self.n)) + ")"
+
+    def at_most_one(self, words):
+        return set(self.rng.sample(words, bool(words) and self.rng.random() < 0.5))
+
+    def case(self):
+        model = self.model
+        makers = [self.labels, self.values, self.values, self.same_as, self.inner]
+        makers += [self.winners] * bool(model.heads) + [self.as_meant] * 5 * bool(self.meant)
+        if set(model.readout) == {"0", "1"} and not model.outputs_list:
+            makers += [self.formula, self.rng.choice([self.formula, self.regex])]
+        return self.rng.choice(makers)()
+
+    def as_meant(self):
+        claim = replace(self.rng.choice(self.meant), model=self.model)
+        if (
+            isinstance(claim.says, ahat.Formula)
+            and not claim.says.labels
+            and {"a", "b"} <= {*self.model.alphabet}
+            and self.rng.random() < 0.3
+        ):
+            rare = f"exists i. {constructions.rarely(self.rng)}"
+            claim = replace(claim, says=f"({claim.says.text}) <-> not {rare}")
+        return Case(claim, general=True)
+
+    def labels(self):
+        names, wrong = list(self.model.readout), self.at_most_one(self.words)
+
+        def leaf(word):
+            own = self.outputs[word] if self.model.outputs_list else [self.outputs[word]]
+            codes = [names.index(label) if label else 0 for label in own] or [0]
+            codes[self.rng.randrange(len(codes))] += word in wrong
+            return "(" + "".join(f"if i = {i} then {x} else " for i, x in enumerate(codes[:-1], 1)) + f"{codes[-1]})"
+
+        return Case(Claim(self.model, ahat.Formula(self.by_word(list(map(leaf, self.words))), names)))
+
+    def formula(self):
+        """A random formula, corrected word by word. Its values are not the checker's own."""
+        f, wrong = formulas.Generator(self.rng, self.model.alphabet).formula(3), self.at_most_one(self.words)
+        right = {word for word in self.words if bool(f.value(word, {})) == (self.outputs[word] == "1")}
+        ties = {word for word in self.words if self.outputs[word] is None}
+        return Case(Claim(self.model, f"({f.text}) <-> {self.among(right ^ wrong)}"), wrong=wrong | ties)
+
+    def regex(self):
+        accepted = {word for word in self.words if self.outputs[word] == "1"} ^ self.at_most_one(self.words)
+        return Case(Claim(self.model, ahat.Regex("|".join(re.escape("".join(word)) for word in sorted(accepted)))))
+
+    def same_as(self):
+        others = [self.original] if self.meant else []
+        return Case(Claim(self.model, self.rng.choice([*others, mutant(self.rng, self.model)])), general=True)
+
+    def inner(self):
+        generator = formulas.Generator(self.rng, self.model.alphabet)
+        where = generator.formula(1, ("i",)) if self.rng.random() < 0.5 else formulas.TRUE
+        model = replace(self.model, hints=ahat.Hints()) if self.meant else self.model  # a name would hide its channel
+        return Case(Claim(model, self.rng.choice([*inner_claims(self.rng, model, where)])[0]), general=True)
+
+    def tabulated(self, place, truths, index):
+        """A formula with the truths that `truths` finds before and after a sublayer, in any round; but for one."""
+        wrong, steps = self.at_most_one(self.words), Vocabulary(self.model).steps_of(place, self.extent)
+
+        def leaf(word):
+            own = self.stages[word]
+            found = [truths(own[k - 1][1], own[k][1]) for k in range(len(own)) if own[k][0] in steps]
+            if word in wrong and found and found[0]:
+                self.rng.choice(found)[self.rng.randrange(len(found[0]))] ^= True
+            *early, last = [f"bit({sum(x << k for k, x in enumerate(row))}, {index})" for row in found] or ["true"]
+            return "(" + "".join(f"if t = {t} then {x} else " for t, x in enumerate(early, 1)) + f"{last})"
+
+        return self.by_word(list(map(leaf, self.words))), wrong if steps and self.extent.positions else set()
+
+    def values(self):
+        """How a channel compares with another, or with a value that it takes."""
+        rng, vocabulary = self.rng, Vocabulary(self.model)
+        channels = self.model.channels
+        if not self.model.sublayers:
+            return self.labels()
+        name, sublayer = rng.choice([*self.model.sublayers.items()][-8:])
+        channel, other = rng.choice(written(sublayer) or channels), rng.choice(channels)
+        taken = [cell.get(channel, 0) for _, stream in self.stages[rng.choice(self.words)][-2:] for cell in stream]
+        constant = rng.choice([x for x in taken if not isinstance(x, Surd) and len(str(x)) < 100] or [0])
+        c, (symbol, signs) = rng.choice([0, 0, 1, -1]), rng.choice([("=", [0]), (">", [1]), (">=", [0, 1])])
+
+        def truths(_, after):
+            return [sign(cell.get(channel, 0) - c * cell.get(other, 0) - constant) in signs for cell in after]
+
+        # A channel's own name need not be an identifier.
+        named = {key: ahat.Hint(kind="raw", forms=({x: fmpq(1)},)) for key, x in (("xx", channel), ("yy", other))}
+        model = replace(self.model, hints=replace(self.model.hints, values={**self.model.hints.values, **named}))
+        table, wrong = self.tabulated(vocabulary.sublayer(name), truths, f"i + {1 - self.extent.first}")
+        text = f"xx(i) {symbol} {c} * yy(i) + ({constant}) <-> {table}"
+        return Case(Claim(model, ahat.Holds(text, after=name)), wrong=wrong)
+
+    def winners(self):
+        name, head = self.rng.choice(list(self.model.heads.items()))
+        place, first, size = Vocabulary(self.model).head(name)[0], self.extent.first, len(self.extent.positions)
+        sublayer = self.model.blocks[place[0]][place[1]]
+
+        def truths(before, _):
+            pattern = reference.Pattern(head, *reference.read(sublayer, before)) if size else None
+            return [j in own for own in (pattern.winners(i).tolist() for i in range(size)) for j in range(size)]
+
+        table, wrong = self.tabulated(place, truths, f"{size} * (i - {first}) + j + {1 - first}")
+        return Case(Claim(self.model, ahat.Attends(name, table)), wrong=wrong)
+
+    # Verdicts
+
+    def judged(self, claim):
+        """For each word to which the claim applies, whether it holds."""
+        instance = Instance(Statement(claim, *claim.sweep[0], self.memory), self.n, self.n)
+        judgements = {word: judge(instance, word) for word in self.words if instance.admits(word)}
+        return {word: not own.violation for word, own in judgements.items() if own.applies}
+
+    def narrowed(self, case):
+        """With its truths, and perhaps under an assumption: a random one, or one that leaves few wrong words."""
+        claim, rng = case.claim, self.rng
+        if self.model.loop and case.general and rng.random() < 0.2:
+            claim = replace(claim, loops=rng.choice(["0", "1", "3", "n"]))
+        if case.general and rng.random() < 0.1:
+            claim = replace(claim, padding=rng.choice(["0", "2", "n"]))
+        truths = self.judged(claim)
+        wrong = [word for word, holds in truths.items() if not holds]
+        self.require(case.wrong in (None, set(wrong)), f"the reference's judge finds {wrong} wrong in {claim.says}")
+        if len(wrong) > 1 and rng.random() < (0.5 if case.general else 0.9):
+            kept = {*self.words} - {*wrong} | self.at_most_one(wrong)
+            text, case = self.among(kept), case._replace(general=False)
+        elif rng.random() < 0.15:
+            f = formulas.Generator(rng, self.model.alphabet).formula(2)
+            text, kept = f.text, {word for word in self.words if f.value(word, {})}
+        else:
+            return case._replace(claim=claim), truths
+        claim = replace(claim, assume=(*claim.assume, text))
+        return case._replace(claim=claim), {word: holds for word, holds in truths.items() if word in kept}
+
+    def result(self, claim, n, backend):
+        checker = Checker([claim], Options(backend))
+        checker._memory = self.memory
+        return checker(Job(0, n, "prove", *claim.sweep[0])).result
+
+    def proof(self, claim, n, backend):
+        """The verdict, or the counterexample. The back end is the run's choice, or else the claim's."""
+        if backend != "z3" and self.rng.random() < 0.5:
+            claim, backend = replace(claim, backend=backend), "auto"
+        result = self.result(claim, n, backend)
+        if result.counterexample is None:
+            return result.verdict, result
+        self.require(result.counterexample.minimal, f"the counterexample to {claim.says} is not marked as the first")
+        return tuple(result.counterexample.input), result
+
+    def decide(self, narrowed):
+        (claim, general, _), truths = narrowed
+        wrong = [word for word, holds in truths.items() if not holds]
+        wanted = wrong[0] if wrong else "proved" if truths else "vacuous"
+        self.tally["reference", wanted if not wrong else "false on one word" if len(wrong) == 1 else "false"] += 1
+        self.tally["claims", type(claim.says).__name__] += 1
+        said = f"{claim.says}, assuming {claim.assume}, over {claim.sweep}"
+        for backend in self.backends:
+            with _drawn(self.rng, PROVING):
+                got, result = self.proof(claim, self.n, backend)
+            self.require(got in (wanted, "unknown"), f"{backend} gives {got}, not {wanted}, for {said}")
+            self.tally[backend, result.verdict] += 1
+            self.tally["routes", (result.method or "none").split(",")[0]] += 1
+        # Its own source of chance, so that the share does not change the cases.
+        if general and self.n >= SHORTEST and random.Random(f"{self.seed} {said}").random() < self.every_share:
+            self.every_length(claim, wanted, said)
+
+    def every_length(self, claim, wanted, said):
+        """No sample keeps a false goal from the solver."""
+        verdict = every.attempt(claim, filtered=not isinstance(wanted, tuple), hurried=True)
+        verdict = verdict if verdict in ("proved", "vacuous") else "unknown"
+        self.tally["every length", f"{verdict} of a {'false claim' if isinstance(wanted, tuple) else 'claim'}"] += 1
+        if verdict != "unknown":
+            longer = [self.result(claim, n, "auto").verdict for n in (5, 9)]
+            allowed = {verdict, "vacuous", "unknown"}
+            self.require({wanted, *longer} <= allowed, f"{verdict} for every length, but {wanted}, {longer}: {said}")

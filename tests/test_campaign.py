@@ -1,0 +1,19 @@
+"""A slice of benchmarks/differential.py."""
+
+import pytest
+
+from ahat.prove.solver import Solver
+from campaign import Disagreement, Trial
+
+
+@pytest.mark.parametrize("seed", range(56, 80))
+def test_every_engine_agrees_with_the_reference(seed):
+    tally = Trial(seed, every_share=0.1).run()
+    assert tally["batch engine", "words"] and not tally["models", "left at a limit"]
+
+
+def test_a_prover_that_believes_everything_is_caught(monkeypatch):
+    monkeypatch.setattr(Solver, "witness", lambda *_: None)
+    monkeypatch.setattr("ahat.prove.bounded._Proof._cross_check", lambda _: None)
+    with pytest.raises(Disagreement, match="gives proved, not"):
+        Trial(57).run()

@@ -10,6 +10,7 @@ from ahat.check.results import ClaimResult, Counterexample
 from ahat.cli.claims import selected
 from ahat.report import phrases
 from ahat.report.markdown import code, text
+from ahat.report.text import counted
 from ahat.transformer.words import show_word
 from ahat_specs.ledger import Defect, Entry
 
@@ -68,12 +69,8 @@ def _shown(defect: Defect, results: Results) -> tuple[ClaimResult, Counterexampl
 
 def _as_printed(entry: Entry) -> str:
     kinds = Counter(defect.kind for defect in entry.defects)
-    counted = [
-        f"{kinds[kind]} {kind}{'s' * (kinds[kind] > 1)}"
-        for kind in ("error", "gap", "typo", "convention")
-        if kinds[kind]
-    ]
-    return ", ".join(counted) or ("no defect found" if entry.proved_by else "nothing for a finite check to decide")
+    found = [counted(kinds[kind], kind) for kind in ("error", "gap", "typo", "convention") if kinds[kind]]
+    return ", ".join(found) or ("no defect found" if entry.proved_by else "nothing for a finite check to decide")
 
 
 def _reach(claims: Sequence[ClaimResult]) -> str:
@@ -122,13 +119,9 @@ def _defect(defect: Defect, results: Results) -> str:
     counts = "".join(f" with {key} {code(value)}" for key in ("loops", "padding") if (value := getattr(length, key)))
     wrong = found.first_wrong
     where = f" at position {wrong.position}" if wrong.sublayer else ""
-    what = (
-        code(wrong.what)
-        if wrong.sublayer and len(wrong.what) <= 40
-        else "the claim"
-        if wrong.sublayer
-        else text(wrong.what)
-    )
+    what = text(wrong.what)
+    if wrong.sublayer:
+        what = code(wrong.what) if len(wrong.what) <= 40 else "the claim"
     evidence = f"{shown}{counts}: {what}{where} should be {text(wrong.expected)}, and is {text(wrong.got)}"
     command = code(shlex.join(["ahat", "check", "--claim", claim.name]))
     cells = f"**{_cell(defect.title)}** ({defect.kind})", _cell(defect.printed), evidence, _cell(defect.repair), command

@@ -14,7 +14,8 @@ from ahat.check.results import ClaimResult, LengthResult, Margin, Results
 from ahat.check.stored import from_json, load_results
 from ahat.cli.main import status_of
 from ahat.floats import study
-from ahat.report import html, junit, latex, markdown, plots, terminal
+from ahat.floats.results import FloatType, OutputFailure, Precision, Searched
+from ahat.report import html, junit, latex, markdown, phrases, plots, precision, terminal
 from ahat.report.matrix import matrix
 from command import call
 
@@ -281,3 +282,27 @@ def test_the_workflows_command_works(tmp_path, capsys, monkeypatch):
     assert call(capsys, "new", ".")[0] == 0
     assert call(capsys, "check", *arguments, "--n", "0..3", "--jobs", "1")[0] == 0
     assert "verification/summary.md" in workflow and "✅" in (tmp_path / "verification" / "summary.md").read_text()
+
+
+def test_a_heading_names_the_methods_of_all_its_claims():
+    bounded = claim("bounded", "proved", [(0, "proved", "terms")])
+    every = claim("every", "proved", [(0, "proved", "terms")], every_length=True, method="Z3 for every length")
+    assert "method: Z3 for every length, terms" in terminal.render(Results([bounded, every], {}))
+
+
+def test_a_run_of_lengths_shows_its_smallest_margin():
+    lengths = [LengthResult(n, "proved", margin=Margin("", value)) for n, value in enumerate((0.5, 0.125, 0.25))]
+    undecided = claim("undecided", "unknown", [*lengths, (3, "unknown")])
+    assert "smallest margin 0.125" in terminal.render(Results([undecided, undecided], {}))
+
+
+def test_an_internal_error_is_not_called_undecided():
+    broken = claim("broken", "unknown", [LengthResult(0, "unknown", internal_error=True)])
+    assert phrases.summary(Results([broken], {})) == "0 of 1 claim came out as expected; 1 met an internal error."
+
+
+def test_a_long_failing_input_keeps_the_spaces_that_separate_its_tokens():
+    failure = OutputFailure(103, "& " * 100 + "1 & 11", "1", "0", None, None, "rounding")
+    searched = Searched([103], 1, None)
+    found = Precision("m", 0, [], searched, [FloatType("float16", failure, [], searched)], [])
+    assert "on '&×100 1 & 11'" in precision.describe(found)

@@ -45,6 +45,10 @@ class Probe:
         return intern(Op.PROBE, (), self)
 
 
+def channel_hint(channel: str) -> Hint:
+    return Hint(kind="raw", forms=({channel: fmpq(1)},))
+
+
 def form_term(form: Mapping[str, fmpq]) -> Term:
     return build.linear((weight, Probe("channel", channel).term) for channel, weight in form.items())
 
@@ -89,7 +93,7 @@ class Vocabulary:
             if all(channel in channels for form in hint.forms for channel in form)
             and (hint.after is None or hint.after in self.sublayers)
         }
-        return {channel: Hint(kind="raw", forms=({channel: fmpq(1)},)) for channel in channels} | named
+        return {channel: channel_hint(channel) for channel in channels} | named
 
     @cached_property
     def sublayers(self) -> dict[str, Place]:

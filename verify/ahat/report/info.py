@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
+from ahat.report.text import counted
 from ahat.transformer.classify import Classification, Rate
 
 _SHOWN = 8
 
 
-def describe(classification: Classification) -> str:
-    c = classification
+def describe(c: Classification) -> str:
     rows = {
         "alphabet": [" ".join(c.alphabet)],
-        "width": [_count(c.width, "channel")],
+        "width": [counted(c.width, "channel")],
         "depth": [_depth(c)],
         "padding": [_rate(c.padding)],
         "loops": [_rate(c.loops) + ("" if c.loop or c.loops.expression == "0" else "; the loop is empty")],
@@ -23,25 +23,20 @@ def describe(classification: Classification) -> str:
     return "\n".join([c.name, *lines])
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
 def _places(places: Sequence[str]) -> str:
     return ", ".join(places[:_SHOWN]) + (f" and {len(places) - _SHOWN} more" if len(places) > _SHOWN else "")
 
 
 def _depth(c: Classification) -> str:
-    total = f"{c.setup + c.final} + {c.loop} × loops sublayers" if c.depth is None else _count(c.depth, "sublayer")
-    return f"{total} (setup {c.setup}, loop {c.loop}, final {c.final}; {_count(c.heads, 'head')})"
+    total = f"{c.setup + c.final} + {c.loop} × loops sublayers" if c.depth is None else counted(c.depth, "sublayer")
+    return f"{total} (setup {c.setup}, loop {c.loop}, final {c.final}; {counted(c.heads, 'head')})"
 
 
 def _rate(rate: Rate) -> str:
     if rate.shape == "constant":
         return rate.expression
-    return f"{rate.expression}, " + (
-        f"which is {rate.order}" if rate.order else "for which no polynomial bound was found"
-    )
+    bound = f"which is {rate.order}" if rate.order else "for which no polynomial bound was found"
+    return f"{rate.expression}, {bound}"
 
 
 def _class(c: Classification) -> list[str]:

@@ -6,7 +6,7 @@ from pylatexenc.latexencode import unicode_to_latex
 
 from ahat.check.results import ClaimResult, Results
 from ahat.report import phrases
-from ahat.report.text import plain
+from ahat.report.text import one_line, plain
 
 LONGEST_INPUT = 200
 LONGEST_CELL = 90  # characters; a longer formula becomes a note below the table
@@ -38,9 +38,8 @@ def text(words: str) -> str:
     def one(x: str) -> str:
         return code(x) if x in _SPECIAL and x not in "'-" else _character(x) if not x.isascii() else x
 
-    return "".join(one(x) + "\\allowbreak{}" * (x in "_[") for x in " ".join(plain(words).split())).replace(
-        "--", "-{}-"
-    )
+    escaped = "".join(one(x) + "\\allowbreak{}" * (x in "_[") for x in one_line(words))
+    return escaped.replace("--", "-{}-")
 
 
 def _sizes(words: str) -> str:
@@ -78,11 +77,8 @@ def _row(claim: ClaimResult, notes: dict[str, str]) -> str:
         return f"({notes[words]})" if words in notes else code(words)
 
     result = [f"\\textbf{{{_sizes(phrases.verdict(claim))}}}"]
-    result += (
-        []
-        if phrases.for_every_length(claim) or phrases.lengths(claim) == phrases.verdict(claim)
-        else [_sizes(phrases.lengths(claim))]
-    )
+    if not phrases.for_every_length(claim) and phrases.lengths(claim) != phrases.verdict(claim):
+        result.append(_sizes(phrases.lengths(claim)))
     if found := claim.counterexample:
         shown = found.text if len(found.text) <= LONGEST_INPUT else f"{found.text[:LONGEST_INPUT]}..."
         result.append(f"by {code(shown) if shown else 'the empty word'}")

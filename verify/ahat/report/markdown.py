@@ -6,19 +6,19 @@ from collections.abc import Iterator
 from ahat.check.results import OK, UNEXPECTED, ClaimResult, Results
 from ahat.report import phrases
 from ahat.report.terminal import counterexample
-from ahat.report.text import plain
+from ahat.report.text import one_line, plain
 
 LARGEST = 1_000_000  # bytes; GitHub drops a job summary of more than 1 MiB
 
 
 def text(words: str) -> str:
     """Every mark that Markdown or GitHub could act on is escaped."""
-    return re.sub(r"[\\`*_\[\]<>&|~$#@!]", r"\\\g<0>", " ".join(plain(words).split()))
+    return re.sub(r"[\\`*_\[\]<>&|~$#@!]", r"\\\g<0>", one_line(words))
 
 
 def code(words: str) -> str:
     """For a table's cell. A code span cannot hold a backslash before a bar there, so that is escaped text instead."""
-    words = " ".join(plain(words).split())
+    words = one_line(words)
     if not words or "\\|" in words:
         return text(words)
     fence = _fence(words, 1)

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from ahat.check.results import OK, UNEXPECTED, ClaimResult, LengthResult, Results, Verdict
-from ahat.report.text import span
+from ahat.check.results import INTERNAL_ERROR, OK, UNDECIDED, UNEXPECTED, ClaimResult, LengthResult, Results, Verdict
+from ahat.report.text import counted, span
 
 ORDER: tuple[Verdict, ...] = ("refuted", "unknown", "proved", "tested", "vacuous")
 MEANINGS = {
@@ -21,7 +21,7 @@ def for_every_length(claim: ClaimResult) -> bool:
     return claim.every_length and claim.verdict == "proved"
 
 
-def reach(claim: ClaimResult) -> str:
+def _reach(claim: ClaimResult) -> str:
     """Of a proof."""
     if claim.every_length:
         return "for every length"
@@ -31,12 +31,16 @@ def reach(claim: ClaimResult) -> str:
     return f"at n = {span(sizes)}" if 0 < len(span(sizes)) <= 24 else "at the lengths listed"
 
 
+def surprise(claim: ClaimResult) -> str:
+    """What follows the verdict of a claim that is expected to be refuted."""
+    if claim.expect == "holds":
+        return ""
+    return " as expected" if claim.status == OK else ", but expected to be refuted"
+
+
 def verdict(claim: ClaimResult) -> str:
     """With how far it reaches, and how it compares with what was expected."""
-    text = claim.verdict + (f" {reach(claim)}" if claim.verdict == "proved" else "")
-    if claim.expect == "refuted":
-        return text + (" as expected" if claim.status == OK else ", but expected to be refuted")
-    return text
+    return claim.verdict + (f" {_reach(claim)}" if claim.verdict == "proved" else "") + surprise(claim)
 
 
 def lengths(claim: ClaimResult) -> str:
@@ -66,10 +70,11 @@ def assumptions(claim: ClaimResult, lead: str = "") -> list[str]:
     return ([f"inputs: {claim.family}"] if claim.family not in ("", "words") else []) + own
 
 
-def method(claim: ClaimResult) -> str:
-    methods = [claim.method, *(length.method for length in claim.lengths)]
+def method(*claims: ClaimResult) -> str:
+    checked = [length for claim in claims for length in claim.lengths]
+    methods = [*(claim.method for claim in claims), *(length.method for length in checked)]
     parts = _distinct(part for own in methods for part in (own or "").split(", "))
-    if samples := [length.samples for length in claim.lengths if length.samples]:
+    if samples := [length.samples for length in checked if length.samples]:
         parts = [part for part in parts if part != "sampling"]
         parts.append(f"{sum(own.total for own in samples):,} samples with seed {samples[0].seed}")
     return ", ".join(parts) or NOT_RECORDED
@@ -97,16 +102,16 @@ def summary(results: Results) -> str:
     statuses = [claim.status for claim in results.claims]
     if not statuses:
         return "No claim was checked."
-    expected, unexpected = statuses.count(OK), statuses.count(UNEXPECTED)
-    text = f"{expected} of {len(statuses)} claim{'s' * (len(statuses) > 1)} came out as expected"
-    text += f"; {unexpected} did not" if unexpected else ""
-    text += f"; {rest} stayed undecided or vacuous" if (rest := len(statuses) - expected - unexpected) else ""
+    expected = statuses.count(OK)
+    others = {UNEXPECTED: "did not", UNDECIDED: "stayed undecided or vacuous", INTERNAL_ERROR: "met an internal error"}
+    text = f"{expected} of {counted(len(statuses), 'claim')} came out as expected"
+    text += "".join(f"; {statuses.count(status)} {what}" for status, what in others.items() if status in statuses)
     return text + (". The run was interrupted." if results.interrupted else ".")
 
 
 def legend(claims: Sequence[ClaimResult]) -> list[tuple[str, str]]:
     """The verdicts that occur, each with its meaning."""
-    used = {own.verdict for claim in claims for own in (claim, *claim.lengths)}  # type: ignore[attr-defined]
+    used = {claim.verdict for claim in claims} | {length.verdict for claim in claims for length in claim.lengths}
     return [(own, meaning) for own, meaning in MEANINGS.items() if own in used]
 
 

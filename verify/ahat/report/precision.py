@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from ahat.floats.results import FloatType, HeadGaps, OutputFailure, Precision, Searched
+from ahat.report.text import one_line
 from ahat.transformer.decoding import show_output
 
 LONGEST_TEXT = 72
@@ -75,8 +76,9 @@ def _output(failure: OutputFailure) -> Iterator[str]:
 def _input(text: str) -> str:
     """A long input with its runs counted, and cut short if need be."""
     if len(text) > LONGEST_TEXT:
-        runs = [(token, len(list(run))) for token, run in groupby(text.split() if " " in text else text)]
-        text = "".join(f" {token}×{count} " if count > 8 else token * count for token, count in runs).strip()
+        pieces = [f"{piece} " for piece in text.split()] if " " in text else text
+        runs = [(piece, len(list(run))) for piece, run in groupby(pieces)]
+        text = one_line("".join(f" {piece.strip()}×{count} " if count > 8 else piece * count for piece, count in runs))
     if len(text) > LONGEST_TEXT:
         return f"'{text[:40]}…{text[-12:]}' (--json has all of it)"
     return f"'{text}'"

@@ -1,7 +1,6 @@
 """Results for a terminal."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import groupby
 from textwrap import shorten
 
@@ -21,20 +20,18 @@ def render(results: Results) -> str:
     """One claim gets a line for each length. Several get a line for each run of lengths with one verdict."""
     versions = _aside(f"versions: {phrases.versions(results)}")
     if len(results.claims) == 1:
-        (claim,) = results.claims
-        facts = [_aside(f"  alphabet: {phrases.alphabet(claim)}; method: {phrases.method(claim)}"), f"  {versions}"]
-        blocks = list(_claim(claim, facts))
+        lines = list(_alone(results.claims[0], versions))
     else:
-        blocks = []
+        lines = []
         for heading, claims in groupby(results.claims, _heading):
             group = list(claims)
-            methods = phrases.method(replace(group[0], lengths=[length for own in group for length in own.lengths]))
-            blocks += [_aside(f"{heading}; method: {methods}"), *(line for own in group for line in _claim(own, []))]
+            lines.append(_aside(f"{heading}; method: {phrases.method(*group)}"))
+            lines += [line for claim in group for line in _among_others(claim)]
         expected = sum(claim.status == OK for claim in results.claims)
-        blocks.append(f"\n{versions}\n{expected} of {len(results.claims)} claims came out as expected.")
+        lines.append(f"\n{versions}\n{expected} of {len(results.claims)} claims came out as expected.")
     if results.interrupted:
-        blocks.append("Interrupted: the lengths that were not finished are unknown.")
-    return "\n".join(blocks)
+        lines.append("Interrupted: the lengths that were not finished are unknown.")
+    return "\n".join(lines)
 
 
 def _aside(text: str) -> str:
@@ -51,61 +48,73 @@ def _verdict(verdict: str, colour: str | None = None) -> str:
     return click.style(verdict, fg=colour or COLOURS[verdict], bold=True)
 
 
-def _claim(claim: ClaimResult, facts: Sequence[str]) -> Iterator[str]:
-    alone = bool(facts)
-    surprise = (
-        "" if claim.expect == "holds" else " as expected" if claim.status == OK else ", but expected to be refuted"
-    )
-    verdict = _verdict(claim.verdict, "green" if claim.status == OK and surprise else "red" if surprise else None)
-    scope = f" {phrases.reach(claim)}" if claim.verdict == "proved" else ""
-    cite = f" [{plain(claim.cite)}]" if claim.cite else ""
-    title = f"{plain(claim.name)}{cite}: "
-    summary = f"{title}{verdict}{scope}{surprise}" + (f" ({plain(claim.reason)})" if claim.reason else "")
-    if not alone and claim.status == OK:
-        found = claim.counterexample
-        runs = "; ".join(map(_run, _runs(claim.lengths, True)))
-        yield (
-            f"{summary}, by {_quoted(found)}" if found else summary if phrases.for_every_length(claim) else title + runs
-        )
+def _title(claim: ClaimResult) -> str:
+    return plain(claim.name + (f" [{claim.cite}]" if claim.cite else ""))
+
+
+def _summary(claim: ClaimResult) -> str:
+    colour = None if claim.expect == "holds" else "green" if claim.status == OK else "red"
+    verdict = _verdict(claim.verdict, colour) + phrases.verdict(claim).removeprefix(claim.verdict)
+    return f"{_title(claim)}: {verdict}" + (f" ({plain(claim.reason)})" if claim.reason else "")
+
+
+def _alone(claim: ClaimResult, versions: str) -> Iterator[str]:
+    yield f"{plain(claim.name)}: {plain(claim.statement)}"
+    yield from (f"  assuming {plain(text)}" for text in claim.assumptions)
+    yield _aside(f"  alphabet: {phrases.alphabet(claim)}; method: {phrases.method(claim)}")
+    yield f"  {versions}"
+    yield from _details(claim, [[length] for length in claim.lengths])
+    yield _summary(claim)
+    yield from _notes(claim)
+
+
+def _among_others(claim: ClaimResult) -> Iterator[str]:
+    """A claim that came out as expected takes one line."""
+    if claim.status != OK:
+        yield _summary(claim)
+        runs = groupby(claim.lengths, lambda length: (length.verdict, length.reason, length.loops, length.padding))
+        yield from _details(claim, [list(run) for _, run in runs])
+    elif claim.counterexample:
+        yield f"{_summary(claim)}, by {_quoted(claim.counterexample)}"
+    elif phrases.for_every_length(claim):
+        yield _summary(claim)
     else:
-        yield f"{plain(claim.name)}: {plain(claim.statement)}" if alone else summary
-        yield from (f"  assuming {plain(text)}" for text in claim.assumptions if alone)
-        yield from facts
-        yield from (
-            f"  {_line(run)}" for run in ([[x] for x in claim.lengths] if alone else _runs(claim.lengths, False))
-        )
-        if claim.counterexample:
-            yield from (f"  {plain(line)}".rstrip() for line in ["", *counterexample(claim.counterexample), ""])
-        if alone:
-            yield summary
+        applied = [length for length in claim.lengths if length.verdict != "vacuous"]
+        spans = [_run(list(run)) for _, run in groupby(applied, lambda length: (length.verdict, length.reason))]
+        yield f"{_title(claim)}: {'; '.join(spans)}"
+    yield from _notes(claim)
+
+
+def _details(claim: ClaimResult, runs: Sequence[Sequence[LengthResult]]) -> Iterator[str]:
+    yield from (f"  {_line(run)}" for run in runs)
+    if claim.counterexample:
+        yield from (f"  {plain(line)}".rstrip() for line in ["", *counterexample(claim.counterexample), ""])
+
+
+def _notes(claim: ClaimResult) -> Iterator[str]:
     # The hints of a model that is meant to be wrong fail as a matter of course.
     if not (claim.expect == "refuted" and claim.status == OK):
         yield from dict.fromkeys(f"  note: {plain(note)}" for length in claim.lengths for note in length.notes)
 
 
-def _runs(lengths: Sequence[LengthResult], briefly: bool) -> list[list[LengthResult]]:
-    shown = [x for x in lengths if not briefly or x.verdict != "vacuous"]
-    return [list(run) for _, run in groupby(shown, lambda x: (x.verdict, x.reason, briefly or (x.loops, x.padding)))]
+def _margin(run: Sequence[LengthResult]) -> list[str]:
+    margins = [length.margin.value for length in run if length.margin]
+    return [f"smallest margin {min(margins):.3g}"] if margins else []
 
 
 def _run(run: Sequence[LengthResult]) -> str:
-    margins = [length.margin.value for length in run if length.margin]
-    margin = f", smallest margin {min(margins):.3g}" if margins else ""
-    return f"{_verdict(run[0].verdict)} at n = {span([length.n for length in run])}{margin}"
+    return ", ".join([f"{_verdict(run[0].verdict)} at n = {span(length.n for length in run)}", *_margin(run)])
 
 
 def _line(run: Sequence[LengthResult]) -> str:
-    first, last = run[0], run[-1]
+    first = run[0]
     counts = plain(phrases.counts(first))
     details = []
-    if first.counterexample:
-        details.append(
-            f"by {_quoted(first.counterexample)}" + ("" if first.counterexample.minimal else " (not minimal)")
-        )
+    if found := first.counterexample:
+        details.append(f"by {_quoted(found)}" + ("" if found.minimal else " (not minimal)"))
     if first.reason:
         details.append(plain(first.reason))
-    if last.margin:
-        details.append(f"smallest margin {last.margin.value:.3g}")
+    details += _margin(run)
     if first.verdict == "tested" and (samples := [length.samples for length in run if length.samples]):
         tally = {kind: sum(getattr(s, kind) for s in samples) for kind in ("total", "accepted", "rejected", "tied")}
         details.append("{total} samples: {accepted} accepted, {rejected} rejected, {tied} tied".format(**tally))

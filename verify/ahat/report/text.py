@@ -9,6 +9,14 @@ def plain(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else c.encode("unicode_escape").decode() for c in text)
 
 
+def one_line(text: str) -> str:
+    return " ".join(plain(text).split())
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
 def span(sizes: Iterable[int]) -> str:
     """0, 1, 2, 5 as 0..2, 5."""
     runs = [

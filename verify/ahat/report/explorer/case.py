@@ -18,6 +18,10 @@ from ahat.transformer.model import Model, Transformer, Word, weights
 from ahat.transformer.words import read_input
 
 
+def _nothing_claimed(model: Model) -> Claim:
+    return Claim(model, Holds("true"))
+
+
 @dataclass(frozen=True)
 class Subject:
     claim: Claim  # about plain weights
@@ -30,7 +34,7 @@ class Subject:
 
     @staticmethod
     def of(given: Claim | Model, beside: Model | None = None) -> "Subject":
-        claim = given if isinstance(given, Claim) else Claim(given, Holds("true"))
+        claim = given if isinstance(given, Claim) else _nothing_claimed(given)
         other = parent_of(claim.model) if beside is None else weights(beside)
         if other and (missing := [token for token in weights(claim.model).alphabet if token not in other.alphabet]):
             if beside is not None:
@@ -93,7 +97,7 @@ class Case:
                 return self._run(claim, self.loops, self.padding, stated)
             except InputError:
                 continue
-        return self._run(Claim(subject.beside, Holds("true")), self.loops, self.padding, False)
+        return self._run(_nothing_claimed(subject.beside), self.loops, self.padding, False)
 
     def _run(self, claim: Claim, loops: str | None, padding: str | None, stated: bool) -> Run:
         instance = self.instance(claim, loops, padding)
@@ -116,19 +120,25 @@ def stored_cases(result: ClaimResult) -> list[tuple[LengthResult, Case]]:
         raise InputError("the claim is Python code, which is not stored; use `ahat explore` on its spec")
     model = loads(evidence.weights, "the evidence")
     related = list(map(restored, evidence.explained_by))
+    parent = None if evidence.parent is None else loads(evidence.parent, "the evidence")
+    usable = parent if parent and set(model.alphabet) <= set(parent.alphabet) else None
+    derivations: dict[int, Derivation] = {}
 
     @cache
     def subject(index: int | None) -> Subject:
         # The file holds the output that the claim expected, so the claim's own code is not needed.
         says = restored(evidence.says or {}) if index is None else Function(lambda _: refuted[index][1].expected)
         claim = Claim(
-            model, says, name=result.name, cite=result.cite, definitions=evidence.definitions, explained_by=related
+            model,
+            says,
+            name=result.name,
+            cite=result.cite,
+            expect=result.expect,
+            definitions=evidence.definitions,
+            explained_by=related,
         )
-        return replace(shared, claim=replace(claim, expect=result.expect))
+        return Subject(claim, result.statement, evidence.sources, usable, result.assumptions, derivations)
 
-    parent = None if evidence.parent is None else loads(evidence.parent, "the evidence")
-    usable = parent if parent and set(model.alphabet) <= set(parent.alphabet) else None
-    shared = Subject(Claim(model, Holds("true")), result.statement, evidence.sources, usable, result.assumptions)
     cases = []
     for index, (length, found) in enumerate(refuted):
         own = subject(None if evidence.says else index)

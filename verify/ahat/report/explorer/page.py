@@ -1,7 +1,5 @@
 """The explorer as one HTML file."""
 
-from typing import Any
-
 from ahat.check.workers import with_deep_stack
 from ahat.report.explorer.case import Case
 from ahat.report.explorer.payload import payload
@@ -11,10 +9,7 @@ SCRIPTS = ("dom", "numbers", "run", "grid", "timeline", "attention", "inspector"
 
 
 def page(case: Case, served: bool = False) -> str:
-    return page_of(with_deep_stack(lambda: payload(case)), served)
-
-
-def page_of(data: dict[str, Any], served: bool = False) -> str:
     """A `served` page has the controls that need a server."""
+    data = with_deep_stack(lambda: payload(case))
     scripts = [f"explorer/{name}.js" for name in SCRIPTS]
     return render_page("explorer.html", ["base.css", "explorer.css"], scripts, data=data, served=served)

@@ -44,7 +44,7 @@ def payload(case: Case) -> Json:
 
 
 def _number(x: Real) -> str:
-    """ "p/q" or "p/q√r"; or for any other number, a close fraction, a bar and the exact form."""
+    """As p/q or p/q√r; or for any other number, a close fraction, a bar and the exact form."""
     if isinstance(x, Surd) and len(x.terms) == 1:
         (((radicand, powers), c),) = x.terms.items()
         if not powers and radicand.bit_length() < 1000:

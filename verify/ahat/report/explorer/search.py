@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 from ahat.check.runner import Settings, run
 from ahat.errors import Undecided
@@ -17,10 +18,10 @@ def counterexample(
     claim, alphabet = subject.claim, subject.model.alphabet
     others = [_differs_from(word, alphabet) for word in but]
     claim = replace(claim, assume=(*claim.assume, *others), loops=claim.loops if loops is None else loops)
-    sizes = [({"n": size, "tested": ()}) for size in sorted(claim.sizes("n"))]
-    sizes += [({"n": (), "tested": size}) for size in sorted(claim.sizes("tested"))]
-    for own in sizes:
-        results = run([replace(claim, **own)], settings)  # type: ignore[arg-type]
+    proved = (replace(claim, n=size, tested=()) for size in sorted(claim.sizes("n")))
+    tested = (replace(claim, n=(), tested=size) for size in sorted(claim.sizes("tested")))
+    for at_one_size in chain(proved, tested):
+        results = run([at_one_size], settings)
         if results.interrupted:
             raise KeyboardInterrupt
         (result,) = results.claims

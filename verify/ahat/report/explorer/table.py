@@ -11,7 +11,7 @@ from rich.cells import cell_len, set_cell_size
 from ahat.check.workers import with_deep_stack
 from ahat.exact import approximate
 from ahat.report.explorer.ties import Codes
-from ahat.report.explorer.trace import Row, StepTrace, Trace
+from ahat.report.explorer.trace import Detail, Row, StepTrace, Trace
 from ahat.report.text import plain
 from ahat.transformer.decoding import show_output
 from ahat.transformer.model import Transformer
@@ -68,7 +68,7 @@ def _pages(indices: Sequence[int], widths: Sequence[int], room: int) -> Iterator
 
 def _sections(trace: Trace, indices: Sequence[int]) -> Iterator[tuple[str, list[Line]]]:
     """The author's variables, or all channels of a model that names none."""
-    detail = min((row.detail for row in trace.rows[:-1]), default=2)
+    detail = min((row.detail for row in trace.rows[:-1]), default=Detail.CHANNEL)
     current: dict[int, Codes] = {}
     for record in trace.steps:
         lines = []

@@ -14,7 +14,7 @@ Codes = NDArray[np.int64]  # one for each position
 
 
 @dataclass(frozen=True)
-class Ties:
+class BestKeys:
     """Index i's best keys are at the rising indices order[start[i]:stop[i]]."""
 
     order: Codes
@@ -22,7 +22,7 @@ class Ties:
     stop: Codes
 
 
-def combinations(columns: Sequence[Codes], size: int) -> tuple[list[list[int]], Codes]:
+def distinct_rows(columns: Sequence[Codes], size: int) -> tuple[list[list[int]], Codes]:
     """The distinct rows of some columns, and which of them each position has."""
     which = np.zeros(size, dtype=np.int64)
     for column in columns:
@@ -31,16 +31,16 @@ def combinations(columns: Sequence[Codes], size: int) -> tuple[list[list[int]], 
     return np.array([column[example] for column in columns], dtype=np.int64).reshape(-1, len(example)).T.tolist(), which
 
 
-def ties(
+def best_keys(
     count: Codes, first: Codes, last: Codes, query: Sequence[Codes], key: Sequence[Codes], number: Callable[[int], Real]
-) -> Ties:
+) -> BestKeys:
     """From how many keys are best at each index, and the first and last of them."""
     size = len(count)
     orders, start, stop = [np.arange(size)], np.where(count > 0, first, 0), np.where(count > 0, last + 1, 0)
     scattered = np.flatnonzero(stop - start != count)
     if not len(scattered):
-        return Ties(orders[0], start, stop)
-    (queries, query_at), (keys, key_at) = combinations(query, size), combinations(key, size)
+        return BestKeys(orders[0], start, stop)
+    (queries, query_at), (keys, key_at) = distinct_rows(query, size), distinct_rows(key, size)
 
     @cache
     def scores() -> Scores:
@@ -68,4 +68,4 @@ def ties(
             length += len(order)
         start[members] = offset + np.searchsorted(order, first[members])
         stop[members] = start[members] + count[members]
-    return Ties(np.concatenate(orders), start, stop)
+    return BestKeys(np.concatenate(orders), start, stop)

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
+from enum import IntEnum
 from functools import cache
 from typing import Any, Generic, Literal, TypeVar
 
@@ -9,7 +10,7 @@ import numpy as np
 from flint import fmpq
 
 from ahat import reference
-from ahat.claims.vocabulary import Probe, Vocabulary, form_term
+from ahat.claims.vocabulary import Probe, Vocabulary, channel_hint, form_term
 from ahat.derive.piecewise import Value, to_term
 from ahat.derive.probes import Inspection
 from ahat.derive.stream import Derivation, apply
@@ -22,7 +23,7 @@ from ahat.execute.columns import Column, coded
 from ahat.execute.frame import Frame
 from ahat.logic import build
 from ahat.logic.terms import Term
-from ahat.report.explorer.ties import Codes, Ties, combinations, ties
+from ahat.report.explorer.ties import BestKeys, Codes, best_keys, distinct_rows
 from ahat.transformer.decoding import show_number, show_value
 from ahat.transformer.hints import Hint, Kind
 from ahat.transformer.model import Attention, Extent, Mask, Output, Step, Transformer, Word, written
@@ -52,6 +53,14 @@ class Pool(Generic[H]):
         return np.array([self.code(item) for item in items], dtype=np.int64)
 
 
+class Detail(IntEnum):
+    """The page's scripts know these by their numbers."""
+
+    VARIABLE = 0  # of the author's
+    GADGET = 1  # a value inside one
+    CHANNEL = 2
+
+
 @dataclass(frozen=True)
 class Row:
     """A line of the table. The cells of a raw one are codes of numbers, and those of the others codes of texts."""
@@ -60,15 +69,14 @@ class Row:
     kind: Kind | Literal["output"]
     hint: Hint
     channels: tuple[str, ...]  # without the constant ones
-    # 0: a variable of the author's. 1: a value inside a gadget. 2: a plain channel.
-    detail: int
+    detail: Detail
 
 
 @dataclass(frozen=True)
 class HeadTrace:
     query: list[Codes]
     key: list[Codes]
-    best: Ties
+    best: BestKeys
 
 
 @dataclass(frozen=True)
@@ -110,13 +118,14 @@ def _rows(vocabulary: Vocabulary) -> list[Row]:
 
     for name, hint in vocabulary.values.items():
         if vocabulary.is_named(name):
-            rows.append(Row(name, hint.kind, hint, used(hint.forms), int(not name.isidentifier())))
+            detail = Detail.VARIABLE if name.isidentifier() else Detail.GADGET
+            rows.append(Row(name, hint.kind, hint, used(hint.forms), detail))
     covered = {channel for row in rows for channel in row.channels}
     for channel in model.channels:
         if channel not in covered:
-            rows.append(Row(channel, "raw", Hint(kind="raw", forms=({channel: fmpq(1)},)), (channel,), 2))
+            rows.append(Row(channel, "raw", channel_hint(channel), (channel,), Detail.CHANNEL))
     readout = Hint(kind="symbol", forms=tuple(model.readout.values()), labels=tuple(model.readout))
-    return [*rows, Row("readout", "output", readout, used(readout.forms), 0)]
+    return [*rows, Row("readout", "output", readout, used(readout.forms), Detail.VARIABLE)]
 
 
 class Trace:
@@ -192,7 +201,9 @@ class Trace:
         )
         first = np.where(counts > 0, firsts - self.extent.first, self.size).min(axis=0)
         last = np.where(counts > 0, lasts - self.extent.first, 0).max(axis=0)
-        return HeadTrace(query, key, ties(counts.sum(axis=0), first, last, query, key, self.numbers.items.__getitem__))
+        return HeadTrace(
+            query, key, best_keys(counts.sum(axis=0), first, last, query, key, self.numbers.items.__getitem__)
+        )
 
     def _rows_after(
         self, stage: Stage[Frame], seen: Inspection, touched: set[str]
@@ -202,7 +213,7 @@ class Trace:
         for k, row in enumerate(self.rows[:-1]):
             hint, wrote = row.hint, not touched.isdisjoint(row.channels)
             filled = wrote and any(self._stream[channel].any() for channel in row.channels)
-            if row.detail == 2:
+            if row.detail is Detail.CHANNEL:
                 arrives = wrote and (step is not None or filled)
             elif hint.state:
                 arrives = (wrote and step is not None) or step == vocabulary.round_ends(self.extent)[0]
@@ -229,7 +240,7 @@ class Trace:
             cells = np.array(list(map(self._number_text, self._column(frame, seen.value(build.divide(x, y))).tolist())))
         if rest.any():
             names = list(dict.fromkeys(channel for form in hint.forms for channel in form))
-            held, which = combinations([self._stream[name][rest] for name in names], int(rest.sum()))
+            held, which = distinct_rows([self._stream[name][rest] for name in names], int(rest.sum()))
             texts = (self._show(hint, dict(zip(names, codes, strict=True))) for codes in held)
             cells[rest] = self.texts.codes(texts)[which]
         return cells

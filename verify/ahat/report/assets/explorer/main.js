@@ -132,15 +132,15 @@ function drawFinding(data, runs) {
   };
   const go = (mark, text, id) => (run.size ? h("button.link", { id, onclick: () => view.choose(placeOf(run, mark)) }, h("b", text)) : h("b", text));
   const output = (own) => code(shortened(own.output, 120));
+  const what = (mark) => (mark.row === run.rows.length - 1 ? mark.what : code(mark.what));
   const later = violation && JSON.stringify(violation) !== JSON.stringify(first);
   const judged = (own) => (own.judged && data.admitted ? (own.violation ? ", and fails the claim too" : ", and meets the claim") : "");
   const more = [
-    later && [go(violation, "And so", "to-violation"), " ", violation.row === run.rows.length - 1 ? violation.what : code(violation.what), where(violation), contrast(violation), ". "],
+    later && [go(violation, "And so", "to-violation"), " ", what(violation), where(violation), contrast(violation), ". "],
     first && !violation && ["The output is ", output(run), run.judged ? ", and the claim holds here. " : ". "],
     beside && ["On this input ", besideName(data, runs), runs[0].name === beside.name ? " would give " : " gives ", output(beside), judged(beside), ". "],
     run.notes.map((note) => `${note} `),
   ];
-  const what = (mark) => (mark.row === run.rows.length - 1 ? mark.what : code(mark.what));
   const headline = first
     ? [go(first, "First wrong value:", "to-first"), " ", what(first), where(first), contrast(first)]
     : [h("b", "Output "), output(run), run.expected !== null && ", as expected", !run.size && ". The sequence is empty."];

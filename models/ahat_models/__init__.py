@@ -1,1 +1,1 @@
-"""Bundled constructions."""
+"""Bundled constructions. docs/architecture.md says which file has which."""

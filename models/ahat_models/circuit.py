@@ -1,6 +1,7 @@
 """Lemma 7 of Merrill and Sabharwal (arXiv 2505.18948v1): a looped transformer that evaluates threshold circuits."""
 
-from ahat import Builder, Flag, InputError, construction
+from ahat import Builder, Flag, construction
+from ahat_models.defects import require_known
 from ahat_models.serialisation import ALPHABET, GATES, OPERATIONS
 
 # What a token holds: a gate's value, which may be undefined, or nothing.
@@ -49,8 +50,7 @@ def definitions(strict: bool = False) -> tuple[str, ...]:
 @construction(alphabet=ALPHABET, mask="mixed")
 def circuit(m: Builder, rounds: str = "n", strict: bool = False, defects: tuple[str, ...] = ()) -> Flag:
     """Accepts bits followed by a circuit whose last gate has settled on true. `strict` makes MAJ "more than half"."""
-    if unknown := set(defects) - set(DEFECTS):
-        raise InputError(f"circuit has no defect {unknown.pop()!r}; they are {', '.join(DEFECTS)}")
+    require_known(defects, DEFECTS)
     for text in definitions(strict):
         m.define(text)
     _gate, _input, _pointer = m.token.isin(GATES), m.token == "X", m.token == "&"

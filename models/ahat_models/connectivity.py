@@ -16,7 +16,7 @@ DEFINITIONS = (
 
 
 @construction(alphabet="01ab", mask="mixed", padding="isqrt(n)**3")
-def connectivity(m: Builder, rounds: str = "clog2(isqrt(n))", reflexive: bool = True) -> Flag:
+def connectivity(m: Builder, rounds: str = "clog2(isqrt(n))") -> Flag:
     """Accepts m² adjacency bits, row by row, then s times `a` and t times `b`, if a path leads from s to t."""
     for text in DEFINITIONS:
         m.define(text)
@@ -37,7 +37,7 @@ def connectivity(m: Builder, rounds: str = "clog2(isqrt(n))", reflexive: bool = 
     v.means("entry(i) % vertices")
 
     # After t rounds, `reach` at cell (u, v) says whether there is a path of at most 2ᵗ edges.
-    reach = m.state(cell & ((m.token == "1") | (reflexive & (u == v))))
+    reach = m.state(cell & ((m.token == "1") | (u == v)))
     with m.loop(rounds):
         there = m.fetch(reach, query=(u, via), key=(u, v), among=cell)
         onward = m.fetch(reach, query=(via, v), key=(u, v), among=cell)

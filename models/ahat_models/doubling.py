@@ -1,6 +1,6 @@
 """Parity in logarithmic depth: the smallest example of a loop."""
 
-from ahat.language import Builder, Flag, construction
+from ahat import Builder, Flag, construction
 
 
 @construction(alphabet="01")

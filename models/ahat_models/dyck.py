@@ -1,6 +1,6 @@
 """Balanced brackets."""
 
-from ahat.language import Builder, Flag, construction
+from ahat import Builder, Flag, construction
 
 
 @construction(alphabet="()")

@@ -1,6 +1,6 @@
 """One small construction for each gadget. The claims are about the named values, at every position."""
 
-from ahat.language import Builder, Flag, Masking, Symbol, construction
+from ahat import Builder, Flag, Masking, Symbol, construction
 
 over_ab = construction(alphabet="ab", mask=lambda mask: mask)
 

@@ -1,6 +1,6 @@
 """Words with more a's than b's."""
 
-from ahat.language import Builder, Flag, construction
+from ahat import Builder, Flag, construction
 
 
 @construction(alphabet="ab")

@@ -1,6 +1,6 @@
 """Words that read the same in both directions."""
 
-from ahat.language import Builder, Flag, construction
+from ahat import Builder, Flag, construction
 
 
 @construction(alphabet=lambda alphabet: alphabet, mask="none")

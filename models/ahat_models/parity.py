@@ -1,6 +1,6 @@
 """Words with an odd number of ones."""
 
-from ahat.language import Builder, Flag, construction
+from ahat import Builder, Flag, construction
 
 
 @construction(alphabet="01")

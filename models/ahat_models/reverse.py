@@ -1,6 +1,6 @@
 """The reversed word, written on the padding."""
 
-from ahat.language import Builder, Symbol, construction
+from ahat import Builder, Symbol, construction
 
 
 @construction(alphabet=lambda alphabet: alphabet, padding="n", readout_at="tail")

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
-from ahat import Builder, FirstOrder, Flag, Hash, InputError, Raw, Syntax, Transformer
+from ahat import Builder, FirstOrder, Flag, Hash, InputError, Masking, Raw, Syntax, Transformer
 from ahat_models.assignments import Assignments, Causal, Ready, Tally, Unmasked, ceiling
+from ahat_models.defects import require_known, with_defects
 from ahat_models.normal_form import is_long, normal_form, width
 
 # Each puts one step back as it is printed, or takes the reading of it that fails.
@@ -228,16 +229,9 @@ class Compiled:
         )
 
 
-def builder(alphabet: Iterable[str], name: str, mask: Any) -> Builder:
-    """Its start and padding tokens are made to differ from the alphabet's."""
-    alphabet = tuple(alphabet.split() if isinstance(alphabet, str) and " " in alphabet else alphabet)
-    bos, pad = (next(t for k in range(len(alphabet) + 1) if (t := c * (k + 1)) not in alphabet) for c in "$_")
-    return Builder(alphabet, mask=mask, padding="n", bos=bos, pad=pad, name=name, name_variables=False)
-
-
-def require_known(defects: Collection[str], known: Collection[str]) -> None:
-    if unknown := sorted(set(defects) - set(known)):
-        raise InputError(f"there is no defect {unknown[0]!r}; they are {', '.join(known)}")
+def builder(alphabet: Iterable[str], name: str, mask: Masking) -> Builder:
+    """For a model with padding, whose amount is set once it is known."""
+    return Builder.for_compiler(alphabet, name, mask=mask, padding="n", name=name, name_variables=False)
 
 
 def power(factor: int, k: int) -> str:
@@ -252,7 +246,7 @@ def compile_sentence(
     require_known(defects, DEFECTS)
     if causal and defects:
         raise InputError("the defects are those of the printed construction, which is unmasked; leave out causal")
-    m = builder(alphabet, " ".join(text.split()) + "".join(f" [{d}]" for d in defects), "causal" if causal else "none")
+    m = builder(alphabet, with_defects(" ".join(text.split()), defects), "causal" if causal else "none")
     sentence = FirstOrder(text, m.alphabet)
     normal = normal_form(sentence.syntax)
     k = width(normal)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from flint import fmpq
+
 from ahat import (
     Attention,
     Builder,
@@ -22,8 +24,9 @@ from ahat import (
     run,
     weights,
 )
+from ahat_models.defects import require_known, with_defects
 from ahat_models.reductions import NOTHING, Reduction
-from ahat_models.sentences import builder, require_known
+from ahat_models.sentences import builder
 
 # Each puts one step back as it is printed, or takes the reading of it that fails.
 DEFECTS = ("every_block_is_read", "start_is_masked", "no_padding_of_its_own", "mask_shares_the_norm")
@@ -60,7 +63,7 @@ class _Simulation:
         columns = {c: {t: model.embedding.get(t, {}).get(c, 0) for t in tokens} for c in self.stream}
         m.add_feed_forward({self.stream[c]: self.apply(form, tokens) for c, form in columns.items()}, name="embed")
 
-    def apply(self, form: Mapping[str, Any], values: Mapping[str, Raw]) -> Raw:
+    def apply(self, form: Mapping[str, fmpq | int], values: Mapping[str, Raw]) -> Raw:
         return sum((values[name] * weight for name, weight in form.items()), self.one * 0)
 
     def _written(self, write: Mapping[str, Form], values: Mapping[str, Raw]) -> dict[Raw, Raw]:
@@ -103,15 +106,15 @@ class _Simulation:
             m.clear(*x)
 
 
-def _largest_score(head: Head) -> Any:
+def _largest_score(head: Head) -> fmpq:
     """A bound on the score's magnitude, where entries are at most 1."""
     sizes = [[sum(map(abs, form.values())) for form in forms] for forms in (head.query, head.key)]
-    return sum(query * key for query, key in zip(*sizes, strict=True))
+    return fmpq(sum(query * key for query, key in zip(*sizes, strict=True)))
 
 
 def _stacked(model: Transformer, reduction: Reduction, defects: Collection[str]) -> Transformer:
     causal = all(head.mask == "causal" for head in model.heads.values())
-    name = f"{model.name} on {reduction.name}" + "".join(f" [{defect}]" for defect in defects)
+    name = with_defects(f"{model.name} on {reduction.name}", defects)
     m = builder(reduction.alphabet, name, "causal" if causal else "mixed")
 
     # Compute the reduction. The recogniser's own blanks follow its blocks; the empty word has none of either.

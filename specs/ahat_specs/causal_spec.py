@@ -9,6 +9,7 @@ from ahat import (
     Claim,
     Equals,
     Flag,
+    InnerProperty,
     Invariant,
     Model,
     NonzeroRead,
@@ -19,7 +20,7 @@ from ahat import (
 )
 from ahat_models.causal import to_causal
 from ahat_models.causal.encoders import alarm, random_encoder, second_half, vote, with_loops
-from ahat_models.causal.printed import as_printed
+from ahat_models.causal.printed import PrintedStep, as_printed
 from ahat_specs.ledger import Defect, Entry
 
 SHORT = range(4)
@@ -94,7 +95,7 @@ mixed = {
 _decoder = to_causal(with_loops(alarm.build(), "n + 1"))
 
 
-def _inside(says: Any) -> Claim:
+def _inside(says: InnerProperty) -> Claim:
     return Claim(_decoder, says, n=1, thorough=8, cite=LEMMA)
 
 
@@ -109,7 +110,7 @@ selection = {
 # As printed
 
 
-def _printed(encoder: Model, *steps: Any, n: int, cite: str = LEMMA) -> Claim:
+def _printed(encoder: Model, *steps: PrintedStep, n: int, cite: str = LEMMA) -> Claim:
     return Claim(as_printed(encoder, *steps), encoder, n=range(n + 1), expect="refuted", cite=cite)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from ahat import Attends, Claim, Equals, Family, Invariant, ScratchIsZero, Settled
+from ahat import Attends, Claim, Equals, Family, InnerProperty, Invariant, ScratchIsZero, Settled
 from ahat_models.circuit import DEFECTS, circuit, definitions
 from ahat_models.serialisation import SECOND_EXAMPLE, generate, instances, parse
 from ahat_specs.ledger import Defect, Entry
@@ -27,6 +27,8 @@ PATHS = (
     "path[0](i, k) := exists j. argument(i, j) and target(j) = k",
     "path[t+1](i, k) := path[t](i, k) or exists j. argument(i, j) and path[t](target(j), k)",
 )
+FETCHES = Attends("fetched", to="j = target(i)", where='Q["&"](i)')
+GATHERS = Attends("true", to="argument(i, j)", where="operation(i)")
 
 
 def random_instance(size: int, seed: int) -> tuple[str, ...]:
@@ -59,7 +61,7 @@ example = Family(
 )
 
 
-def repaired(says: Any, *more: str, n: Any = 5, thorough: Any = 16) -> Claim:
+def repaired(says: str | InnerProperty, *more: str, n: int | range = 5, thorough: Any = 16) -> Claim:
     return Claim(circuit, says, over=by_tokens, definitions=more, n=n, thorough=thorough, timeout=600, cite="Lemma 7")
 
 
@@ -67,8 +69,8 @@ output = repaired("value[n](last_gate) = 1", n=range(8), thorough=(*range(17), 3
 counts_its_ones = repaired(
     Equals("z", "first(j in 1..n + 1: j > i and not Q_1(j)) - i - 1", where='Q["&"](i)'), thorough=(16, 33)
 )
-fetches_its_gate = repaired(Attends("fetched", to="j = target(i)", where='Q["&"](i)'))
-gathers_its_arguments = repaired(Attends("true", to="argument(i, j)", where="operation(i)"))
+fetches_its_gate = repaired(FETCHES)
+gathers_its_arguments = repaired(GATHERS)
 follows_the_evaluation = repaired(Equals("v", "value[t](i)"))
 stays_settled = repaired(Invariant("v(i) != 2 -> value[t + 1](i) = v(i)"))
 settles_at_its_depth = repaired(Invariant("v(i) != 2 <-> within[t](i)", where="gate(i)"), *WITHIN)
@@ -87,9 +89,9 @@ large = Claim(circuit, its_value, over=by_gates, n=(), tested=(6,), thorough_tes
 on_the_example = Claim(circuit, its_value, over=example, n=33, loops=2, cite="Lemma 7")
 
 
-def printed(*defects: str, n: Any, over: Family = listed, loops: int = 2) -> Claim:
+def printed(*defects: str, n: int | range, over: Family = listed, loops: int = 2) -> Claim:
     variant = circuit.variant(defects=defects)
-    heads: Any = fetches_its_gate.says, gathers_its_arguments.says
+    heads = FETCHES, GATHERS
     return Claim(variant, its_value, over=over, n=n, loops=loops, expect="refuted", cite="Lemma 7", explained_by=heads)
 
 

@@ -34,16 +34,13 @@ def label(model: Construction[Any, Any], value: str, *cases: Sequence[str]) -> s
     """The term for a symbol that has the first label whose condition holds, and otherwise the last."""
     labels = model.build().hints.values[value].labels
     *conditional, (last,) = cases
-    return "".join(f"if {condition} then {labels.index(name)} else " for name, condition in conditional) + str(
-        labels.index(last)
-    )
+    tests = "".join(f"if {condition} then {labels.index(name)} else " for name, condition in conditional)
+    return f"{tests}{labels.index(last)}"
 
 
-def token_at(model: Construction[Any, Any], value: str, position: str, otherwise: str = "$") -> str:
-    return label(model, value, ("a", f"Q_a({position})"), ("b", f"Q_b({position})"), (otherwise,))
+def token_at(model: Construction[Any, Any], value: str, position: str) -> str:
+    return label(model, value, ("a", f"Q_a({position})"), ("b", f"Q_b({position})"), ("$",))
 
-
-_unmasked_position = gadgets.position.variant(mask="none")
 
 layer_norm_hash = contract(gadgets.layer_norm_hash, a_count="a(i)")
 position = contract(
@@ -53,7 +50,7 @@ position = contract(
     index="i",
     previous=token_at(gadgets.position, "previous", "i - 1"),
 )
-position_unmasked = contract(_unmasked_position, index="i")
+position_unmasked = contract(gadgets.position.variant(mask="none"), index="i")
 length = contract(gadgets.length, size="min(i, n)")
 counts = contract(gadgets.counts, mixture="2 * a(i) - b(i) + 1")
 totals = contract(gadgets.counts.variant(mask="none"), mixture="2 * a(n) - b(n) + 1")

@@ -1,18 +1,17 @@
 """Seeded random sentences, for claims, tests and benchmarks that were not tuned to their subject."""
 
-from collections.abc import Sequence
 from random import Random
 
 
-def sentence(seed: int, variables: int, size: int = 5, arithmetic: bool = True, alphabet: Sequence[str] = "ab") -> str:
-    """It has about `size` atoms, and binds all its variables around them. `arithmetic` adds sums, counts and bit."""
+def sentence(seed: int, variables: int, size: int = 5) -> str:
+    """Over a and b, with sums, counts and bit. It has about `size` atoms, and binds all its variables around them."""
     random, names = Random(f"{seed} {variables}"), "ijklm"[:variables]
 
     def simple(scope: str) -> str:
         return random.choice(scope) if random.random() < 0.8 else random.choice(["1", "2", "n"])
 
     def term(scope: str, budget: int) -> str:
-        kind = random.random() if arithmetic else 0
+        kind = random.random()
         if kind < 0.6:
             return simple(scope)
         if kind < 0.72:
@@ -25,8 +24,8 @@ def sentence(seed: int, variables: int, size: int = 5, arithmetic: bool = True, 
     def atom(scope: str, budget: int) -> str:
         kind = random.random()
         if kind < 0.55:
-            return f"Q_{random.choice(alphabet)}({term(scope, budget)})"
-        if kind < 0.65 and arithmetic:
+            return f"Q_{random.choice('ab')}({term(scope, budget)})"
+        if kind < 0.65:
             return f"bit({term(scope, budget)}, {term(scope, budget)})"
         return f"{term(scope, budget)} {random.choice(['=', '!=', '<', '<=', '>', '>='])} {term(scope, budget)}"
 

@@ -47,10 +47,11 @@ as_a_language = Claim(compile_sentence(TRIPLES, "ab01"), is_triple, n=3, thoroug
 _copy = {"a": "Q_a(x)", "b": "true"}
 append_b = Reduction("ab", Section("x", _copy), Section("x", {"b": "x = 1"}), name="append_b")
 AHEAD = "count(i: Q_a(i)) > count(i: Q_b(i)) + 1"
+TWO_IN_A_ROW = "exists i. Q_a(i) and Q_a(i + 1)"
 # Its length depends on the word.
 double_pairs = Reduction("ab", Section("x", {"1": "Q_a(x) and Q_a(x + 1)", "0": "Q_b(x)"}), name="pairs")
 _looped = Stack(doubling, double_pairs)
-_padded = compile_sentence("exists i. Q_a(i) and Q_a(i + 1)", "ab", causal=True)
+_padded = compile_sentence(TWO_IN_A_ROW, "ab", causal=True)
 _identity = Reduction("ab", Section("x", _copy), name="copy")
 
 
@@ -61,7 +62,7 @@ def stacked(model: Stack, text: str, refuted: bool = False) -> Claim:
 
 
 plain = stacked(Stack(majority, append_b), AHEAD)
-padded = stacked(Stack(_padded, _identity), "exists i. Q_a(i) and Q_a(i + 1)")
+padded = stacked(Stack(_padded, _identity), TWO_IN_A_ROW)
 looped = stacked(_looped, "count(i: Q_a(i) and Q_a(i + 1)) % 2 = 1")
 extra_rounds = _looped.extra_changes_nothing(5)
 
@@ -71,7 +72,7 @@ blocks_from_the_start = Claim(block_numbers, _BLOCK, n=(1, 2), expect="refuted")
 added_term = Claim(confined_head, Holds("seen(i) > 0 <-> odd(i)"), n=range(5), expect="refuted")
 every_block_is_read = stacked(Stack(majority, append_b, defects=["every_block_is_read"]), AHEAD, refuted=True)
 start_is_masked, no_padding_of_its_own, mask_shares_the_norm = (
-    stacked(Stack(_padded, _identity, defects=[defect]), "exists i. Q_a(i) and Q_a(i + 1)", refuted=True)
+    stacked(Stack(_padded, _identity, defects=[defect]), TWO_IN_A_ROW, refuted=True)
     for defect in ("start_is_masked", "no_padding_of_its_own", "mask_shares_the_norm")
 )
 

@@ -35,6 +35,7 @@ from .language import Builder as Builder
 from .language import Construction as Construction
 from .language import Flag as Flag
 from .language import Hash as Hash
+from .language import Masking as Masking
 from .language import Raw as Raw
 from .language import RawHead as RawHead
 from .language import Symbol as Symbol

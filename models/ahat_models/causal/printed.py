@@ -14,7 +14,7 @@ from ahat_models.causal.forms import Read, Score, Sum, Vector, head, match, subs
 from ahat_models.causal.layout import Values
 from ahat_models.causal.simulation import UnitCopy, own_score
 
-Step = Literal[
+PrintedStep = Literal[
     "count_from_one",  # the block of position i is ⌊i/width⌋ with i counted from 1
     "width_n",  # a block has n positions, so the start token has no copy
     "scores_only",  # only the scores change, so a blank never gets its token
@@ -27,7 +27,7 @@ def _attention_sublayers(sublayers: Sequence[Layer]) -> int:
     return sum(isinstance(sublayer, Attention) for sublayer in sublayers)
 
 
-def _layout(encoder: Transformer, steps: Sequence[Step], layers: int) -> Values:
+def _layout(encoder: Transformer, steps: Sequence[PrintedStep], layers: int) -> Values:
     m = Builder(encoder.alphabet, bos=encoder.bos, pad=encoder.pad, padding=1)
     with_start = "width_n" not in steps
     _width = 1 + m.count(m.is_input & (with_start | (m.position > 1)))
@@ -44,7 +44,7 @@ def _layout(encoder: Transformer, steps: Sequence[Step], layers: int) -> Values:
     return Values(m.build(m.is_padding))
 
 
-def as_printed(model: Model, *steps: Step, constant: int = 1000) -> Transformer:
+def as_printed(model: Model, *steps: PrintedStep, constant: int = 1000) -> Transformer:
     """`steps` are taken as printed, and `constant` is C. Like the proof, this ignores a position embedding, and takes
     the width from the input alone."""
     encoder = weights(model)

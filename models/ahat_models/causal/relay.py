@@ -8,7 +8,7 @@ strict mask after the keys have moved one cell on.
 from collections.abc import Iterator, Mapping, Sequence
 
 from ahat import Attention, FeedForward, Head, Layer, Mask, Ties
-from ahat_models.causal.forms import Sum, Vector, carrying, head, match, substitute
+from ahat_models.causal.forms import Score, Sum, Vector, carrying, head, match, substitute
 from ahat_models.causal.layout import Values
 from ahat_models.causal.simulation import LIVE, SCRATCH, Copy, has_one_norm, move_live_flag, own_score, spread
 
@@ -50,7 +50,7 @@ class Relay:
         return write
 
     @staticmethod
-    def _bare(name: str, read: Mapping[str, Sum], score: list[tuple[Sum, Sum]], write: Mapping[str, Sum]) -> Layer:
+    def _bare(name: str, read: Mapping[str, Sum], score: Score, write: Mapping[str, Sum]) -> Layer:
         return Attention(name=name, read=read, norm="none", heads=(head(name, score, write),))
 
     def _fetch(self, name: str, query: str, key: str, write: Mapping[str, Sum], where: Sum | None = None) -> Layer:

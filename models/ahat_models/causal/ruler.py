@@ -11,7 +11,7 @@ from math import lcm
 
 from flint import fmpq
 
-from ahat import Builder, Expression, Hash, InputError
+from ahat import Builder, Expression, Flag, Hash, InputError
 from ahat_models.causal.forms import Sum, total
 
 MOST_STRETCHES = 16
@@ -57,12 +57,12 @@ class Ruler:
             "padding with + - * min max isqrt, and with / // % ** by constants"
         )
 
-    def _stretch(self, name: str, reaches: Callable[[Hash], object]) -> Sum:
+    def _stretch(self, name: str, reaches: Callable[[Hash], Flag]) -> Sum:
         """The number of u ≥ 1 that pass a test, which holds up to some u and never again."""
         if name not in self.counts:
             if len(self.counts) > MOST_STRETCHES:
                 raise self._refuse(f"that takes more than the limit of {MOST_STRETCHES} products and roundings")
-            _inside = self.beyond & reaches(self.m.count(self.beyond))  # type: ignore[operator]
+            _inside = self.beyond & reaches(self.m.count(self.beyond))
             self.counts[name], self.beyond = self.m.count(_inside), self.beyond & ~_inside
         return Sum.of(name)
 

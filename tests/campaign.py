@@ -25,7 +25,7 @@ import rasp_programs
 import weights
 from ahat import Claim, InputError, Undecided, reference
 from ahat.check.jobs import Checker, Job, Options
-from ahat.claims.claim import Instance, Statement
+from ahat.claims.claim import Instance, Statement, with_counts
 from ahat.claims.judge import judge
 from ahat.claims.memory import Memory
 from ahat.claims.vocabulary import Vocabulary
@@ -269,8 +269,11 @@ class Trial:
         return Case(Claim(self.model, ahat.Regex("|".join(re.escape("".join(word)) for word in sorted(accepted)))))
 
     def same_as(self):
-        others = [self.original] if self.meant else []
-        return Case(Claim(self.model, self.rng.choice([*others, mutant(self.rng, self.model)])), general=True)
+        """The two share terms, which may mean something else in a longer sequence."""
+        model, rng = self.model, self.rng
+        longer = with_counts(model, None, f"{model.padding.text} + {rng.choice(['1', 'n'])}")
+        others = [*[self.original] * bool(self.meant), mutant(rng, model), longer]
+        return Case(Claim(model, rng.choice(others)), general=True)
 
     def inner(self):
         generator = formulas.Generator(self.rng, self.model.alphabet)

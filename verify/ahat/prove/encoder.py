@@ -21,7 +21,7 @@ from ahat.logic.terms import POINTWISE, Op, Recurrence, Term
 from ahat.prove.attention import Members, Selector, selector_for
 from ahat.prove.graph import FALSE, TRUE, Guard
 from ahat.prove.guarded import Cases, Sum, merge
-from ahat.prove.tables import Row, Tables, atoms, curved
+from ahat.prove.tables import ByAtom, Row, Tables, atoms, curved
 from ahat.transformer.model import Extent
 
 R = TypeVar("R")
@@ -38,6 +38,7 @@ class Encoder:
         self._arrays = Frame(extent, HOST)
         self._arrays.elsewhere = lambda term, i: self.static(term, {"i": i})
         self._columns: dict[Term, list[Real]] = {}
+        self._by_atom: ByAtom = {}
         self._shared: dict[Any, Any] = {}
         self._own: dict[Any, Any] = {}  # what depends on this round's slots, or on where states are cut off
         self._root = self
@@ -131,7 +132,7 @@ class Encoder:
                 self.sum(term, env) if term.whole and term.op in (Op.ADD, Op.SUM, Op.TOTAL) else self.cases(term, env)
             )
 
-        return self.tables.tabulate(terms, lambda term: self.static(term, env), source)
+        return self.tables.tabulate(terms, lambda term: self.static(term, env), source, self._by_atom)
 
     def _tabulated(self, term: Term, env: Assignment) -> Cases[Any]:
         return {value: guard for (value,), guard in self.together([term], env).items()}

@@ -14,6 +14,8 @@ from ahat.prove.guarded import Cases, Sum, TooLarge, merge
 from ahat.prove.solver import Solver
 
 Row = tuple[Real, ...]
+# A term's value, by that of its only atom. The term may mention N, so each extent has its own.
+ByAtom = dict[tuple[Term, Real], Real]
 
 
 @cache
@@ -42,7 +44,7 @@ def _is_source(term: Term) -> bool:
 
 @cache
 def _only_atom(term: Term) -> Term | None:
-    """The atom whose value alone fixes the term's, whatever the position."""
+    """The atom whose value alone fixes the term's, at all positions of one extent."""
     if term.op not in POINTWISE:
         return term if term.dynamic else None
     own = {_only_atom(arg) for arg in term.args if arg.dynamic or arg.free}
@@ -63,7 +65,6 @@ class Tables:
         """`budget` is the number of table entries that may be computed."""
         self.solver, self.graph, self.budget = solver, solver.graph, budget
         self.used = False
-        self._by_atom: dict[tuple[Term, Real], Real] = {}
 
     def spend(self, entries: int) -> None:
         self.budget -= entries
@@ -77,7 +78,11 @@ class Tables:
         return sum_.cases
 
     def tabulate(
-        self, terms: Sequence[Term], static: Callable[[Term], Real], source: Callable[[Term], Sum | Cases[Any]]
+        self,
+        terms: Sequence[Term],
+        static: Callable[[Term], Real],
+        source: Callable[[Term], Sum | Cases[Any]],
+        by_atom: ByAtom,
     ) -> Cases[Row]:
         """The terms' values together. `static` gives values that do not depend on the word, and `source` the others."""
         graph = self.graph
@@ -92,12 +97,12 @@ class Tables:
                     known[term] = static(term)
                 elif term not in opened and _is_source(term):
                     raise _Unknown(term)
-                elif atom in known and (term, known[atom]) in self._by_atom:
-                    known[term] = self._by_atom[term, known[atom]]
+                elif atom in known and (term, known[atom]) in by_atom:
+                    known[term] = by_atom[term, known[atom]]
                 else:
                     known[term] = compute(term, known)
                     if atom in known:
-                        self._by_atom[term, known[atom]] = known[term]
+                        by_atom[term, known[atom]] = known[term]
             return known[term]
 
         def compute(term: Term, known: dict[Term, Any]) -> Any:

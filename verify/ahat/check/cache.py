@@ -22,7 +22,7 @@ from ahat.transformer.model import weights
 from ahat.transformer.text import write_text
 
 T = TypeVar("T")
-LIBRARIES = ("ahat", "python-flint", "numpy", "python-sat", "oxidd", "z3-solver", "hypothesis", "lark")
+LIBRARIES = ("ahat", "python-flint", "numpy", "python-sat", "oxidd", "z3-solver", "pysmt", "hypothesis", "lark")
 
 
 @cache

@@ -131,13 +131,6 @@ def predecessor(breaker="i/(N+1)"):
     return _model("predecessor", position=position, setup=[*latest, choose], readout=GOT_B, readout_at="each")
 
 
-def first_position():
-    """The causal mean of -(-1)^j is 1 at the first position, and at most 1/3 later."""
-    embedding = {"a": {"one": 1}, "b": {"one": 1}}
-    shape = {"bos": None, "readout_at": "each", "position": {"sign": "(-1)**i"}, "embedding": embedding}
-    return _model("first", setup=[_mean(got={"sign": -1})], readout=GOT_B, **shape)
-
-
 def no_rule():
     """Queries and keys that are unrelated running means."""
     setup = [

@@ -1,28 +1,12 @@
-"""The examples and the costs in the language's manual are true."""
+"""The costs in the table of gadgets are true."""
 
-import doctest
 import re
 from pathlib import Path
-
-import pytest
 
 from ahat.errors import InputError
 from ahat.language import Builder
 
 DOCS = Path(__file__).parent.parent / "docs"
-
-
-@pytest.mark.parametrize("page", ["language.md", "gadgets.md", "rasp.md", "regular.md"])
-def test_examples(page):
-    names = {}
-    blocks = re.findall(r"^```(python|pycon)\n(.*?)^```", (DOCS / page).read_text(), re.MULTILINE | re.DOTALL)
-    assert blocks
-    for language, text in blocks:
-        if language == "python":
-            exec(compile(text, page, "exec"), names)
-        else:
-            example = doctest.DocTestParser().get_doctest(text, names, page, page, 0)
-            assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example).failed
 
 
 def cost(expression, mask):

@@ -195,7 +195,8 @@ def test_any_edit_loads_or_is_an_input_error():
     ],
 )
 def test_allowed(changes):
-    from_json(SMALLEST | changes)
+    model = from_json(SMALLEST | changes)
+    assert from_json(to_json(model)) == model
 
 
 def test_files(tmp_path):

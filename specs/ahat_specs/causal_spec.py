@@ -229,7 +229,7 @@ LEDGER = [
                 "gap",
                 "The hashes are read beside the original entries, under one norm. That rescales each key and value by "
                 "a factor that depends on the token.",
-                "Write the normalised read to scratch, read that unit vector beside the hashes, and clear it.",
+                "Normalise the read by itself into scratch, let the hashes join that unit vector, and clear it.",
                 "causal.shared_norm",
             ),
             Defect(

@@ -1,4 +1,4 @@
-"""Heads that no rule covers. Scores are ranked in floats with a proven error bound, and the close ones exactly."""
+"""Heads that no rule covers. Enclosing floats rule most keys out, and the rest are compared exactly."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass

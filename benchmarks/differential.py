@@ -2,7 +2,7 @@
 
 python benchmarks/differential.py [--first SEED] [--models COUNT] [--every SHARE]
 
-Each seed gives one model and eight claims. tests/campaign.py makes them.
+Each seed gives one model and ten claims. tests/campaign.py makes them.
 """
 
 import argparse
@@ -59,15 +59,15 @@ def report(tally):
     cases = sum(count for (row, _), count in tally.items() if row == "reference")
     print(f"\n{cases} cases, {tally['all', 'disagreements']} disagreements")
     for row in sorted({row for row, _ in tally}):
-        print(f"{row:14}", ", ".join(f"{name} {count}" for (own, name), count in sorted(tally.items()) if own == row))
+        print(f"{row:22}", ", ".join(f"{name} {count}" for (own, name), count in sorted(tally.items()) if own == row))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=0)
-    parser.add_argument("--models", type=int, default=2700)
+    parser.add_argument("--models", type=int, default=2100)
     parser.add_argument("--every", type=float, default=0.1, help="of the claims that are not cut to one length")
-    parser.add_argument("--timeout", type=float, default=4, help="CPU seconds for each model")
+    parser.add_argument("--timeout", type=float, default=3, help="CPU seconds for each model")
     options = parser.parse_args()
     seeds, tally = range(options.first, options.first + options.models), Counter()
     bundled_claims()

@@ -10,11 +10,12 @@ import re
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import product
 from typing import NamedTuple
 from unittest.mock import patch
 
+import numpy as np
 from flint import fmpq
 
 import ahat
@@ -34,7 +35,9 @@ from ahat.exact import Surd, sign
 from ahat.logic import formula
 from ahat.prove import bounded, solver
 from ahat.prove.every.extent import SHORTEST
+from ahat.prove.graph import FALSE, TRUE
 from ahat.prove.guarded import TooLarge
+from ahat.prove.simulation import Simulation
 from ahat.transformer.file import from_json
 from ahat.transformer.model import written
 from ahat_models.regular import from_regex
@@ -43,7 +46,7 @@ from ahat_specs import mutants, random_sentences
 from claims import bundled_claims, inner_claims, mutant, with_hints
 
 BACKENDS = ("auto", "sat", "bdd", "z3")
-CLAIMS = 8  # about each model
+CLAIMS = 10  # about each model
 MOST_CELLS = 1200  # words times positions times steps
 
 
@@ -138,6 +141,32 @@ def _drawn(rng, settings):
     return stack
 
 
+class Watched(solver.Solver):
+    """Whatever it answers, each back end must answer too; and their witnesses must be witnesses."""
+
+    def __init__(self, trial, graph, backend):
+        super().__init__(graph, backend)
+        self.trial, self.asked = trial, set()
+
+    @cached_property
+    def others(self):
+        return [make(self.graph) for make in (solver.Bdd, solver.Sat, solver.Z3)]
+
+    def satisfiable(self, goal, effort=None):
+        answer, guards = super().satisfiable(goal, effort), (self.assumption, goal)
+        if guards in self.asked or guards in ((TRUE, TRUE), (TRUE, FALSE)):
+            return answer
+        self.asked.add(guards)
+        for other in self.others:
+            own = other.satisfiable(guards, 2)
+            self.trial.tally[f"questions to {other.name}", {True: "yes", False: "no", None: "open"}[own]] += 1
+            self.trial.require(own in (answer, None), f"{other.name} answers {own}, and the solver {answer}")
+            if own:
+                witness = Simulation(self.graph, 1, np.array(other.witness())[:, None].__getitem__)
+                self.trial.require(all(map(witness.bits, guards)), f"the witness of {other.name} is none")
+        return answer
+
+
 class Case(NamedTuple):
     claim: Claim
     general: bool = False  # it is not cut to one length
@@ -147,8 +176,8 @@ class Case(NamedTuple):
 class Trial:
     """`tally` counts what each engine said. A share of the claims that allow it go to the prover for every length."""
 
-    def __init__(self, seed, every_share=0.0, backends=BACKENDS):
-        self.seed, self.every_share, self.backends, self.tally = seed, every_share, backends, Counter()
+    def __init__(self, seed, every_share=0.0):
+        self.seed, self.every_share, self.tally = seed, every_share, Counter()
         self.rng = rng = random.Random(seed)
         self.memory = Memory()
         (self.kind,) = rng.choices(list(MODELS), [share for _, share in MODELS.values()])
@@ -380,12 +409,12 @@ class Trial:
         self.tally["reference", wanted if not wrong else "false on one word" if len(wrong) == 1 else "false"] += 1
         self.tally["claims", type(claim.says).__name__] += 1
         said = f"{claim.says}, assuming {claim.assume}, over {claim.sweep}"
-        for backend in self.backends:
-            with _drawn(self.rng, PROVING):
-                got, result = self.proof(claim, self.n, backend)
-            self.require(got in (wanted, "unknown"), f"{backend} gives {got}, not {wanted}, for {said}")
-            self.tally[backend, result.verdict] += 1
-            self.tally["routes", (result.method or "none").split(",")[0]] += 1
+        backend = self.rng.choice(BACKENDS)
+        with _drawn(self.rng, PROVING), patch.object(bounded, "Solver", partial(Watched, self)):
+            got, result = self.proof(claim, self.n, backend)
+        self.require(got in (wanted, "unknown"), f"{backend} gives {got}, not {wanted}, for {said}")
+        self.tally[f"prover, {backend}", result.verdict] += 1
+        self.tally["routes", (result.method or "none").split(",")[0]] += 1
         # Its own source of chance, so that the share does not change the cases.
         if general and self.n >= SHORTEST and random.Random(f"{self.seed} {said}").random() < self.every_share:
             self.every_length(claim, wanted, said)

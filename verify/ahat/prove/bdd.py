@@ -1,6 +1,9 @@
 """Guards as binary decision diagrams. The last input is on top, so that a threshold costs one node."""
 
+import os
+import sys
 from collections.abc import Sequence
+from weakref import WeakSet
 
 from oxidd.bcdd import BCDDFunction, BCDDManager
 from oxidd.util import DDMemoryError
@@ -9,6 +12,7 @@ from ahat.prove.backend import Assignment
 from ahat.prove.graph import TRUE, AtLeast, Graph, Guard, Is
 
 SMALLEST, LARGEST = 1 << 18, 1 << 24  # nodes, at no effort and at most
+MOST_CACHED = 1 << 22  # results of operations
 
 
 class Bdd:
@@ -21,9 +25,18 @@ class Bdd:
         self._bits: list[range] = []  # each input's variables, least significant first
         self._built: dict[int, BCDDFunction] = {}
 
+    def release(self) -> None:
+        """Lets go of the manager and all its diagrams, which ends its threads. The next question starts afresh."""
+        self._capacity, self._built = 0, {}
+        vars(self).pop("_solutions", None)
+        vars(self).pop("_manager", None)
+
     def _start(self, capacity: int) -> None:
-        self._built = {}
-        self._manager = BCDDManager(capacity, capacity // 4, 1)
+        self.release()
+        _started.add(self)
+        # Joining thresholds on n inputs meets about n² pairs of nodes, and costs many times more if they are forgotten.
+        cached = min(max(capacity // 4, 16 * len(self.graph.sizes) ** 2), MOST_CACHED)
+        self._manager = BCDDManager(capacity, cached, 1)
         self._bits = [self._manager.add_vars((size - 1).bit_length()) for size in reversed(self.graph.sizes)][::-1]
         self._capacity, self._built = capacity, {TRUE: self._manager.true()}
 
@@ -65,7 +78,7 @@ class Bdd:
                 self._built[number] = result
             self._solutions = self._conjoin(guards)
         except DDMemoryError:
-            self._capacity, self._built = 0, {}
+            self.release()
             return None
         return self._solutions.satisfiable()
 
@@ -89,3 +102,19 @@ class Bdd:
             min(best >> bits.start & ((1 << len(bits)) - 1), size - 1)
             for bits, size in zip(self._bits, self.graph.sizes, strict=True)
         ]
+
+
+_started: WeakSet[Bdd] = WeakSet()
+
+
+def _release_all() -> None:
+    """A manager's sleeping threads stand in a table that all managers share, by pointers into their stacks.
+
+    A forked child has the table but not the threads. It reuses their stacks for its own, and crashes.
+    """
+    for bdd in list(_started):
+        bdd.release()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(before=_release_all)

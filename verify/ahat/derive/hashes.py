@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ahat.derive.piecewise import Piecewise, Value, component, leaves, lift, to_term, together
 from ahat.derive.signs import constant_hash, is_hash
-from ahat.exact import Real, inverse, sign
+from ahat.exact import Real, reciprocal, sign
 from ahat.logic import build
 from ahat.logic.terms import Term
 
@@ -72,7 +72,7 @@ def _constant_in(offset: tuple[Real, ...], placement: Placement) -> tuple[Ratio,
         x, weight = next(((x, weight) for x, weight in alone if weight != 0), (0, 0))
         if not sign(weight):
             return None
-        coordinates.append(x * sign(weight) * inverse(weight * sign(weight)))
+        coordinates.append(x * reciprocal(weight))
     u, v = coordinates
     if (ratio := constant_hash(u, v)) is None:
         return None

@@ -7,7 +7,7 @@ from ahat import exact
 from ahat.derive import piecewise
 from ahat.derive.piecewise import Oracle, Piecewise, TooManyCases, Value, combine, finite, flatten, leaves, lift
 from ahat.derive.signs import signed, without_scale
-from ahat.exact import Real, inverse, sign, sqrt
+from ahat.exact import Real, reciprocal, sign, sqrt
 from ahat.exact.surd import root
 from ahat.logic import build
 from ahat.logic.build import ONE, TRUE, ZERO
@@ -85,12 +85,8 @@ def normalise(entries: Sequence[Value], oracle: Oracle) -> list[Value]:
         unit = _directions(tuple(map(piecewise.to_term, short)), oracle)
     along = dict(zip(axes, unit, strict=True))
     return [
-        ZERO if axis is ZERO else piecewise.scale(c * _reciprocal(extents[axis]), along[axis]) for c, axis in multiples
+        ZERO if axis is ZERO else piecewise.scale(c * reciprocal(extents[axis]), along[axis]) for c, axis in multiples
     ]
-
-
-def _reciprocal(x: Real) -> Real:
-    return sign(x) * inverse(sign(x) * x)
 
 
 def _normalise(entries: Sequence[Value], oracle: Oracle) -> list[Value]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cache, reduce
 
-from ahat.exact import Real, Surd, inverse, sign, sqrt
+from ahat.exact import Real, Surd, inverse, reciprocal, sign, sqrt
 from ahat.logic import build
 from ahat.logic.build import ONE
 from ahat.logic.terms import Op, Term
@@ -103,14 +103,14 @@ def _compare_hashes(constant: Real, atoms: dict[Term, Real]) -> Term | None:
     if len(others) == 1 and constant == 0 and others[0][1] == -c and others[0][0].data == own.data:
         other = others[0][0].args
     elif not others:
-        level = -constant * sign(c) * inverse(c * sign(c))
+        level = -constant * reciprocal(c)
         if not isinstance(rest := 1 - level * level, Surd) and rest >= 0:
             other = constant_hash(*((level, sqrt(rest)) if coordinate == 0 else (sqrt(rest), level)))
     if other is None:
         return None
     x, y = build.multiply(own.args[0], other[1]), build.multiply(other[0], own.args[1])
     if coordinate == 1:
-        x, y = (build.add(build.relu(z), build.relu(build.scale(-1, z))) for z in (y, x))
+        x, y = build.absolute(y), build.absolute(x)
     return build.scale(sign(c), build.subtract(x, y))
 
 

@@ -1,6 +1,6 @@
 """Real numbers with square roots, compared exactly."""
 
-from ahat.exact.order import approximate, by_value, normalise, sign, sqrt
+from ahat.exact.order import approximate, by_value, normalise, reciprocal, sign, sqrt
 from ahat.exact.surd import Real, Surd, inverse, total, whole_if_possible
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "by_value",
     "inverse",
     "normalise",
+    "reciprocal",
     "sign",
     "sqrt",
     "total",

@@ -188,6 +188,12 @@ def approximate(x: Real) -> float:
     raise Undecided("a number loses too many digits to cancellation")
 
 
+def reciprocal(x: Real) -> Real:
+    """1/x, for x ≠ 0 of either sign."""
+    direction = sign(x)
+    return direction * inverse(direction * x)
+
+
 def sqrt(x: Real) -> Real:
     """The root of x ≥ 0."""
     return root(x, 1) if sign(x) else 0

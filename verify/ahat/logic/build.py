@@ -170,7 +170,7 @@ def divide(a: Term, b: Term) -> Term:
     """a/b, and 0 where b is 0."""
     c, b = primitive(b)
     if b.lo < 0:
-        a, b = multiply(a, sign_of(b)), add(relu(b), relu(scale(-1, b)))
+        a, b = multiply(a, sign_of(b)), absolute(b)
     none = is_zero(b)
     return scale(inverse(c), quotient(choose(none, ZERO, a), choose(none, ONE, b)))
 
@@ -188,6 +188,10 @@ def relu(term: Term) -> Term:
         return term
     c, term = primitive(term)
     return scale(c, intern(Op.RELU, (term,)))
+
+
+def absolute(term: Term) -> Term:
+    return add(relu(term), relu(scale(-1, term)))
 
 
 def maximum(a: Term, b: Term) -> Term:

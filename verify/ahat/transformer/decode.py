@@ -71,7 +71,7 @@ def _form_list(node: Node) -> tuple[Form, ...]:
     return tuple(_form(item) for item in node.items())
 
 
-def _labels(node: Node) -> dict[str, str]:
+def _by_place(node: Node) -> dict[str, str]:
     return {place: item.text() for place, item in node.entries().items()}
 
 
@@ -128,6 +128,6 @@ _HINTS: Readers = {
         name: Hint(**_record(item, ("kind", "forms"), _HINT)) for name, item in node.entries().items()
     },
     "definitions": Node.texts,
-    "sources": _labels,
-    "head_names": _labels,
+    "sources": _by_place,
+    "head_names": _by_place,
 }

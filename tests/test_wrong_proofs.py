@@ -1,7 +1,16 @@
 """Ways in which a false claim was, or might be, proved. Each fails on too few words for a sample to notice."""
 
+import pytest
+
 import small
-from ahat import Claim
+import weights
+from ahat import Claim, Holds, Invariant, construction
+from ahat.claims.claim import Instance, Statement
+from ahat.errors import Mismatch
+from ahat.prove.bounded import _Proof, judge_all
+from ahat.prove.graph import TRUE
+from ahat.prove.solver import Solver
+from ahat.prove.symbolic import SymbolicRun
 
 
 def test_two_models_with_different_padding_share_no_values():
@@ -12,3 +21,92 @@ def test_two_models_with_different_padding_share_no_values():
         return small.raw(padding=padding, setup=[mean], readout={"0": {"one": "1/4"}, "1": {"share": 1}})
 
     assert small.outcomes(Claim(quarter("n"), quarter("n + 2")), [15]) == [tuple("a" * 8 + "b" * 7)]
+
+
+@pytest.fixture
+def unaided(monkeypatch):
+    """On short words the samples and the cross-check would find what the prover misses."""
+    monkeypatch.setattr(Solver, "_sampled", lambda *_: 0)
+    monkeypatch.setattr(_Proof, "_cross_check", lambda _: None)
+
+
+def first_wrong(claim, n):
+    outcome = judge_all(Instance(Statement(claim.frozen()), n, n), weights.words("ab", n))
+    return outcome.counterexample or ("vacuous" if outcome.vacuous else "proved")
+
+
+@construction(alphabet="ab", loops="n")
+def shifting(m, step="x[t](max(i - 1, 0))"):
+    """Each round moves the a's, and the b's, one place to the right."""
+    for state, token in ("xa", "yb"):
+        m.define(f"{state}[0](i) := Q_{token}(i)")
+    m.define(f"x[t+1](i) := {step}")
+    m.define("y[t+1](i) := y[t](max(i - 1, 0))")
+    a, b = m.state(m.token == "a").means("x[t](i)"), m.state(m.token == "b").means("y[t](i)")
+    with m.loop():
+        a.set(m.at(m.position - 1, a))
+        b.set(m.at(m.position - 1, b))
+    return a
+
+
+@pytest.mark.parametrize(
+    "invariant",
+    [
+        "not (a(i) and b(i))",
+        "a(i) <-> Q_a(i - t)",
+        "t < 3 or not a(i)",
+        "t < 3 or (a(i) <-> b(i))",
+        "t < 2 or i < 4 or i <= t + 1 or (a(i) <-> a(i - 1))",
+        "a(i) -> i < 4 or t < 2 or Q_a(3)",
+    ],
+)
+@pytest.mark.parametrize("step", ["x[t](max(i - 1, 0))", "x[t](max(i - 1, 0)) and not (t = 2 and Q_b(4))"])
+def test_induction_over_rounds(unaided, step, invariant):
+    claim = Claim(shifting.variant(step=step), Invariant(invariant))
+    assert small.outcomes(claim, [4], "sat") == [first_wrong(claim, 4)]
+
+
+def test_a_state_with_more_values_in_later_rounds(unaided):
+    @construction(alphabet="ab", loops="4")
+    def counting(m):
+        m.define("c[0](i) := 0")
+        m.define("c[t+1](i) := c[t](i) + (if Q_a(i) and c[t](i) < 3 then 1 else 0)")
+        counter = m.state(0).means("c[t](i)")
+        with m.loop():
+            counter.set(counter + 1, when=m.token == "a")
+        return counter > 3
+
+    assert small.outcomes(Claim(counting, "false"), [2], "sat") == [("a", "a")]
+
+
+@pytest.mark.parametrize("position", range(8))
+def test_a_hint_that_is_false_at_one_position_of_one_word(unaided, position):
+    @construction(alphabet="ab")
+    def hinted(m):
+        is_a = (m.token == "a").means(meaning)
+        return m.exists(is_a)
+
+    meaning = f"Q_a(i) or (i = {position} and forall k. Q_b(k))"
+    assert small.outcomes(Claim(hinted, "true"), [7], "sat") == [("b",) * 7]
+
+
+def test_the_reference_checks_every_proof(monkeypatch):
+    monkeypatch.setattr(Solver, "witness", lambda *_: None)
+    for says in ("true", Holds("a(i) = 0")):
+        with pytest.raises(Mismatch, match="contradicts a proof"):
+            small.decide(Claim(small.raw(), says), [3])
+
+
+def test_an_encoding_that_is_wrong_for_both_models_is_noticed(monkeypatch):
+    monkeypatch.setattr(SymbolicRun, "labels", lambda _: [{"0": TRUE}])
+    with pytest.raises(Mismatch, match="the encoding gives 0, not 1"):
+        small.decide(Claim(small.raw(position={"out": "1"}), small.raw(position={"out": "2"})), [3])
+
+
+@pytest.mark.parametrize(
+    ("claimed", "chosen", "used"), [("sat", "auto", "CaDiCaL"), ("bdd", "auto", "BDD"), ("bdd", "z3", "Z3")]
+)
+def test_the_run_outranks_the_claims_back_end(claimed, chosen, used):
+    claim = Claim(small.model("majority"), "exists k. 2 * k > n and count(i: Q_a(i)) = k", backend=claimed)
+    (result,) = small.decide(claim, [6], chosen)
+    assert (result.verdict, result.method.split(", ")[1:]) == ("proved", [used])

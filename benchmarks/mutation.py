@@ -1,0 +1,208 @@
+"""Puts small faults into the checker, and prints those that the tests which run the faulty line do not notice.
+
+python benchmarks/mutation.py [--sample COUNT] [--only REGEX] [--log FILE] SOURCE... -- [PYTEST ARGUMENT]...
+
+No file is changed: each mutant lives in a fork. Tests that prove in workers of their own are not traced.
+"""
+
+import argparse
+import ast
+import copy
+import gc
+import json
+import os
+import random
+import re
+import signal
+import sys
+import time
+from collections import Counter
+from importlib import import_module
+from pathlib import Path
+from types import CodeType, FunctionType
+from typing import NamedTuple
+
+import coverage
+import pytest
+from _pytest.runner import runtestprotocol
+
+from ahat.claims.claim import Statement
+
+QUESTIONS = {"oracle", "holds", "_hits", "valid", "_valid", "proves", "holds_by_induction", "_agree", "_dominant"}
+OBLIGATIONS = {"require", "_check", "same", "_cross_check"}
+SWAPS = [("less", "at_most"), ("all_of", "any_of"), ("all", "any"), ("minimum", "maximum"), ("TRUE", "FALSE")]
+NAMES = {a: b for pair in SWAPS for a, b in (pair, pair[::-1])} | {"_own": "_shared"}
+ORDERS = {ast.Lt: ast.LtE, ast.LtE: ast.Lt, ast.Gt: ast.GtE, ast.GtE: ast.Gt, ast.Eq: ast.GtE}
+# A fault that drops a question or an obligation is the likeliest to give a wrong proof.
+WEIGHTS = {"question": 1000, "key": 8, "condition": 4, "comparison": 2, "other": 1}
+OUTCOMES = {0: "survived", 1: "killed", -signal.SIGPROF: "slow"}
+
+
+def name_of(node):
+    return getattr(node, "attr", None) or getattr(node, "id", None)
+
+
+def without_each(node, field):
+    items = getattr(node, field)
+    for k in range(len(items) if len(items) > 1 else 0):
+        setattr(changed := copy.copy(node), field, rest := items[:k] + items[k + 1 :])
+        yield rest[0] if isinstance(node, ast.BoolOp) and len(rest) == 1 else changed
+
+
+def changes(node, parent):
+    """Each kind of fault, with the node that would stand in this one's place."""
+    match node:
+        case ast.Call(function) if name_of(function) in QUESTIONS | OBLIGATIONS:
+            yield "question", ast.Constant(True)
+        case ast.BoolOp():
+            yield from (("condition", changed) for changed in without_each(node, "values"))
+        case ast.Compare(left, [order], rest) if type(order) in ORDERS:
+            yield "comparison", ast.Compare(left, [ORDERS[type(order)]()], rest)
+        case ast.Tuple() | ast.List() if isinstance(parent, ast.Call) and name_of(parent.func) in ("all_of", "any_of"):
+            yield from (("condition", changed) for changed in without_each(node, "elts"))
+        case ast.Tuple() if re.match(r"\(?(key|series) :?=", ast.unparse(parent)) and isinstance(node.ctx, ast.Load):
+            yield from (("key", changed) for changed in without_each(node, "elts"))
+        case ast.BinOp(left, ast.Add() | ast.Sub() as sign, right):
+            yield "other", ast.BinOp(left, ast.Sub() if isinstance(sign, ast.Add) else ast.Add(), right)
+        case ast.Attribute(value, name, ast.Load()) if name in NAMES:
+            yield "comparison", ast.Attribute(value, NAMES[name], ast.Load())
+        case ast.Name("all" | "any" as name):
+            yield "comparison", ast.Name(NAMES[name], ast.Load())
+    if isinstance(parent, ast.If | ast.IfExp) and node is parent.test and not isinstance(node, ast.BoolOp):
+        binds = any(isinstance(part, ast.NamedExpr) for part in ast.walk(node))
+        yield from (("other", ast.Constant(value)) for value in (False, True) if not binds)
+
+
+class Mutant(NamedTuple):
+    kind: str
+    file: Path
+    tree: ast.Module
+    old: ast.AST
+    new: ast.AST
+
+    def __str__(self):
+        old, new = (ast.unparse(node)[:200] for node in (self.old, self.new))
+        return f"{self.file.parent.name}/{self.file.name}:{self.old.lineno}: {old}  ==>  {new}"
+
+    def apply(self):
+        """Gives each live function of the file its new code."""
+        old, new = self.old, ast.copy_location(self.new, self.old)
+
+        class Replace(ast.NodeTransformer):
+            def visit(self, node):
+                return new if node is old else self.generic_visit(node)
+
+        pending, codes = [compile(ast.fix_missing_locations(Replace().visit(self.tree)), self.file, "exec")], {}
+        while pending:
+            code = pending.pop()
+            codes[code.co_filename, code.co_qualname, code.co_firstlineno] = code
+            pending += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+        for function in (x for x in gc.get_objects() if type(x) is FunctionType):
+            code = function.__code__
+            function.__code__ = codes.get((code.co_filename, code.co_qualname, code.co_firstlineno), code)
+
+
+def mutants(files):
+    for file in files:
+        tree = ast.parse(file.read_text())
+        functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
+        for parent in dict.fromkeys(
+            node for function in functions for line in function.body for node in ast.walk(line)
+        ):
+            for node in ast.iter_child_nodes(parent):
+                yield from (Mutant(kind, file, tree, node, new) for kind, new in changes(node, parent))
+
+
+def forked(work):
+    if not (child := os.fork()):
+        try:
+            os._exit(work())
+        finally:
+            os._exit(3)
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+
+def warm_up():
+    """What every fork would otherwise make for itself. Nothing is derived, since that would be remembered."""
+    import_module("z3")
+    Statement(import_module("claims").bundled_claims()[0])
+    gc.collect()
+
+
+def passes(item):
+    return not any(report.failed for report in runtestprotocol(item, log=False))
+
+
+class Campaign:
+    def __init__(self, options):
+        self.options, self.files = options, [file.resolve() for file in options.sources]
+        # It holds while the sources stay as they are. With it, a second run tries only new tests on the survivors.
+        self.log = json.loads(options.log.read_text()) if options.log.exists() else {"tests": {}, "mutants": {}}
+
+    def save(self):
+        self.options.log.write_text(json.dumps(self.log))
+
+    def trace(self, items):
+        for item in items:
+            tracer, start = coverage.Coverage(None, include=list(map(str, self.files))), time.process_time()
+            with tracer.collect():
+                assert passes(item), f"{item.nodeid} fails without a mutant"
+            lines = {file.name + file.parent.name: tracer.get_data().lines(str(file)) or [] for file in self.files}
+            self.log["tests"][item.nodeid] = time.process_time() - start, lines
+        self.save()
+        return 0
+
+    def attempt(self, mutant, items):
+        mutant.apply()
+        for item in items:
+            signal.setitimer(signal.ITIMER_PROF, 2 * self.log["tests"][item.nodeid][0] + 2)
+            if not passes(item):
+                return 1
+        return 0
+
+    def chosen(self, mutant, items, tried):
+        """The tests that run the line, quickest first, as far as the time for one mutant goes."""
+        spent, span = 0, set(range(mutant.old.lineno, mutant.old.end_lineno + 1))
+        for item in sorted(items, key=lambda item: self.log["tests"][item.nodeid][0]):
+            seconds, lines = self.log["tests"][item.nodeid]
+            runs = not span.isdisjoint(lines[mutant.file.name + mutant.file.parent.name])
+            if runs and item.nodeid not in tried and spent < self.options.seconds:
+                spent += seconds
+                yield item
+
+    def pytest_runtestloop(self, session):
+        options, tally, rng = self.options, Counter(), random.Random(self.options.seed)
+        gc.set_threshold(100_000)
+        if forked(lambda: self.trace([item for item in session.items if item.nodeid not in self.log["tests"]])):
+            pytest.exit("a test fails without a mutant")
+        self.log = json.loads(options.log.read_text())
+        warm_up()
+        drawn = sorted(mutants(self.files), key=lambda mutant: rng.expovariate(WEIGHTS[mutant.kind]))
+        for mutant in (mutant for mutant in drawn[: options.sample] if re.search(options.only, str(mutant))):
+            outcome, tried = self.log["mutants"].get(str(mutant), ("not run", []))
+            if outcome in ("not run", "survived") and (items := list(self.chosen(mutant, session.items, tried))):
+                outcome = OUTCOMES.get(forked(lambda: self.attempt(mutant, items)), "crashed")  # noqa: B023
+                self.log["mutants"][str(mutant)] = outcome, tried + [item.nodeid for item in items]
+                self.save()
+            tally[outcome] += 1
+            if outcome != "killed":
+                print(f"{outcome:9}{mutant}", file=sys.__stdout__, flush=True)
+        print(f"{tally.total()} of {len(drawn)} mutants:", dict(tally), f"in {sum(os.times()[:4]):.0f} CPU seconds")
+        return True
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sources", nargs="+", type=Path)
+    parser.add_argument("--sample", type=int, default=300)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", default="", help="of the sample, those whose description matches")
+    parser.add_argument("--seconds", type=float, default=3, help="of tests for each mutant")
+    parser.add_argument("--log", type=Path, default=Path("mutation.json"))
+    split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
+    campaign = Campaign(parser.parse_args(sys.argv[1:split]))
+    return pytest.main(["-q", "-s", "--tb=no", *sys.argv[split + 1 :]], [campaign])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -61,7 +61,8 @@ class Bdd:
         return result
 
     def satisfiable(self, guards: Sequence[Guard], effort: int) -> bool | None:
-        capacity = SMALLEST * 4**effort
+        # One threshold on n inputs takes about n²/4 nodes.
+        capacity = min(max(SMALLEST, 2 * len(self.graph.sizes) ** 2), LARGEST) * 4**effort
         if capacity > LARGEST:
             return None
         if capacity > self._capacity or len(self._bits) < len(self.graph.sizes):

@@ -19,14 +19,16 @@ class _Threshold:
     """`guard` says that a sum of series, times `direction`, is at least `bound`."""
 
     def __init__(self, total: Sum, direction: int, bound: int, guard: Guard) -> None:
-        self.total, self.direction, self.bound, self.guard = total, direction, bound, guard
+        self.total, self.bound, self.guard = total, bound, guard
+        # Thresholds of one sum with different bounds have the same summands.
+        self.key = tuple((c * direction, series) for c, series in total.series)
 
     @cached_property
     def summands(self) -> dict[int, Sum]:
         columns: dict[int, list[tuple[int, Sum]]] = {}
-        for c, series in self.total.series:
+        for c, series in self.key:
             for position, summand in series():
-                columns.setdefault(position, []).append((c * self.direction, summand))
+                columns.setdefault(position, []).append((c, summand))
         return {position: Sum.of(self.total.graph, column) for position, column in columns.items()}
 
 
@@ -34,6 +36,7 @@ class Lifting:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self._noted: dict[int, tuple[Sum, int, Guard]] = {}
+        self._compared: dict[object, Guard] = {}
         self._wasted = self._spent = 0  # pairs, for earlier goals that stayed open and for the latest
 
     def at_least(self, total: Sum, bound: int) -> Guard:
@@ -58,7 +61,7 @@ class Lifting:
         alike: dict[tuple[int, ...], list[_Threshold]] = {}
         for total, bound, guard in self._under(goals):
             for one in _Threshold(total, 1, bound, guard), _Threshold(total, -1, 1 - bound, -guard):
-                alike.setdefault((one.bound, *sorted(c * one.direction for c, _ in total.series)), []).append(one)
+                alike.setdefault((one.bound, *sorted(c for c, _ in one.key)), []).append(one)
         lemmas = []
         for (bound, *_), group in alike.items():
             empty = _Threshold(Sum(graph), 1, bound, TRUE if bound <= 0 else FALSE)
@@ -74,7 +77,9 @@ class Lifting:
 
     def _pointwise(self, lower: _Threshold, higher: _Threshold) -> Guard:
         graph, nothing = self.graph, Sum(self.graph)
-        return graph.all(
-            Sum.of(graph, [(1, higher.summands.get(j, nothing)), (-1, lower.summands.get(j, nothing))]).spelt_out(0)
-            for j in {*lower.summands, *higher.summands}
-        )
+        if (pair := (lower.key, higher.key)) not in self._compared:
+            self._compared[pair] = graph.all(
+                Sum.of(graph, [(1, higher.summands.get(j, nothing)), (-1, lower.summands.get(j, nothing))]).spelt_out(0)
+                for j in {*lower.summands, *higher.summands}
+            )
+        return self._compared[pair]

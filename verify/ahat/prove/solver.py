@@ -36,7 +36,7 @@ class Solver:
         self._impossible: dict[Guard, None] = {}
         self._answers: dict[Guard, bool] = {FALSE: False}
         self._pruner: Bdd | None = Bdd(graph)
-        self._random = np.random.default_rng(0)
+        self._random, self._length = np.random.default_rng(0), len(graph.sizes)
         # Each sample has letter frequencies of its own, so that lopsided counts occur.
         self._frequencies = self._random.random((SAMPLES, 1)) ** 2
         self._columns: dict[int, NDArray[Any]] = {}
@@ -46,7 +46,11 @@ class Solver:
         if input_ not in self._columns:
             size = self.graph.sizes[input_]
             uniform, favourite = self._random.integers(size, size=SAMPLES), np.arange(SAMPLES) % size
-            self._columns[input_] = np.where(self._random.random(SAMPLES) < self._frequencies[:, 0], favourite, uniform)
+            column = np.where(self._random.random(SAMPLES) < self._frequencies[:, 0], favourite, uniform)
+            # The last samples repeat the letters in runs, up and down. Chance seldom gives such balanced words.
+            runs = input_ // np.array([1, 2, max(self._length // size, 1), max(self._length // 2, 1)]) % size
+            column[-2 * len(runs) :] = *runs, *(size - 1 - runs)
+            self._columns[input_] = column
         return self._columns[input_]
 
     def assume(self, assumption: Guard) -> bool:

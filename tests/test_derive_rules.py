@@ -15,6 +15,7 @@ from ahat.derive import piecewise, transport
 from ahat.derive.shared import shared_derivation
 from ahat.exact import sign
 from ahat.logic import build
+from ahat.logic.evaluate import Evaluator
 from ahat.logic.terms import Op
 from ahat.prove.bounded import _Proof
 from ahat.prove.simulation import Simulation
@@ -128,6 +129,18 @@ RULES = {
     "keys that do not agree": (model(unit(qx="B", qy="U"), BS, look()), Op.RANK),
     "rising keys": (model(unit(qx="A -1*U", qy="U"), BS, look(",one", ",2*b 2*start")), Op.RANK),
     "a small bonus": (model(unit(qx="A -1*U", qy="U"), BS, look(",one", ",1/10*b")), None),
+    "a bonus that a near key outweighs": (model(AS, POSITION, look(",one", ",1/10*start")), None),
+    "a bonus that the farthest key outweighs": (
+        model(unit(qx="9*A", qy="U"), unit(kx="9*j -9*one", ky="one"), look(",one", ",3/2*start")),
+        None,
+    ),
+    "the length of a hash or zero": (model(unit(x="A -1*B", y="A B"), unit(out="x", u="y", v="one")), None),
+    "a count beside a total": (
+        model(AS, head(mask="none", T="b", V="start"), unit(tx="T", ty="V"), relu(out="qx -1/2*tx")),
+        None,
+    ),
+    "a mean of positions": (model(head(out="j"), head(mask="future", y="jj")), None),
+    "a tie-breaker for some keys": (model(relu(r="j -9*b"), head("one,one", "a,1/9*r", out="j")), None),
     "keys that rise and fall": (model(AS, unit(kx="A -1*B", ky="U"), look()), None),
     "keys with gaps": (model(AS, unit(kx="2*B", ky="U"), look(mask="none")), None),
     "a query of two lengths": (model(AS, BS, head("qx a,qy,one", "kx,ky,1/2*a", out="j")), None),
@@ -205,9 +218,11 @@ def test_large_tables_are_condensed():
 
 @pytest.mark.parametrize("few", [1, transport.FEW_CASES])
 def test_tables_of_hashes_are_moved(few, monkeypatch):
+    """One pair is a hash, one points down, and one is too long."""
     monkeypatch.setattr(transport, "FEW_CASES", few)
     pairs = unit(x="a 2*b", y="one"), unit(u="a 2*b", v="one -3*a")
-    derived(model(*pairs, head("j -1*one,one", "2*j,-1*jj", out="x", p="y", q="u", r="v")), 3)
+    moved = {"out": "x", "p": "y", "q": "u", "r": "v", "s": "a 2*b", "w": "one a"}
+    derived(model(*pairs, head("j -1*one,one", "2*j,-1*jj", **moved)), 3)
 
 
 def test_a_rule_is_asked_again_for_other_words():
@@ -226,3 +241,15 @@ def test_other_weights_have_another_derivation(change):
     own = model()
     assert shared_derivation(own) is shared_derivation(replace(own, name="renamed"))
     assert shared_derivation(own) is not shared_derivation(replace(own, **change))
+
+
+def test_position_features():
+    features = ["(i + 1)**-1", "(i/2)**2", "4**(i//2)", "(-1)**i", "(-2)**i", "(-1/2)**i", "i**0", "1/(2*i - 5)"]
+    features += ["(i/2) % (2/3)", "(i/3) // (-1/2)", "min(i/2, 2/3, N)", "max(1/(i + 1), i/7)", "i/2 - N/3", "-i + +N"]
+    derived(small.raw(position={f"p{k}": text for k, text in enumerate(features)}), 3)
+
+
+def test_cases_of_a_sum_of_two_tests():
+    a, b = (build.letter(build.const(p), 2) for p in (1, 2))
+    value = piecewise.to_term(piecewise.cases(build.add(a, b), lambda x: build.const(10 * x)))
+    assert [Evaluator(word, 2).value(value, {}) for word in weights.words((0, 1), 2)] == [0, 10, 10, 20]

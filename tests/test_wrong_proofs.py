@@ -1,5 +1,8 @@
 """Ways in which a false claim was, or might be, proved. Each fails on too few words for a sample to notice."""
 
+from dataclasses import replace
+from math import inf
+
 import pytest
 
 import small
@@ -36,13 +39,15 @@ def first_wrong(claim, n):
 
 
 @construction(alphabet="ab", loops="n")
-def shifting(m, step="x[t](max(i - 1, 0))"):
+def shifting(m, step="x[t](max(i - 1, 0))", both=True):
     """Each round moves the a's, and the b's, one place to the right."""
     for state, token in ("xa", "yb"):
         m.define(f"{state}[0](i) := Q_{token}(i)")
     m.define(f"x[t+1](i) := {step}")
     m.define("y[t+1](i) := y[t](max(i - 1, 0))")
-    a, b = m.state(m.token == "a").means("x[t](i)"), m.state(m.token == "b").means("y[t](i)")
+    a, b = m.state(m.token == "a").means("x[t](i)"), m.state(m.token == "b")
+    if both:
+        b.means("y[t](i)")
     with m.loop():
         a.set(m.at(m.position - 1, a))
         b.set(m.at(m.position - 1, b))
@@ -55,14 +60,16 @@ def shifting(m, step="x[t](max(i - 1, 0))"):
         "not (a(i) and b(i))",
         "a(i) <-> Q_a(i - t)",
         "t < 3 or not a(i)",
+        "not a(i) or i < 4 or t < 2 and Q_a(i - t)",
+        "t < 1 or not (a(i) and b(i - 1) and t = 2)",
         "t < 3 or (a(i) <-> b(i))",
         "t < 2 or i < 4 or i <= t + 1 or (a(i) <-> a(i - 1))",
         "a(i) -> i < 4 or t < 2 or Q_a(3)",
     ],
 )
-@pytest.mark.parametrize("step", ["x[t](max(i - 1, 0))", "x[t](max(i - 1, 0)) and not (t = 2 and Q_b(4))"])
-def test_induction_over_rounds(unaided, step, invariant):
-    claim = Claim(shifting.variant(step=step), Invariant(invariant))
+@pytest.mark.parametrize("hints", [{}, {"both": False}, {"step": "x[t](max(i - 1, 0)) and not (t = 2 and Q_b(4))"}])
+def test_induction_over_rounds(unaided, hints, invariant):
+    claim = Claim(shifting.variant(**hints), Invariant(invariant))
     assert small.outcomes(claim, [4], "sat") == [first_wrong(claim, 4)]
 
 
@@ -110,3 +117,24 @@ def test_the_run_outranks_the_claims_back_end(claimed, chosen, used):
     claim = Claim(small.model("majority"), "exists k. 2 * k > n and count(i: Q_a(i)) = k", backend=claimed)
     (result,) = small.decide(claim, [6], chosen)
     assert (result.verdict, result.method.split(", ")[1:]) == ("proved", [used])
+
+
+@pytest.mark.parametrize(
+    "says",
+    [
+        "count(i: Q_a(i)) / (count(i: Q_b(i)) - 9) < 0 or Q_a(1)",
+        "count(i: Q_a(i)) / (count(i: Q_b(i)) + 1) * (n + count(i: Q_b(i))) != 4",
+        "sum(i: 1 / (1 + count(j: j <= i and Q_a(j)))) != 17/6",
+        "sum(i: letter(i) * letter(i + 1) * i) != 4",
+    ],
+)
+def test_arithmetic_in_claims(unaided, says):
+    claim = Claim(small.raw(position={"out": "1"}), says)
+    assert small.outcomes(claim, [4], "sat") == [first_wrong(claim, 4)]
+
+
+def test_enumeration_runs_every_word_that_meets_the_assumption(unaided):
+    """Each letter adds one of three weights to the sum."""
+    model = replace(small.raw(position={"out": "1"}), alphabet=("a", "b", "c"))
+    instance = Instance(Statement(Claim(model, "true", assume="sum(i: letter(i)) = 5")), 4, 4)
+    assert not _Proof(instance, [range(3)] * 4, "sat", inf, enumerating=True).run(False).counterexample

@@ -14,6 +14,8 @@ from ahat.automata.automaton import Automaton
 from ahat.automata.nfa import DONE, EDGE, NEIGHBOURS, Anchor, Fork, Lookahead, Lookbehind, Nfa, Read
 from ahat.errors import InputError
 
+MAX_DEPTH = 1000
+
 # The parse tree has no columns, so a refused construct is looked for again in the text.
 _CONSTRUCTS = (
     r"\\[0-7]{3}|(?P<GROUPREF>\\[1-9]|\(\?P=)|\\.|\[\^?\]?(?:\\.|[^\]])*\]|\(\?#[^)]*\)"
@@ -32,8 +34,8 @@ def compile_regex(pattern: str, alphabet: Sequence[str]) -> Automaton:
     shown = repr(pattern if len(pattern) <= 60 else pattern[:57] + "...")
     try:
         with warnings.catch_warnings(action="ignore"):
-            re.compile(pattern)  # the parser alone lets some errors through
             nfa = _Translation(pattern, alphabet).nfa
+            re.compile(pattern)  # the parser alone lets some errors through
         return Automaton.from_table(alphabet, nfa.initial, nfa.read, nfa.accepts).minimal()
     except re.error as error:
         column = "" if error.pos is None else f"column {error.pos + 1}: "
@@ -67,6 +69,7 @@ class _Translation:
         self.tree = _parser.parse(pattern)
         self.nfa = Nfa()
         self.classes: dict[tuple[str, int], frozenset[str]] = {}
+        self.depth = 0
         self.strays: set[str] = set()
         self.lookarounds: dict[tuple[int, int], int] = {}
         end = self.nfa.add(Read(frozenset([EDGE]), DONE))
@@ -84,6 +87,9 @@ class _Translation:
             case "LITERAL" | "NOT_LITERAL" | "ANY" | "IN":
                 key = (repr(item), flags)
                 if key not in self.classes:
+                    # Python's compiler visits each character of a range, up to U+FFFF.
+                    ranges = [ends for kind, ends in argument if kind.name == "RANGE"] if operator.name == "IN" else []
+                    self.nfa.spend(sum(min(high, 0xFFFF) - min(low, 0xFFFF) for low, high in ranges) // 8)
                     self.classes[key] = frozenset(filter(_matcher(item, flags).fullmatch, self.characters))
                 if operator.name == "LITERAL" and not self.classes[key]:
                     self.strays.add(chr(argument))
@@ -98,7 +104,12 @@ class _Translation:
                 return self.nfa.add(Fork([]))
             case "SUBPATTERN":
                 _, added, removed, body = argument
-                return self.sequence(body, _compiler._combine_flags(flags, added, removed), following)
+                self.depth += 1
+                if self.depth > MAX_DEPTH:
+                    raise InputError(f"groups are nested deeper than the limit of {MAX_DEPTH:,}; flatten them")
+                entry = self.sequence(body, _compiler._combine_flags(flags, added, removed), following)
+                self.depth -= 1
+                return entry
             case "MAX_REPEAT" | "MIN_REPEAT":
                 least, most, body = argument
                 return self.repeat(body, least, most, flags, following)

@@ -17,6 +17,7 @@ from ahat.check.evidence import with_evidence
 from ahat.check.jobs import Checker, Done, Job, Options
 from ahat.check.results import ClaimResult, LengthResult, Results, overall
 from ahat.check.workers import Stopped, run_jobs
+from ahat.claims.arguments import limit_sweep
 from ahat.claims.claim import Claim, Sizes
 from ahat.claims.outputs import SameAs
 from ahat.errors import InputError, Undecided, authors_code
@@ -129,6 +130,7 @@ def _check_lengths(checker: Checker, job: Job) -> None:
 def _jobs(checker: Checker, index: int, settings: Settings) -> Iterator[Job]:
     """Mistakes in a claim, and lengths beyond the limits, are refused here, before any work."""
     claim = checker.claims[index]
+    limit_sweep(len(claim.sweep) * max(len(claim.sizes("n")), len(claim.sizes("tested"))))
     for loops, padding in claim.sweep:
         proved = sorted({*claim.sizes("n"), *(every_length.SHORT if claim.every_length else ())})
         jobs = [Job(index, 0, "every", loops, padding)] if claim.every_length else []

@@ -9,6 +9,8 @@ from ahat.check.results import FORMAT, Results
 from ahat.errors import InputError
 from ahat.transformer.text import StrPath, read_text
 
+MAX_DIGITS = 100
+
 _RESULTS: dict[str, Any] = {"versions": {}}
 _CLAIM = {"expect": "holds", "statement": "", "model": "", "alphabet": [], "family": "", "assumptions": [], "cite": ""}
 _FINDING = {"what": "", "expected": "", "got": ""}  # a finding about nothing is not shown
@@ -17,9 +19,10 @@ _KEY = {"token": None, "exact": "", "intended": None}
 
 
 def load_results(path: StrPath) -> Results:
+    text = read_text(path)
     try:
-        data = json.loads(text := read_text(path))
-    except (json.JSONDecodeError, RecursionError) as error:
+        data = json.loads(text, parse_int=_whole)
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: is not JSON: {error}" if text else f"{path}: is empty") from None
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise InputError(
@@ -29,6 +32,12 @@ def load_results(path: StrPath) -> Results:
         return from_json(data)
     except msgspec.ValidationError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def _whole(digits: str) -> int:
+    if len(digits) > MAX_DIGITS:
+        raise ValueError(f"a whole number is limited to {MAX_DIGITS} digits")
+    return int(digits)
 
 
 def from_json(data: dict[str, Any]) -> Results:

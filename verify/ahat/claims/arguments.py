@@ -43,6 +43,11 @@ def settle_texts(owner: object, field: str) -> None:
     settle(owner, field, tuple(text(owner, field, entry) for entry in several(getattr(owner, field))))
 
 
+def limit_sweep(count: int) -> None:
+    if count > MOST_SIZES:
+        raise InputError(f"lengths times loops times paddings: the limit is {MOST_SIZES:,}")
+
+
 def sizes(given: object, place: str) -> tuple[int, ...]:
     """One size or some, without repeats."""
     found = several(islice(given, MOST_SIZES + 1) if isinstance(given, Iterable) else given)

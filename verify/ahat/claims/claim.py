@@ -81,6 +81,7 @@ class Claim:
             if not counts:
                 raise refuse(self, field, "at least one number or expression in n")
             settle(self, field, tuple(dict.fromkeys(counts)))
+        arguments.limit_sweep(len(several(self.loops)) * len(several(self.padding)))
         for field in ("assume", "definitions"):
             arguments.settle_texts(self, field)
         settle(self, "says", _as_property(self.says))

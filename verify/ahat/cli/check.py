@@ -104,7 +104,7 @@ def claim_options(command: Any) -> Any:
 @click.option("--scheduler", metavar="ADDRESS", help="Run the jobs on a dask.distributed cluster.")
 @click.option("--backend", type=click.Choice(["auto", "sat", "bdd", "z3"]), default="auto", help="The Boolean solver.")
 @click.option("--samples", metavar="K", type=click.IntRange(1), help="For each tested length.  [default: up to 1000]")
-@click.option("--seed", metavar="K", type=click.IntRange(0), default=0, help="For testing.")
+@click.option("--seed", metavar="K", type=click.IntRange(0, 2**64 - 1), default=0, help="For testing.")
 @click.option("--no-cache", is_flag=True, help="Neither use nor keep earlier verdicts.")
 @click.option("--smtlib", metavar="FOLDER", help="Write every obligation as SMT-LIB.")
 @click.option("--json", "json_file", metavar="FILE", help="Write the results as ahat-results/1.")

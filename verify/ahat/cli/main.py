@@ -58,11 +58,17 @@ def status_of(arguments: list[str] | None = None) -> int:
         return _fail(4, f"{traceback.format_exc()}internal error: this is a bug in ahat")
 
 
+def raise_limits() -> None:
+    """Terms are deep, and exact numbers long. Each parser has limits of its own."""
+    sys.setrecursionlimit(20_000)
+    sys.set_int_max_str_digits(0)
+
+
 def main() -> None:
     # The matrices are small, and parallel work is done in processes.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    sys.setrecursionlimit(20_000)
+    raise_limits()
     sys.exit(status_of())

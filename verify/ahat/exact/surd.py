@@ -224,7 +224,9 @@ def _atom(x: Surd, scale: fmpq) -> Atom:
 def _split_square(k: int) -> tuple[int, int]:
     """(a, b) with k = a²·b. Large square factors may stay in b; nothing relies on b being square-free."""
     outside = inside = 1
-    for factor, power in fmpz(k).factor_smooth(12):
+    # `factor_smooth` tests what is left for primality, which takes minutes on a very long number.
+    factors = fmpz(k).factor_smooth(12) if k.bit_length() <= 2048 else fmpz(k).factor(trial_limit=564)
+    for factor, power in factors:
         if factor.is_square():
             factor, power = factor.isqrt(), 2 * power
         outside *= int(factor) ** (power // 2)

@@ -17,6 +17,8 @@ from ahat.logic.syntax import Node, error_at, parse
 from ahat.logic.terms import Op, Recurrence, Term
 
 MAX_DIGITS = 1000
+MAX_FACTORS = 100  # of a product, with its definitions written out
+MAX_VARIABLES = 100  # of a quantifier or a definition
 ROUND = build.var("t")  # no binder's variable is this term, even if it has the same name
 
 
@@ -166,6 +168,8 @@ class Reader:
             numbers = [x for x in (constant, *atoms.values()) if isinstance(x, int | fmpq)]
             if any(fmpq(x).height_bits() > 4 * MAX_DIGITS for x in numbers):
                 raise self.error(symbol, f"a number is limited to {MAX_DIGITS} digits, and this product is larger")
+            if any(atom.op is Op.MUL and len(atom.args) > MAX_FACTORS for atom in atoms):
+                raise self.error(symbol, f"a product is limited to {MAX_FACTORS} factors")
         return result
 
     def token_index(self, test: Token) -> int:
@@ -190,6 +194,8 @@ class Reader:
         return build.all_of((in_word(position), build.switch(build.letter(position, len(alphabet)), branches)))
 
     def new_variables(self, names: list[Token]) -> list[str]:
+        if len(names) > MAX_VARIABLES:
+            raise self.error(names[MAX_VARIABLES], f"the limit is {MAX_VARIABLES} variables")
         for k, name in enumerate(names):
             if name in _CONSTANTS or name in names[:k]:
                 raise self.error(name, f"{name.value!r} already has a meaning; choose another name")

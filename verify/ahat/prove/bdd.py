@@ -14,6 +14,9 @@ from ahat.prove.graph import TRUE, AtLeast, Graph, Guard, Is
 SMALLEST, LARGEST = 1 << 18, 1 << 24  # nodes, at no effort and at most
 MOST_CACHED = 1 << 22  # results of operations
 
+# OxiDD reserves a gigabyte for each thread's stack, which fails under `ulimit -v`.
+os.environ.setdefault("OXIDD_STACK_SIZE", str(128 * 2**20))
+
 
 class Bdd:
     name = "BDD"

@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping
 from fractions import Fraction
+from math import isfinite
+
+from flint import fmpz
 
 from ahat.exact import Real, Surd, approximate, sign, total
 from ahat.transformer.hints import Hint
@@ -14,7 +17,7 @@ def show_number(x: Real, meaning_of: Hint | None = None) -> str:
         return "true" if x else "false"
     if meaning_of is not None and meaning_of.kind == "symbol" and x in range(len(meaning_of.labels)):
         return meaning_of.labels[int(str(x))]
-    exact = str(x)
+    exact = str(fmpz(x) if isinstance(x, int) else x)  # Python refuses to print a long integer
     if not isinstance(x, Surd) and len(exact) <= 24:
         return exact
     return f"{exact} ≈ {approximate(x):.6g}" if len(exact) <= 24 else f"≈ {approximate(x):.12g}"
@@ -49,6 +52,8 @@ def _show_hash(x: Real, y: Real) -> str | None:
     if sign(y) <= 0 or not approximate(y):
         return None
     ratio = approximate(x) / approximate(y)
+    if not isfinite(ratio):
+        return None
     near = Fraction(ratio).limit_denominator(10**6)
     number = str(near) if not sign(x * near.denominator - y * near.numerator) else f"≈ {ratio:.12g}"
     square = x * x + y * y

@@ -1,9 +1,12 @@
 """Text files, with failures as errors that name the file."""
 
+import io
 import os
 from pathlib import Path
 
 from ahat.errors import InputError
+
+MAX_BYTES = 2**29
 
 StrPath = str | os.PathLike[str]
 
@@ -11,8 +14,13 @@ StrPath = str | os.PathLike[str]
 def read_text(path: StrPath) -> str:
     """The name - stands for standard input."""
     try:
-        with open(0 if path == "-" else path, encoding="utf-8-sig", closefd=path != "-") as file:
-            return file.read()
+        with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
+            data = bytearray()
+            while len(data) <= MAX_BYTES and (chunk := file.read1(2**20)):
+                data += chunk
+        if len(data) > MAX_BYTES:
+            raise InputError(f"{path}: is larger than the limit of {MAX_BYTES // 2**20} MiB")
+        return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
     except UnicodeDecodeError as error:

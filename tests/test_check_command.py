@@ -238,6 +238,17 @@ def test_a_crash_is_an_internal_error(check):
     assert (done.status, done.verdicts) == (4, ["unknown", "proved"])
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces ulimit -v")
+def test_a_limit_on_the_address_space_gives_unknown():
+    """Python is refused memory at n = 1, and n = 2 dies as a native solver would."""
+    spec("c = Claim(model, lambda w: [0, bytes(2**32 * (len(w) == 1)), len(w) == 2 and os.abort()][0], n=[0, 1, 2])")
+    limited = ["sh", "-c", 'ulimit -v 600000; ulimit -c 0; exec "$@"', "sh", sys.executable, "-m", "ahat"]
+    done = subprocess.run([*limited, "check", "my_spec.py", "--jobs", "1", "--json", "results.json"], check=False)
+    first, *others = json.loads(Path("results.json").read_text())["claims"][0]["lengths"]
+    assert (done.returncode, first["verdict"]) == (3, "proved")
+    assert ["out of memory" in length["reason"] for length in others] == [True, True]
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_keeps_what_is_finished(number):
     spec("c = Claim(model, lambda w: (open('busy', 'w'), time.sleep(999)) if w else 0, n=[0, 1, 2])")

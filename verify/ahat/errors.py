@@ -18,6 +18,13 @@ class Mismatch(Exception):
     """Two parts of the checker disagree, so one of them has a bug."""
 
 
+def lacks_memory(error: BaseException) -> bool:
+    """PyTorch, the loader of libraries and the threading module each say so in their own words."""
+    signs = "allocate memory", "out of memory", "bad_alloc", "failed to map segment", "start new thread"
+    foreign = isinstance(error, RuntimeError | OSError | ImportError)
+    return isinstance(error, MemoryError) or (foreign and any(sign in str(error) for sign in signs))
+
+
 @contextmanager
 def authors_code() -> Iterator[None]:
     """Turns an exception in a user's Python into an `InputError` that shows the user's frames only."""

@@ -19,13 +19,14 @@ from typing import Any, Generic, Literal, TypeVar
 
 import psutil
 
-from ahat.errors import InputError, Mismatch
+from ahat.errors import InputError, Mismatch, lacks_memory
 
 J = TypeVar("J")
 R = TypeVar("R")
 POLL = 0.05  # seconds between looks at the clocks and the memory
 COLLECT_AFTER = 100_000  # new objects; terms and guards are many and live long, so frequent collections find nothing
-STACK = 1 << 29  # terms nest as deep as sublayers times rounds
+MEGABYTE = 1 << 20
+STACK = 512 * MEGABYTE  # terms nest as deep as sublayers times rounds
 # A fork starts with everything imported, and does not run the user's script again.
 _CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 
@@ -39,6 +40,16 @@ class Stopped:
 _CRASHED = Stopped("bug", "the worker crashed")
 
 
+def _address_space() -> int | None:
+    """The bytes that `ulimit -v` or `ulimit -d` leaves to a process. Reserved memory counts, even if it is unused."""
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    limits = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
+    return min((limit for limit in limits if limit != resource.RLIM_INFINITY), default=None)
+
+
 def with_deep_stack(function: Callable[[], R]) -> R:
     outcome: list[Any] = []
 
@@ -49,7 +60,10 @@ def with_deep_stack(function: Callable[[], R]) -> R:
             outcome.extend((None, error))
 
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 1_000_000))
-    usual = threading.stack_size(STACK if sys.platform != "win32" else STACK >> 2)
+    size = STACK if sys.platform != "win32" else STACK >> 2
+    if space := _address_space():
+        size = min(size, space // 16 // MEGABYTE * MEGABYTE)
+    usual = threading.stack_size(size)
     thread = threading.Thread(target=target, daemon=True)
     thread.start()
     threading.stack_size(usual)
@@ -64,11 +78,11 @@ def _attempt(work: Callable[[Any], Any], job: Any) -> Any:
         return work(job)
     except InputError as error:
         return Stopped("input", str(error))
-    except (MemoryError, RecursionError):
-        return Stopped("limit", "out of memory")
     except Mismatch as error:
         return Stopped("bug", str(error))
-    except Exception:
+    except Exception as error:
+        if lacks_memory(error) or isinstance(error, RecursionError):
+            return Stopped("limit", "out of memory")
         return Stopped("bug", traceback.format_exc())
 
 
@@ -92,6 +106,15 @@ def _serve(work: Callable[[Any], Any], pipe: Any, parents_end: Any) -> None:
                 pipe.send(result)
 
     with_deep_stack(loop)
+
+
+def _death(status: int | None) -> Stopped:
+    if status == -9:
+        return Stopped("limit", "the system killed the worker, perhaps for its memory")
+    # A native solver aborts when it is refused memory.
+    if space := _address_space():
+        return Stopped("limit", f"the worker died, most likely out of memory: ulimit allows {space / 2**30:.3g} GB")
+    return _CRASHED
 
 
 class _Worker(Generic[J]):
@@ -125,8 +148,7 @@ class _Worker(Generic[J]):
                 return self.pipe.recv()
             except (EOFError, OSError):
                 self.process.join()
-                killed = self.process.exitcode == -9
-                return Stopped("limit", "the system killed the worker, perhaps for its memory") if killed else _CRASHED
+                return _death(self.process.exitcode)
         if time.monotonic() - self.started > self.seconds:
             return Stopped("limit", f"timed out after {self.seconds:g} s")
         return Stopped("limit", f"used more than {memory / 2**30:.3g} GB of memory") if self.memory() > memory else None

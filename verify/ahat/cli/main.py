@@ -15,7 +15,7 @@ from ahat.cli.new import new
 from ahat.cli.output import remark
 from ahat.cli.precision import precision
 from ahat.cli.reports import report
-from ahat.errors import InputError, Undecided
+from ahat.errors import InputError, Undecided, lacks_memory
 
 
 @click.group(
@@ -50,11 +50,11 @@ def status_of(arguments: list[str] | None = None) -> int:
         return _fail(3, "interrupted")
     except Undecided as error:
         return _fail(3, f"unknown: {error}")
-    except MemoryError:
-        return _fail(3, "unknown: out of memory")
-    except Exception:
+    except Exception as error:
         import traceback
 
+        if lacks_memory(error):
+            return _fail(3, "unknown: out of memory")
         return _fail(4, f"{traceback.format_exc()}internal error: this is a bug in ahat")
 
 

@@ -11,6 +11,7 @@ from ahat.errors import InputError
 
 Array = Any  # numpy's or torch's
 LIMIT = 1 << 62
+BYTES_PER_CELL = 4096  # of a GPU's free memory, for one position of one word
 
 
 class MissingPackage(InputError):
@@ -99,7 +100,8 @@ class TorchArrays(Arrays):
     def __init__(self, device: str) -> None:
         self.library, self.device = require("torch"), torch_device(device)
         if self.device.type == "cuda":
-            self.cells_per_batch = 1 << 25
+            # All of a batch's columns are held at once.
+            self.cells_per_batch = min(self.library.cuda.mem_get_info(self.device)[0] // BYTES_PER_CELL, 1 << 25)
 
     def put(self, array: NDArray[Any]) -> Array:
         return self.library.from_numpy(np.array(array)).to(self.device)

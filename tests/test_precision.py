@@ -143,6 +143,15 @@ def test_the_search_says_where_it_stopped(only, monkeypatch):
     assert "the time ran out" in ahat.precision(by_hand.parabola_lookup(), timeout=400).searched.stopped
 
 
+def test_without_a_timeout_the_load_does_not_matter(only, monkeypatch):
+    only("float32")
+    monkeypatch.setattr(search, "SECONDS", 0.4)
+    idle = ahat.precision(by_hand.parabola_lookup())
+    monkeypatch.setattr(search, "monotonic", count().__next__)
+    assert ahat.precision(by_hand.parabola_lookup()) == idle
+    assert idle.floats[0].searched.lengths and "the work allowed ran out" in idle.floats[0].searched.stopped
+
+
 def test_the_command(tmp_path, capsys):
     ahat.save(by_hand.parabola_lookup(), path := tmp_path / "lookup.ahat.json")
     assert status_of(["precision", str(path), "--n", "20", "--timeout", "3600"]) == 0

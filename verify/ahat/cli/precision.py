@@ -14,7 +14,11 @@ from ahat.cli.targets import load_model
 @click.argument("model")
 @click.option("--n", metavar="LENGTH", type=click.IntRange(1), help="The longest input to try.  [default: 8192]")
 @click.option(
-    "--timeout", type=float, callback=positive, metavar="SECONDS", help="For the whole search.  [default: 40]"
+    "--timeout",
+    type=float,
+    callback=positive,
+    metavar="SECONDS",
+    help="For the whole search.  [default: a fixed amount of work, about 40 s]",
 )
 @click.option("--seed", metavar="K", type=click.IntRange(0), help="For the samples.  [default: 0]")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with every input in full.")

@@ -17,7 +17,7 @@ from ahat.execute.engine import Engine, rounded
 from ahat.execute.frame import Frame
 from ahat.execute.runner import read_slice
 from ahat.floats.results import FloatType, HeadFailure, OutputFailure
-from ahat.floats.search import MOST_INPUTS, Clock, Inputs, PlacedHead, Search, heads_of, ladder, text_of
+from ahat.floats.search import MOST_INPUTS, VALUE, Clock, Inputs, PlacedHead, Search, heads_of, ladder, text_of
 from ahat.logic import build
 from ahat.sampling import Letters
 from ahat.transformer.model import Step, written
@@ -112,7 +112,7 @@ class FloatStudy:
         signatures: dict[int, Signature] = {}
 
         def watch(number: int, block: Block) -> None:
-            self.clock.check()
+            self.clock.spend(block.weights.numel())
             if number in signatures:
                 signatures[number][:, block.rows] = (block.weights.double() @ weights[block.columns]).numpy()
 
@@ -121,7 +121,7 @@ class FloatStudy:
             signatures = {number: np.zeros((*stream.shape[:2], 2)) for number in scored}
             if stage.step is not None:
                 stream = self.dense.advance(stage.step, stream, watch)
-            self.clock.check()
+            self.clock.spend(VALUE * stream.numel())
             yield stage, stream, signatures
 
     def _wrong_heads(

@@ -18,7 +18,7 @@ from ahat.execute.engine import Engine
 from ahat.execute.frame import Frame
 from ahat.execute.ranking import Side, dot_error
 from ahat.floats.results import Gap, HeadGaps, Searched
-from ahat.floats.search import Clock, Inputs, Search, heads_of, ladder, text_of
+from ahat.floats.search import VALUE, Clock, Inputs, Search, heads_of, ladder, text_of
 from ahat.reference import visible
 from ahat.transformer.model import Head, Step
 
@@ -49,7 +49,7 @@ def study_gaps(
                 assert stage.step is not None
                 for lead, word, index in _leads(engine, stage, own.head, clock):
                     leads.setdefault(own.place, []).append((lead, word, index, stage.step.round))
-            clock.check()
+            clock.spend(VALUE * len(words) * stage.frame.size * len(stage.after))
         for place, own_leads in leads.items():
             smallest = min({lead.gap for lead, *_ in own_leads}, key=by_value)
             _, word, index, round_ = next(entry for entry in own_leads if entry[0].gap == smallest)
@@ -95,7 +95,7 @@ def _leads(engine: Engine, stage: Stage[Frame], head: Head, clock: Clock) -> Ite
             contenders[i] = np.flatnonzero(~(scores < scores[beaten].max(initial=-np.inf) - 2 * error[i])) + seen.start
         query_at, key_at = query.identify_at(q, list(contenders)), key.identify_at(k, np.hstack([*contenders.values()]))
         for i, js in contenders.items():
-            clock.check()
+            clock.spend(frame.size)
             keys = tuple(key.vectors[code] for code in np.unique(key_at[k, js]).tolist())
             if len(keys) > 1 and (lead := _lead(query.vectors[query_at[q, i]], keys)):
                 yield lead, word, i

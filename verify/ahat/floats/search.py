@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice, product
-from time import monotonic
+from time import monotonic, process_time
 from typing import Any
 
 import numpy as np
@@ -21,27 +21,38 @@ MOST_POSITIONS = 1 << 16
 WORK = 1 << 24  # for one length, in cells of score matrices
 HEAVY = 1 << 30  # work up to which there are still a few inputs
 FEW_INPUTS, MOST_INPUTS = 3, 160
+# Work is in cells of score matrices. A step costs some whatever its size, and a channel's value several.
+SECONDS, CELLS_PER_SECOND, STEP, VALUE = 40.0, 300_000_000, 100_000, 4
+SLOWEST = 3  # times the counted seconds that the processor may take
 
 
 class Clock:
-    """Long work calls `check` as it goes."""
+    """Long work calls `spend` as it goes. Without a timeout work is counted, so that a seed fixes the result."""
 
-    def __init__(self, seconds: float, progress: Callable[[int, int], None] | None) -> None:
-        self.start, self.seconds, self.progress = monotonic(), seconds, progress
-        self.end = self.deadline = self.start + seconds
+    def __init__(self, timeout: float | None, progress: Callable[[int, int], None] | None) -> None:
+        self.timed, self.progress, self.work = timeout is not None, progress, 0
+        self.end = self.deadline = timeout or SECONDS
+        self._started = monotonic() if self.timed else process_time()
+
+    def _now(self) -> float:
+        if self.timed:
+            return monotonic() - self._started
+        # The cost of an exact number has no bound and is not counted, so the processor's time is a last resort.
+        return max(self.work / CELLS_PER_SECOND, (process_time() - self._started) / SLOWEST - 1)
 
     def share(self, fraction: float, end: float | None = None) -> float:
         """Sets the deadline to a fraction of the time that is left."""
-        now = monotonic()
+        now = self._now()
         self.deadline = now + fraction * ((end or self.end) - now)
         return self.deadline
 
-    def check(self, *_: int) -> None:
-        now = monotonic()
+    def spend(self, cells: int) -> None:
+        self.work += cells + STEP
+        now = self._now()
         if self.progress:
-            self.progress(int(now - self.start), int(self.seconds))
+            self.progress(int(now), int(self.end))
         if now > self.deadline:
-            raise Undecided("the time ran out")
+            raise Undecided("the time ran out" if self.timed else "the work allowed ran out")
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from ahat.check.results import LengthResult, Results
 from ahat.claims.claim import Claim
 from ahat.claims.outputs import Function, SameAs
 from ahat.errors import InputError
-from ahat.transformer.file import dumps
+from ahat.transformer.file import to_json
 from ahat.transformer.model import weights
 from ahat.transformer.text import write_text
 
@@ -52,12 +52,12 @@ class Cache:
         self.folder = cache_folder()
         self.claims, self.options = claims, options
         texts = {id(claim.model): claim.model for claim in claims}
-        self._weights = {key: _digest(dumps(weights(model))) for key, model in texts.items()}
+        self._weights = {key: _digest(to_json(weights(model))) for key, model in texts.items()}
         self._claim_key = cache(self._key_of_claim)
 
     def _key_of_claim(self, index: int) -> str:
         claim = self.claims[index]
-        says = dumps(weights(claim.says.model)) if isinstance(claim.says, SameAs) else claim.says
+        says = to_json(weights(claim.says.model)) if isinstance(claim.says, SameAs) else claim.says
         family = claim.over.where, claim.over.definitions
         texts = says, claim.assume, claim.definitions, claim.explained_by
         return _digest(checker_digest(), self._weights[id(claim.model)], texts, family, self.options)

@@ -1,6 +1,6 @@
 """The grammar of formulas, terms and definitions, and its error messages."""
 
-from functools import cache
+from functools import cache, lru_cache
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
@@ -84,6 +84,7 @@ def error_at(place: str, text: str, offset: int, problem: str) -> InputError:
     return InputError(f"{place}, {line}column {offset - line_start + 1}: {problem}{pointer}")
 
 
+@lru_cache(maxsize=4096)  # the claims about a model all read its definitions
 def parse(text: str, start: str, place: str) -> Node:
     if len(text) > MAX_LENGTH:
         raise InputError(f"{place}: the limit is {MAX_LENGTH:,} characters")

@@ -189,6 +189,8 @@ class _Trial:
         word = spell(self.model, self._example.tolist())
         instance = self.batch.instance(len(word))
         small = len(instance.extent.positions) * instance.model.depth(instance.extent) <= CROSS_CHECKED
+        # Nested quantifiers can cost the reference far more than the model does.
+        small &= self._work <= 10 * CROSS_CHECKED * self._words
         if small and (not instance.admits(word) or judge(instance, word).violation):
             raise Mismatch(f"the reference contradicts the batch engine on {' '.join(word)!r}")
 

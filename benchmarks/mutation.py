@@ -82,7 +82,7 @@ class Mutant(NamedTuple):
 
     def __str__(self):
         old, new = (ast.unparse(node)[:200] for node in (self.old, self.new))
-        return f"{self.file.parent.name}/{self.file.name}:{self.old.lineno}: {old}  ==>  {new}"
+        return f"{self.file.parent.name}/{self.file.name}:{self.old.lineno}:{self.old.col_offset}: {old}  ==>  {new}"
 
     def apply(self):
         """Gives each live function of the file its new code."""

@@ -90,6 +90,7 @@ def operators(value):
 
 POSITION = unit(kx="j", ky="one")
 AS, BS = unit(qx="A", qy="U"), unit(kx="B", ky="U")
+SAME = unit(qx="B", qy="U")
 BEFORE = head("j -1*one,one", "2*j,-1*jj", was="a")
 
 
@@ -125,8 +126,8 @@ RULES = {
     "a mean of clipped means": (model(head(mask="none", T="b"), relu(r="T -1/2*a"), head(out="r")), None),
     "some mean is positive": (model(AS, head(m="qx"), relu(r="A -1*B"), unit(out="m r"), unit(y="m -1*r")), None),
     "a missing key": (model(AS, BS, look()), None),
-    "keys that agree": (model(unit(qx="B", qy="U"), BS, head("qx,qy", "kx,ky", out="kx")), Op.RANK),
-    "keys that do not agree": (model(unit(qx="B", qy="U"), BS, look()), Op.RANK),
+    "keys that agree": (model(SAME, BS, head("qx,qy", "kx,ky", out="kx")), Op.RANK),
+    "keys that do not agree": (model(SAME, BS, look()), Op.RANK),
     "rising keys": (model(unit(qx="A -1*U", qy="U"), BS, look(",one", ",2*b 2*start")), Op.RANK),
     "a small bonus": (model(unit(qx="A -1*U", qy="U"), BS, look(",one", ",1/10*b")), None),
     "a bonus that a near key outweighs": (model(AS, POSITION, look(",one", ",1/10*start")), None),
@@ -139,6 +140,40 @@ RULES = {
         model(AS, head(mask="none", T="b", V="start"), unit(tx="T", ty="V"), relu(out="qx -1/2*tx")),
         None,
     ),
+    "a clipped pointer": (
+        model(head("one", "a", ties="rightmost", p="j"), relu(r="p -1*one", s="j -1*p"), head(out="r", y="s")),
+        None,
+    ),
+    "a last b": (model(head("one", "b start", ties="rightmost", out="j")), Op.RANK),
+    "a count against fixed keys": (model(AS, unit(kx="p", ky="one"), look(), position={"p": "i // 2"}), None),
+    "a bonus that depends on the query": (model(AS, POSITION, look(",a 1/20*one", ",2*start")), None),
+    "a bonus that is a count": (model(AS, BS, look(",A", ",b")), None),
+    "a position that must have a flag": (model(AS, POSITION, look(",one", ",3*b 3*start")), None),
+    "a key among those with a flag": (model(SAME, BS, look(",one", ",3*b 3*start", mask="none")), Op.RANK),
+    "a pair that is not whole": (model(AS, unit(kx="2*qx", ky="one"), look(), head("kx,ky", "qx,qy", y="j")), None),
+    "a query that is not whole": (model(AS, head("3*qx,one", "2*j,-1*jj", out="j")), None),
+    "three counts under one norm": (model(unit(qx="A", qy="U", z="B"), BS, look(), unit(y="qx -1*kx")), None),
+    "a query in halves": (model(unit(qx="A", qy="2*U"), BS, look()), None),
+    "rising numerators of falling keys": (
+        model(unit(qx="j 9*one", qy="j one"), unit(kx="j 2*one", ky="j one"), look()),
+        None,
+    ),
+    "keys that have one hash of two": (
+        model(AS, BS, relu(x="qx -1*a", y="qy -1*a"), head("kx,ky,qx,qy,one", "kx,ky,x,y,a", "none", out="j")),
+        None,
+    ),
+    "a tie that may be missing": (
+        model(unit(qx="A U", qy="U"), BS, relu(x="kx -1*a", y="ky -1*a"), head("qx,qy,one", "x,y,a", out="j")),
+        None,
+    ),
+    "positions shifted by a root": (
+        model(head(mask="none", T="b", V="start"), unit(tx="T", ty="V"), AS, unit(kx="j tx", ky="one"), look()),
+        None,
+    ),
+    "a gap between large scores": (model(head("one,one", "start 3*one,1/2*j", out="j")), None),
+    "the sign of a clipped mean": (model(relu(r="A -1*B"), unit(out="r -1/3*one")), Op.QUOT),
+    "ratios with one denominator in a loop": (model(loop=[head(out="a", y="b", z="out")], loops="3"), None),
+    "counts in a loop": (model(loop=[head(m="a y"), unit(y="m -1/2*one"), head(m="-1*a")], loops="4"), None),
     "a mean of positions": (model(head(out="j"), head(mask="future", y="jj")), None),
     "a tie-breaker for some keys": (model(relu(r="j -9*b"), head("one,one", "a,1/9*r", out="j")), None),
     "keys that rise and fall": (model(AS, unit(kx="A -1*B", ky="U"), look()), None),
@@ -222,7 +257,8 @@ def test_tables_of_hashes_are_moved(few, monkeypatch):
     monkeypatch.setattr(transport, "FEW_CASES", few)
     pairs = unit(x="a 2*b", y="one"), unit(u="a 2*b", v="one -3*a")
     moved = {"out": "x", "p": "y", "q": "u", "r": "v", "s": "a 2*b", "w": "one a"}
-    derived(model(*pairs, head("j -1*one,one", "2*j,-1*jj", **moved)), 3)
+    stream = derived(model(*pairs, head("j -1*one,one", "2*j,-1*jj", **moved)), 3)
+    assert [Op.UNIT in operators(stream[name]) for name in ("out", "w")] == [few == 1, False]
 
 
 def test_a_rule_is_asked_again_for_other_words():
@@ -244,8 +280,9 @@ def test_other_weights_have_another_derivation(change):
 
 
 def test_position_features():
-    features = ["(i + 1)**-1", "(i/2)**2", "4**(i//2)", "(-1)**i", "(-2)**i", "(-1/2)**i", "i**0", "1/(2*i - 5)"]
-    features += ["(i/2) % (2/3)", "(i/3) // (-1/2)", "min(i/2, 2/3, N)", "max(1/(i + 1), i/7)", "i/2 - N/3", "-i + +N"]
+    features = ["(i + 1)**-1", "(i/2)**2", "4**(i//2)", "(-1)**i", "(-2)**i", "(-1/2)**i", "i**0", "i**(2/2)"]
+    features += ["1/(2*i - 5)", "(i/2) % (2/3)", "(i/3) // (-1/2)", "i/2 - N/3", "-i + +N"]
+    features += ["min(i/2, 2/3, N)", "max(1/(i + 1), i/7)"]
     derived(small.raw(position={f"p{k}": text for k, text in enumerate(features)}), 3)
 
 

@@ -7,10 +7,10 @@ import pytest
 
 import small
 import weights
-from ahat import Claim, Holds, Invariant, construction
-from ahat.claims.claim import Instance, Statement
+from ahat import Attends, Claim, Holds, Invariant, construction
+from ahat.claims.claim import Instance, Statement, with_counts
 from ahat.errors import Mismatch
-from ahat.prove.bounded import _Proof, judge_all
+from ahat.prove.bounded import _Proof, judge_all, prove
 from ahat.prove.graph import TRUE
 from ahat.prove.solver import Solver
 from ahat.prove.symbolic import SymbolicRun
@@ -60,6 +60,7 @@ def shifting(m, step="x[t](max(i - 1, 0))", both=True):
         "not (a(i) and b(i))",
         "a(i) <-> Q_a(i - t)",
         "t < 3 or not a(i)",
+        "b(i) -> Q_b(i) or Q_b(i - 1) or Q_b(i - 2)",
         "not a(i) or i < 4 or t < 2 and Q_a(i - t)",
         "t < 1 or not (a(i) and b(i - 1) and t = 2)",
         "t < 3 or (a(i) <-> b(i))",
@@ -138,3 +139,63 @@ def test_enumeration_runs_every_word_that_meets_the_assumption(unaided):
     model = replace(small.raw(position={"out": "1"}), alphabet=("a", "b", "c"))
     instance = Instance(Statement(Claim(model, "true", assume="sum(i: letter(i)) = 5")), 4, 4)
     assert not _Proof(instance, [range(3)] * 4, "sat", inf, enumerating=True).run(False).counterexample
+
+
+@pytest.mark.parametrize("says", [Holds("not a(i)"), Invariant("not a(i)", where="t = 3"), Invariant("true", "t = 1")])
+def test_claims_about_one_round(unaided, says):
+    claim = Claim(with_counts(shifting.build(), "3", None), says)
+    assert small.outcomes(claim, [4], "sat") == ["proved" if says.formula == "true" else tuple("aaaa")]
+
+
+@pytest.mark.parametrize("step", ["flag[t - 1](i)", "flag[t - 1](i) and not (t = 3 and i = 3)"])
+def test_a_count_in_each_round(unaided, step):
+    @construction(alphabet="ab", loops="4", readout_at="each")
+    def spreading(m):
+        m.define("x[0](i) := Q_a(i)")
+        m.define("flag[t](i) := count(j: j <= i and x[t](j)) % 3 = 1")
+        m.define("x[t+1](i) := flag[t](i)")
+        state = m.state(m.token == "a")
+        with m.loop():
+            count = m.count(state)
+            state.set(((count == 1) | (count == 4)).means(step))
+        return state
+
+    assert small.outcomes(Claim(spreading, "x[4](i)"), [4], "sat") == ["proved"]
+    claim = Claim(spreading, "x[2](i)")
+    assert small.outcomes(claim, [4], "sat") == [first_wrong(claim, 4)] != ["proved"]
+
+
+@pytest.mark.parametrize(
+    "says",
+    [
+        Attends("setup[1]", "j <= i and count(k in 0..i: m(k) > m(j)) = 0"),
+        Attends("setup[1]", "j = i"),
+        Holds("m(i) * m(i) * b(i) < 1/4"),
+        Holds("m(i) * m(i) * b(i) != 1/25"),
+    ],
+    ids=str,
+)
+def test_probes(unaided, says):
+    mean = {"read": {"a": {"a": 1}}, "norm": "none", "heads": [{"write": {"m": {"a": 1}}}]}
+    head = {"query": [{"one": 1}], "key": [{"m": 1}], "write": {"out": {"m": 1}}}
+    model = small.raw(setup=[mean, {"read": {"one": {"one": 1}, "m": {"m": 1}}, "norm": "none", "heads": [head]}])
+    claim = Claim(model, says)
+    assert small.outcomes(claim, [4], "sat") == [first_wrong(claim, 4)]
+
+
+def test_an_empty_sequence():
+    keys = {"bos": None, "embedding": {"a": {"out": 1}}}
+    assert small.outcomes(Claim(small.raw(**keys), Holds("false")), [0]) == ["vacuous"]
+    assert small.outcomes(Claim(small.raw(**keys, readout_at="each"), "Q_a(i)"), [0]) == ["proved"]
+
+
+def test_a_counterexample_that_could_not_be_lowered_is_not_called_the_first(monkeypatch):
+    monkeypatch.setattr(Solver, "_witness", lambda *_: (None, False))
+    (result,) = small.decide(Claim(small.raw(position={"out": "1"}), "Q_a(1)"), [3])
+    assert result.verdict == "refuted" and not result.counterexample.minimal
+
+
+def test_exported_obligations_hold_the_side_conditions():
+    claim = Claim(shifting, Invariant("not (a(i) and b(i))")).frozen()
+    titles = [script.splitlines()[0] for script in prove(Instance(Statement(claim), 4, 4), export=True).obligations]
+    assert any("from any state" in title or "a round earlier" in title for title in titles)

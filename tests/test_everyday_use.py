@@ -184,6 +184,27 @@ def test_a_name_that_is_not_utf8_can_be_written(capsys):
     assert call(capsys, "run", "out.json", "a") == (0, "1\n")
 
 
+def test_a_name_that_the_system_refuses_is_no_bug(capsys):
+    status, text = call(capsys, "check", "a" * 300)
+    assert status == 2 and text.startswith("error: aaa")
+
+
+def test_hidden_files_are_not_specs(capsys):
+    call(capsys, "new", ".")
+    Path("._echo_spec.py").write_bytes(b"\0\5\26\7")
+    assert call(capsys, "check", ".", "--claim", "correct", "--n", "1", "--jobs", "1")[0] == 0
+
+
+@pytest.mark.parametrize(("name", "status", "said"), [("queue", 0, b"tested"), ("copy", 2, b"copy.py; rename")])
+def test_a_construction_with_the_name_of_a_standard_module(capsys, name, status, said):
+    call(capsys, "new", "mine")
+    Path("mine/echo.py").rename(f"mine/{name}.py")
+    spec = Path("mine/echo_spec.py")
+    spec.write_text(spec.read_text().replace("from echo", f"from {name}"))
+    done = process("check", "mine", "--claim", "correct", "--test", "40", "--samples", "20", "--jobs", "1")
+    assert done.returncode == status and said in done.stdout + done.stderr
+
+
 def test_a_dash_is_the_standard_stream():
     assert process("run", MODEL, "--inputs", "-", input=b"\xef\xbb\xbfa\r\nb\r\n").stdout == b"1\n0\n"
     done = process(*CHECK, "--n", "2", "--test", "40", "--json", "-")

@@ -60,6 +60,7 @@ WIDE_CLASSES = "".join(f"[\\x00-\\u{0xFFFF - k:04x}]" for k in range(3000))
         (["--formula", "true", "--padding", "n**n**n", "--n", "9"], "131072 bits"),
         (["--formula", "true", "--padding", "0..99999", "--loops", "0..99999"], "limit is 100,000"),
         (["--formula", "true", "--padding", "0..999", "--n", "0..999"], "limit is 100,000"),
+        (["--regex", "(" * 1001 + ")" * 1001], "nested"),
         (["--regex", WIDE_CLASSES], "1,500,000 steps"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -76,10 +77,14 @@ def test_a_file_past_the_limit_is_refused(capsys, monkeypatch):
     assert status == 2 and "limit of 1 MiB" in printed
 
 
-def test_a_long_number_in_stored_results_is_refused(capsys):
-    Path("r.json").write_text('{"format": "ahat-results/1", "claims": [], "x": ' + "9" * 5000 + "}")
+@pytest.mark.parametrize(
+    ("entry", "cause"), [("9" * 5000, "100 digits"), (r'"\ud800"', "surrogate")], ids=["long", "half"]
+)
+def test_stored_results_that_python_cannot_hold_are_refused(capsys, entry, cause):
+    claims = f'[{{"name": "x", "lengths": [], "verdict": "proved", "expect": {entry}}}]'
+    Path("r.json").write_text(f'{{"format": "ahat-results/1", "claims": {claims}}}')
     status, printed = call(capsys, "report", "r.json")
-    assert status == 2 and "100 digits" in printed
+    assert status == 2 and cause in printed
 
 
 def test_numbers_beyond_floats_and_pythons_printing_are_shown(capsys):

@@ -5,6 +5,7 @@ import importlib.util
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
@@ -36,11 +37,29 @@ def import_file(path: Path) -> ModuleType:
     # Bytecode is dated to the second, so a quick edit to a neighbour could be checked in its old form.
     usual, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
-        with authors_code():
+        with _namesakes_in(folder), authors_code():
             exec(compile(source, str(path), "exec"), vars(module))
     finally:
         sys.dont_write_bytecode = usual
     return module
+
+
+@contextmanager
+def _namesakes_in(folder: str) -> Iterator[None]:
+    """A construction may well be in copy.py or queue.py. Afterwards those names are Python's own modules again."""
+    files = sorted(file for file in Path(folder).glob("*.py") if file.stem in sys.stdlib_module_names)
+    try:
+        yield
+    except InputError as error:
+        if not (meant := [file.name for file in files if f"'{file.stem}'" in str(error)]):
+            raise
+        raise InputError(f"{error}\nPython has a module of the same name as {meant[0]}; rename that file") from None
+    finally:
+        for file in files:
+            if getattr(sys.modules.get(file.stem), "__file__", None) == str(file):
+                del sys.modules[file.stem]
+        if files:
+            sys.path[:] = [*(entry for entry in sys.path if entry != folder), folder]
 
 
 _folders: list[str] = []
@@ -64,14 +83,15 @@ def spec_files(target: Path) -> list[Path]:
     if not target.is_dir():
         return [target]
     found = sorted(target.rglob(PATTERN))
-    visible = [path for path in found if not any(_foreign(part) for part in path.relative_to(target).parts[:-1])]
+    visible = [path for path in found if not any(_foreign(part) for part in path.relative_to(target).parts)]
     if not visible:
         raise InputError(f"{target}: this folder has no spec file; their names end in _spec.py")
     return visible
 
 
-def _foreign(folder: str) -> bool:
-    return folder.startswith(".") or folder in ("site-packages", "node_modules")
+def _foreign(name: str) -> bool:
+    """Editors and macOS leave hidden files beside a spec."""
+    return name.startswith(".") or name in ("site-packages", "node_modules")
 
 
 def _found(name: str, value: Any, seen: set[int]) -> Iterator[tuple[str, Any]]:

@@ -30,7 +30,7 @@ def load_results(path: StrPath) -> Results:
         )
     try:
         return from_json(data)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeEncodeError) as error:
         raise InputError(f"{path}: {error}") from None
 
 

@@ -55,6 +55,8 @@ def status_of(arguments: list[str] | None = None) -> int:
 
         if lacks_memory(error):
             return _fail(3, "unknown: out of memory")
+        if isinstance(error, OSError) and error.filename is not None:
+            return _fail(2, f"error: {error.filename}: {error.strerror}")
         return _fail(4, f"{traceback.format_exc()}internal error: this is a bug in ahat")
 
 

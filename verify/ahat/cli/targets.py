@@ -91,7 +91,7 @@ def model_object(target: str) -> "Model":
 
     path = Path(target)
     if path.suffix == ".json" or (os.path.exists(path) and path.suffix != ".py" and not path.is_dir()):
-        if not os.path.lexists(path):
+        if not path.exists():
             raise InputError(f"{target}: there is no such file; {_nearest(target)}")
         return load(path)
     from ahat.transformer.model import weights

@@ -28,7 +28,7 @@ H = TypeVar("H", bound=Hashable)
 
 
 def apply(form: Form, cell: Cell) -> Real:
-    return total(weight * cell[name] for name, weight in form.items() if name in cell)
+    return total([weight * cell[name] for name, weight in form.items() if cell.get(name)])
 
 
 def project(forms: Mapping[str, Form], cell: Cell) -> Cell:

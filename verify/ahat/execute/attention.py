@@ -7,10 +7,12 @@ from typing import Protocol
 
 import numpy as np
 
+from ahat.exact import total
 from ahat.execute.arrays import HOST, LIMIT, Array, Arrays
 from ahat.execute.columns import Column, Whole, coded
 
 TABLE_CELLS = 8  # of a table from keys to positions, for each cell of the batch
+MOST_SUMMANDS = 8  # for each cell, where exact numbers are added up without prefix sums
 
 # Hears how many of how many queries of a dense head are done.
 Progress = Callable[[int, int], None]
@@ -46,11 +48,26 @@ class Spans:
         arrays = self.arrays
         if self.order is not None:
             values = arrays.gather(values, self.order)
+            if values.dtype == object and (sums := self._exact_totals(values)) is not None:
+                return sums
         sums = arrays.running_sum(values)
         if self.order is None and self.mask in ("causal", "none"):
             return sums if self.mask == "causal" else sums[:, -1:]
         sums = arrays.library.concatenate([sums[:, :1] * 0, sums], 1)
         return arrays.gather(sums, self.stop) - arrays.gather(sums, self.start)
+
+    def _exact_totals(self, values: Array) -> Array | None:
+        """A prefix sum of exact numbers holds every root so far, so spans with one start get a sum of their own."""
+        row, start, stop = np.broadcast_arrays(np.arange(len(values))[:, None], self.start, self.stop)
+        spans, which = np.unique(np.stack([row, start, stop], -1).reshape(-1, 3), axis=0, return_inverse=True)
+        extends = np.r_[False, (spans[1:, :2] == spans[:-1, :2]).all(axis=1)]
+        begin = np.where(extends, np.roll(spans[:, 2], 1), spans[:, 1])
+        if (spans[:, 2] - begin).sum() > MOST_SUMMANDS * row.size:
+            return None
+        sums = np.zeros(len(spans), dtype=object)
+        for k, (b, _, end) in enumerate(spans.tolist()):
+            sums[k] = total([sums[k - 1] if extends[k] else 0, *values[b, begin[k] : end]])
+        return sums[which.reshape(row.shape)]
 
     def count(self) -> Array:
         return self.stop - self.start

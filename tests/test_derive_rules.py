@@ -6,10 +6,11 @@ from math import inf
 
 import numpy as np
 import pytest
+from flint import fmpq
 
 import small
 import weights
-from ahat import Claim, Engine, reference
+from ahat import Claim, Engine, Hint, Hints, reference
 from ahat.claims.claim import Instance, Statement
 from ahat.derive import piecewise, transport
 from ahat.derive.shared import shared_derivation
@@ -170,6 +171,31 @@ RULES = {
         model(head(mask="none", T="b", V="start"), unit(tx="T", ty="V"), AS, unit(kx="j tx", ky="one"), look()),
         None,
     ),
+    "two hashes that may be missing": (
+        model(AS, BS, head("qx,qy,kx,ky", "kx,ky,qx,qy", out="j"), head("qx,qy", "qx kx,qy ky", y="j")),
+        None,
+    ),
+    "two keys that are positions": (
+        model(AS, POSITION, unit(x="j", y="2*one"), unit(u="B", v="U"), look(",u,v", ",x,y")),
+        None,
+    ),
+    "a flag that outweighs every hash": (
+        model(AS, BS, relu(x="kx -1*a", y="ky -1*a"), head("qx,qy,one", "x,y,3*a", out="j")),
+        None,
+    ),
+    "a penalty": (model(SAME, BS, look(",one", ",-2*a")), Op.RANK),
+    "a parabola and more": (model(head("A,U,one", "2*j,-1*jj,p", out="j"), position={"p": "i % 2"}), None),
+    "fixed keys ahead": (model(AS, unit(kx="p", ky="one"), look(mask="future"), position={"p": "2 * (i % 3)"}), None),
+    "counts ahead": (model(head(mask="future", out="a"), head(mask="strict-future", y="b")), None),
+    "the sign of three hashes": (model(AS, BS, unit(x="j", y="one"), unit(out="qx -1*kx -1*x")), None),
+    "the sign of a clipped hash": (model(AS, relu(r="qx -2*qy", s="qx -2*qy one"), unit(out="r"), unit(y="s")), None),
+    "several matches and the start": (
+        model(
+            *(head(mask="none", T="a", V="start"), unit(qx="T V", qy="V"), BS),
+            *(relu(x="kx -1*start", y="ky -1*start"), head("qx,qy,one", "x,y,start", out="j", root="ky")),
+        ),
+        Op.RANK,
+    ),
     "a gap between large scores": (model(head("one,one", "start 3*one,1/2*j", out="j")), None),
     "the sign of a clipped mean": (model(relu(r="A -1*B"), unit(out="r -1/3*one")), Op.QUOT),
     "ratios with one denominator in a loop": (model(loop=[head(out="a", y="b", z="out")], loops="3"), None),
@@ -205,7 +231,7 @@ for ties in ("average", "leftmost", "rightmost"):
     # The start token ties with a perfect match, as in the language's lookups.
     RULES[f"{ties} of a match and the start"] = model(
         AS, unit(kx="B", ky="U"), relu(x="kx -1*a -1*start", y="ky -1*a -1*start"),
-        head("qx,qy,one", "x,y,start", out="j", letter="start", ties=ties),
+        head("qx,qy,one", "x,y,start", out="j", letter="start", root="qx", ties=ties),
     ), None  # fmt: skip
 
 
@@ -257,7 +283,7 @@ def test_tables_of_hashes_are_moved(few, monkeypatch):
     monkeypatch.setattr(transport, "FEW_CASES", few)
     pairs = unit(x="a 2*b", y="one"), unit(u="a 2*b", v="one -3*a")
     moved = {"out": "x", "p": "y", "q": "u", "r": "v", "s": "a 2*b", "w": "one a"}
-    stream = derived(model(*pairs, head("j -1*one,one", "2*j,-1*jj", **moved)), 3)
+    stream = derived(model(*pairs, head("j -1*one,one", "2*j,-1*jj", **moved), unit(z="r -1*p")), 3)
     assert [Op.UNIT in operators(stream[name]) for name in ("out", "w")] == [few == 1, False]
 
 
@@ -290,3 +316,18 @@ def test_cases_of_a_sum_of_two_tests():
     a, b = (build.letter(build.const(p), 2) for p in (1, 2))
     value = piecewise.to_term(piecewise.cases(build.add(a, b), lambda x: build.const(10 * x)))
     assert [Evaluator(word, 2).value(value, {}) for word in weights.words((0, 1), 2)] == [0, 10, 10, 20]
+
+
+def test_a_query_on_another_scale_is_not_clamped():
+    derived(model(unit(qx="9*one", qy="2*one"), BS, look(mask="none")), 3, "count(i: Q_b(i)) = 2")
+
+
+def test_a_hint_in_a_loop_that_undoes_nothing():
+    hint = Hint(kind="raw", forms=({"out": fmpq(1)},), after="loop[0]", means="t * (if Q_a(i) then 1 else 0)")
+    own = model(loop=[relu(out="a"), relu(y="out -1*one")], loops="3")
+    assert Op.CLOCK in operators(derived(replace(own, hints=Hints(values={"rounds": hint})), 2)["out"])
+
+
+def test_keys_without_a_hash_are_not_matched_by_it():
+    masked = relu(x="kx -1*a -1*start", y="ky -1*a -1*start")
+    derived(model(SAME, BS, masked, head("qx,qy,one", "x,y,3*a 3*start", "none", out="j")), 4, "Q_a(2) and Q_a(4)")

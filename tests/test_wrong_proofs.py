@@ -7,7 +7,7 @@ import pytest
 
 import small
 import weights
-from ahat import Attends, Claim, Holds, Invariant, construction
+from ahat import Attends, Claim, Holds, Invariant, OwnKeyWins, construction
 from ahat.claims.claim import Instance, Statement, with_counts
 from ahat.errors import Mismatch
 from ahat.prove.bounded import _Proof, judge_all, prove
@@ -71,7 +71,7 @@ def shifting(m, step="x[t](max(i - 1, 0))", both=True):
 @pytest.mark.parametrize("hints", [{}, {"both": False}, {"step": "x[t](max(i - 1, 0)) and not (t = 2 and Q_b(4))"}])
 def test_induction_over_rounds(unaided, hints, invariant):
     claim = Claim(shifting.variant(**hints), Invariant(invariant))
-    assert small.outcomes(claim, [4], "sat") == [first_wrong(claim, 4)]
+    assert small.outcomes(claim, [4], "sat" if hints else "bdd") == [first_wrong(claim, 4)]
 
 
 def test_a_state_with_more_values_in_later_rounds(unaided):
@@ -199,3 +199,52 @@ def test_exported_obligations_hold_the_side_conditions():
     claim = Claim(shifting, Invariant("not (a(i) and b(i))")).frozen()
     titles = [script.splitlines()[0] for script in prove(Instance(Statement(claim), 4, 4), export=True).obligations]
     assert any("from any state" in title or "a round earlier" in title for title in titles)
+
+
+def one_head(key, query, **keys):
+    read = {name: {name: 1} for name in ("one", "a", "j", "p")}
+    head = {"query": query, "key": key, "write": {"out": {"one": 1}}}
+    position = {"j": "i", "p": "(3 * i) % 5"}
+    return small.raw(setup=[{"read": read, "norm": "none", "heads": [head]}], position=position, **keys)
+
+
+@pytest.mark.parametrize(
+    ("key", "to"),
+    [
+        ({"one": 1, "a": -1}, "j <= i and not Q_a(j)"),
+        ({"one": 1, "a": -1}, "not Q_a(j)"),
+        ({"p": 1}, "j <= i and count(k in 0..i: p(k) > p(j)) = 0"),
+        ({"p": 1}, "j = min(i, 1)"),
+    ],
+)
+def test_where_a_head_attends(unaided, key, to):
+    claim = Claim(one_head([key], [{"one": 1}]), Attends("setup[0]", to))
+    assert small.outcomes(claim, [4], "sat") == [first_wrong(claim, 4)]
+
+
+@pytest.mark.parametrize(
+    ("key", "own", "where", "assume", "margin"),
+    [
+        ({"j": 4, "a": 1}, "i", "i = 2", "true", "3"),
+        ({"j": 4, "a": 1}, "i", "i = 2", "Q_a(1) <-> Q_a(2)", "4"),
+        ({"p": 1}, "1", "i = 2", "true", "2"),
+        ({"j": -1}, "1", "i = count(k: Q_a(k))", "true", "1"),
+    ],
+)
+def test_the_margin_is_over_visible_keys_that_can_occur(key, own, where, assume, margin):
+    model = one_head([key], [{"one": 1}], bos=None, embedding={"a": {"one": 1, "a": 1}, "b": {"one": 1}})
+    (result,) = small.decide(Claim(model, OwnKeyWins("setup[0]", own, where), assume=assume), [4])
+    assert (result.verdict, result.margin.exact) == ("proved", margin)
+
+
+@pytest.mark.parametrize(
+    "assume",
+    [
+        "Q_b(1) or Q_b(2)",
+        "(Q_b(1) or Q_b(2)) and (Q_b(3) or Q_b(4))",
+        "count(i: Q_b(i)) > 1 and not (Q_a(1) and Q_a(2))",
+    ],
+)
+def test_an_assumption_fixes_only_the_letters_that_it_must(unaided, assume):
+    claim = Claim(small.raw(position={"out": "1"}), "Q_b(1) <-> Q_b(2)", assume=assume)
+    assert small.outcomes(claim, [4], "sat") == [first_wrong(claim, 4)] != ["proved"]

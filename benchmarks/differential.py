@@ -66,7 +66,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--models", type=int, default=2100)
-    parser.add_argument("--every", type=float, default=0.1, help="of the claims that are not cut to one length")
+    parser.add_argument("--every", type=float, default=0.1, help="of the false claims that speak of all lengths")
     parser.add_argument("--timeout", type=float, default=3, help="CPU seconds for each model")
     options = parser.parse_args()
     seeds, tally = range(options.first, options.first + options.models), Counter()

@@ -48,6 +48,7 @@ from claims import bundled_claims, inner_claims, mutant, with_hints
 BACKENDS = ("auto", "sat", "bdd", "z3")
 CLAIMS = 10  # about each model
 MOST_CELLS = 1200  # words times positions times steps
+MOST_SUBLAYERS = 20  # for the prover for every length
 
 
 class Disagreement(AssertionError):
@@ -179,7 +180,7 @@ class Trial:
     def __init__(self, seed, every_share=0.0):
         self.seed, self.every_share, self.tally = seed, every_share, Counter()
         self.rng = rng = random.Random(seed)
-        self.memory = Memory()
+        self.memory, self.general = Memory(), []
         (self.kind,) = rng.choices(list(MODELS), [share for _, share in MODELS.values()])
         self.model = None
         while self.model is None:
@@ -221,6 +222,10 @@ class Trial:
                 self.batch()
                 for _ in range(CLAIMS):
                     self.decide(self.narrowed(self.case()))
+                for claim, wanted, said in self.general:
+                    # Only a false claim can show a false rule.
+                    if self.rng.random() < self.every_share / (1 if isinstance(wanted, tuple) else 3):
+                        self.every_length(claim, wanted, said)
             except Undecided:
                 self.tally["models", "left at a limit"] += 1
         return self.tally
@@ -415,9 +420,8 @@ class Trial:
         self.require(got in (wanted, "unknown"), f"{backend} gives {got}, not {wanted}, for {said}")
         self.tally[f"prover, {backend}", result.verdict] += 1
         self.tally["routes", (result.method or "none").split(",")[0]] += 1
-        # Its own source of chance, so that the share does not change the cases.
-        if general and self.n >= SHORTEST and random.Random(f"{self.seed} {said}").random() < self.every_share:
-            self.every_length(claim, wanted, said)
+        if general and self.n >= SHORTEST and len(self.model.sublayers) <= MOST_SUBLAYERS:
+            self.general.append((claim, wanted, said))
 
     def every_length(self, claim, wanted, said):
         """No sample keeps a false goal from the solver."""

@@ -1,22 +1,17 @@
-"""The reach of `ahat causal`, in CPU seconds and without the cache. Exits 1 if a claim is not proved.
+"""The reach of `ahat causal`, in CPU seconds."""
 
-python benchmarks/causal.py [reach] [constant] [--seeds 3]
-"""
-
-import argparse
-import os
-import random
-import sys
 from itertools import count
 
-from ahat import Claim, Engine, reference, verify
+from ahat import Claim, Engine, reference
 from ahat_models.causal import to_causal
 from ahat_models.causal.encoders import alarm, random_encoder, with_loops
 from ahat_models.causal.printed import as_printed
+from harness import Row, main, proof, random_words, timed
 
 # The settings of `random_encoder`, and the length to prove.
 REACH = {
     "2 unmasked layers": ({}, 8),
+    "3 unmasked layers": ({"layers": 3}, 8),
     "2 mixed layers": ({"mixed": True}, 8),
     "2 unmasked layers with i/N": ({"position": True}, 8),
     "2 mixed layers, n blanks": ({"mixed": True, "padding": "n"}, 8),
@@ -24,36 +19,23 @@ REACH = {
     "1 unmasked layer, looped 16 times": ({"layers": 1, "loops": 16}, 2),
     "1 mixed layer, looped 16 times": ({"layers": 1, "loops": 16, "mixed": True}, 2),
 }
-BASELINE_WORDS = 2
-
-
-def cpu_seconds():
-    return sum(os.times()[:4])
+SECONDS, BASELINE_WORDS = 60, 2
 
 
 def by_reference(encoder, decoder, n):
     """The time to run both models on every word, scaled up from a few."""
-    rng, start = random.Random(0), cpu_seconds()
-    for _ in range(BASELINE_WORDS):
-        word = tuple(rng.choices(encoder.alphabet, k=n))
-        assert reference.run(encoder, word).output == reference.run(decoder, word).output
-    return (cpu_seconds() - start) / BASELINE_WORDS * len(encoder.alphabet) ** n
+    words = random_words(encoder.alphabet, n, BASELINE_WORDS)
+    _, seconds = timed(lambda: [reference.run(model, tuple(word)) for word in words for model in (encoder, decoder)])
+    return seconds / len(words) * len(encoder.alphabet) ** n
 
 
-def reach(seeds):
-    print(f"{'random encoder':42} {'n':>2} {'verdict':8} {'slowest proof':>14} {'reference, estimated':>21}")
-    proved = True
+def reach(options):
+    """Random encoders against their causal forms."""
     for name, (settings, n) in REACH.items():
-        verdicts, times, baselines = set(), [], []
-        for seed in range(seeds):
-            encoder, start = random_encoder(seed, **settings), cpu_seconds()
-            decoder = to_causal(encoder)
-            verdicts.add(verify(Claim(decoder, encoder, n=n), jobs=1, cache=False).claims[0].verdict)
-            times.append(cpu_seconds() - start)
-            baselines.append(by_reference(encoder, decoder, n))
-        print(f"{name:42} {n:2} {'/'.join(verdicts):8} {max(times):12.1f} s {max(baselines):19.1f} s", flush=True)
-        proved &= verdicts == {"proved"}
-    return proved
+        for seed in range(options.seeds):
+            decoder = to_causal(encoder := random_encoder(seed, **settings))
+            yield proof(f"{name}, n = {n}, seed {seed}", [Claim(decoder, encoder)], n, SECONDS)
+            yield Row("  the reference on every word, estimated", f"{by_reference(encoder, decoder, n):.0f} s")
 
 
 def first_failure(constant):
@@ -64,16 +46,11 @@ def first_failure(constant):
     raise AssertionError
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["reach", "constant"])
-    parser.add_argument("--seeds", type=int, default=3)
-    options = parser.parse_args()
-    if "constant" in options.parts:
-        for constant in (10**k for k in range(1, 6)):
-            print(f"C = {constant:,} first fails at {first_failure(constant)} loops", flush=True)
-    return 0 if "reach" not in options.parts or reach(options.seeds) else 1
+def constant(_):
+    """The printed construction, with a fixed constant C."""
+    for k in range(1, 6):
+        yield Row(f"C = {10**k:,}", f"first fails at {first_failure(10**k)} loops")
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main(__doc__, (reach, constant), seeds={"type": int, "default": 3})

@@ -1,12 +1,6 @@
-"""The reach of the proof of Lemma 7, through the command and without the cache. Exits 1 if a target is missed.
+"""The reach of the proof of Lemma 7, through the command and without the cache."""
 
-python benchmarks/circuit.py [reach] [inner] [large] [mutants] [--mutants 45]
-"""
-
-import argparse
 import random
-import sys
-import time
 from collections import Counter
 
 import ahat
@@ -16,7 +10,7 @@ from ahat_models.circuit import circuit
 from ahat_models.serialisation import instances, parse
 from ahat_specs import circuit_spec
 from ahat_specs.mutants import mutant
-from prove import check, report
+from harness import Row, check, main, timed
 
 REACH = {"0..16": 30, "33": 600}  # seconds
 LISTED = 16
@@ -27,14 +21,12 @@ def reach(_):
     for sizes, target in REACH.items():
         measured, (claim,) = check("--claim", "circuit.output", "--n", sizes, seconds=600)
         met = claim["verdict"] == "proved" and measured.seconds <= target and measured.gigabytes <= 8
-        yield f"circuit.output, n = {sizes}", f"{claim['verdict']} in {measured}", met
+        yield Row(f"circuit.output, n = {sizes}", f"{claim['verdict']} in {measured}", f"{target} s, 8 GB", met)
     words = list(instances(LISTED))
     sample, engine = random.Random(0).sample(words, 2000), ahat.Engine(circuit)
     engine.run(sample[:1])
-    start = time.process_time()
-    engine.run(sample)
-    seconds = (time.process_time() - start) * len(words) / len(sample)
-    yield f"  running the {len(words):,} instances of {LISTED} tokens", f"about {seconds:.0f} s of CPU", True
+    seconds = timed(lambda: engine.run(sample))[1] * len(words) / len(sample)
+    yield Row(f"  running the {len(words):,} instances of {LISTED} tokens, estimated", f"{seconds:.0f} s of CPU")
 
 
 def inner(_):
@@ -42,13 +34,14 @@ def inner(_):
         if isinstance(claim, ahat.Claim) and claim.thorough and name != "output":
             n = max(claim.thorough)
             measured, (result,) = check("--claim", f"circuit.{name}", "--n", n, seconds=claim.timeout or 300)
-            yield f"circuit.{name}, n = {n}", f"{result['verdict']} in {measured}", result["verdict"] == "proved"
+            verdict = result["verdict"]
+            yield Row(f"circuit.{name}, n = {n}", f"{verdict} in {measured}", "proved", verdict == "proved")
 
 
 def large(_):
     measured, (claim,) = check("--claim", "circuit.large", "--test", 200, seconds=circuit_spec.large.timeout or 300)
-    samples = claim["lengths"][0].get("samples")
-    yield "circuit.large, 200 gates", f"{claim['verdict']} in {measured}; {samples}", claim["verdict"] == "tested"
+    verdict, samples = claim["verdict"], claim["lengths"][0].get("samples")
+    yield Row("circuit.large, 200 gates", f"{verdict} in {measured}; {samples}", "tested", verdict == "tested")
 
 
 def fate(model):
@@ -72,17 +65,9 @@ def mutants(options):
     for seed in range(options.mutants):
         change, model = mutant(original, seed)
         fates[own := fate(model)] += 1
-        yield f"  {seed}: {change}", own, own in ("refuted", "unknown", "proved, and right")
-    yield f"{options.mutants} mutants", "; ".join(f"{count} {own}" for own, count in fates.most_common()), True
-
-
-def main():
-    parts = {part.__name__: part for part in (reach, inner, large, mutants)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", choices=[[], *parts])
-    parser.add_argument("--mutants", type=int, default=45)
-    return report(parts, parser.parse_args())
+        yield Row(f"{seed}: {change}", own, "no wrong verdict", own in ("refuted", "unknown", "proved, and right"))
+    yield Row(f"{options.mutants} mutants", "; ".join(f"{count} {own}" for own, count in fates.most_common()))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main(__doc__, (reach, inner, large, mutants), mutants={"type": int, "default": 45})

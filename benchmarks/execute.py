@@ -1,18 +1,12 @@
-"""The exact engine's speed, with each target beside its figure. Exits 1 if one is missed.
+"""The exact engine's speed."""
 
-python benchmarks/execute.py [dense] [peers] [long] [unruly] [--device cuda] [--cpu-time]
-"""
-
-import argparse
 import json
 import os
-import platform
 import subprocess
 import sys
-import tempfile
 import time
+from argparse import Namespace
 from collections.abc import Callable, Iterator
-from contextlib import chdir
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -23,8 +17,10 @@ import ahat
 from ahat.cli.targets import load_model
 from ahat.execute.dense import threads
 from ahat.transformer.file import from_json
+from harness import Row, main
 
 MODELS = ("parity", "dyck", "reverse", "doubling")
+LONG = (*MODELS, "palindrome", str(Path(__file__).resolve().parent / "weights" / "flip-flop.ahat.json"))
 OVER_DENSE = {16: 2, 256: 20, 4096: 100}
 # Strings a second on one core of a like machine, good to about 2x. They are quoted, not measured here.
 PEERS: dict[str, tuple[str, dict[int, float]]] = {
@@ -33,9 +29,6 @@ PEERS: dict[str, tuple[str, dict[int, float]]] = {
     "reverse": ("ALTA (Shaw et al.)", {16: 26_700, 64: 4_910, 256: 162, 1024: 11}),
 }
 API_TOKENS, COMMAND_TOKENS = 1 << 22, 1 << 25
-
-# What was measured, the figure, the target, and whether it is met.
-Row = tuple[str, str, str, bool]
 
 # A process inherits its parent's peak memory, so a small one starts the command and reports on it.
 LAUNCHER = """
@@ -64,6 +57,11 @@ class Setup(NamedTuple):
     device: str
     clock: Callable[[], float]
     cores: int  # that the dense baseline may use
+
+    @staticmethod
+    def of(options: Namespace) -> "Setup":
+        timing = (time.process_time, 1) if options.cpu_time else (time.perf_counter, os.cpu_count() or 1)
+        return Setup(options.device, *timing)
 
 
 def random_inputs(model: ahat.Transformer, count: int, n: int) -> list[str]:
@@ -108,8 +106,9 @@ def command(model: str, inputs: list[str], setup: Setup) -> tuple[float, float]:
     return python(setup, LAUNCHER, sys.executable, "-m", "ahat", *arguments)
 
 
-def dense(setup: Setup) -> Iterator[Row]:
+def dense(options: Namespace) -> Iterator[Row]:
     """Strings a second, against the same weights in batched dense PyTorch float64 on its best number of cores."""
+    setup = Setup.of(options)
     for name in MODELS:
         model = load_model(name)
         for n, target in OVER_DENSE.items():
@@ -117,41 +116,41 @@ def dense(setup: Setup) -> Iterator[Row]:
             rates = {"API": api_rate(model, n, setup), "command": len(inputs) / command(name, inputs, setup)[0]}
             for route, rate in rates.items():
                 figure = f"{rate:,.0f} against {baseline:,.1f}: {rate / baseline:,.1f}x"
-                yield f"{name}, n = {n}, {route}", figure, f"{target}x", rate >= target * baseline
+                yield Row(f"{name}, n = {n}, {route}", figure, f"{target}x", rate >= target * baseline)
 
 
-def peers(setup: Setup) -> Iterator[Row]:
+def peers(options: Namespace) -> Iterator[Row]:
     """Through the API, against the quoted rate of the fastest other tool."""
+    setup = Setup.of(options)
     for name, (peer, quoted) in PEERS.items():
         for n, baseline in quoted.items():
             rate, target = api_rate(load_model(name), n, setup), 100 if n == 1024 else 2
             figure = f"{rate:,.0f} against {baseline:,}: {rate / baseline:,.1f}x"
-            yield f"{name}, n = {n}, {peer}", figure, f"{target}x", rate >= target * baseline
+            yield Row(f"{name}, n = {n}, {peer}", figure, f"{target}x", rate >= target * baseline)
 
 
-def long(setup: Setup) -> Iterator[Row]:
+def long(options: Namespace) -> Iterator[Row]:
     """One long input. The API's figures leave out the start of Python, and count only the memory of the run."""
-    for name in MODELS:
-
-        def measure(n: int, name: str = name) -> dict[str, tuple[float, float]]:
-            through_command = command(name, random_inputs(load_model(name), 1, n), setup)
-            return {"command": through_command, "API": python(setup, THROUGH_API, name, "inputs.txt", setup.device)}
-
-        small = measure(100_000)
-        for route, (seconds, gigabytes) in measure(1_000_000).items():
-            figure = f"{seconds:.2f} s, {gigabytes:.2f} GB"
-            yield f"{name}, 1,000,000 tokens, {route}", figure, "30 s, 4 GB", seconds <= 30 and gigabytes <= 4
+    setup = Setup.of(options)
+    for target in LONG:
+        model = load_model(target)
+        small, large = (
+            {
+                "command": command(target, random_inputs(model, 1, n), setup),
+                "API": python(setup, THROUGH_API, target, "inputs.txt", setup.device),
+            }
+            for n in (100_000, 1_000_000)
+        )
+        for route, (seconds, gigabytes) in large.items():
+            figure, met = f"{seconds:.2f} s, {gigabytes:.2f} GB", seconds <= 30 and gigabytes <= 4
+            yield Row(f"{model.name}, 1,000,000 tokens, {route}", figure, "30 s, 4 GB", met)
             growth = seconds / small[route][0], gigabytes / small[route][1]
-            yield (
-                f"{name}, from 100,000, {route}",
-                "time {:.1f}x, memory {:.1f}x".format(*growth),
-                "15x",
-                max(growth) <= 15,
-            )
+            yield Row("  from 100,000", "time {:.1f}x, memory {:.1f}x".format(*growth), "15x", max(growth) <= 15)
 
 
-def unruly(setup: Setup) -> Iterator[Row]:
+def unruly(options: Namespace) -> Iterator[Row]:
     """Weights that fit no rule: queries and keys are unrelated running means. Time is quadratic; memory is not."""
+    setup = Setup.of(options)
     same = {name: {name: 1} for name in ("x", "y", "b")}
     head = {"query": [{"x": 1}, {"y": "1/7"}], "key": [{"y": 1, "b": "1/3"}, {"x": -2}], "write": {"got": {"b": 1}}}
     weights = {
@@ -171,28 +170,9 @@ def unruly(setup: Setup) -> Iterator[Row]:
     Path("unruly.ahat.json").write_text(json.dumps(weights))
     for n in (10_000, 40_000):
         seconds, gigabytes = command("unruly.ahat.json", random_inputs(from_json(weights), 1, n), setup)
-        yield f"n = {n:,}, command", f"{seconds:.1f} s, {gigabytes:.2f} GB", "1 GB", gigabytes <= 1
-
-
-def main() -> int:
-    parts = {part.__name__: part for part in (dense, peers, long, unruly)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", choices=[*parts, []], metavar="PART")
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--cpu-time", action="store_true", help="count processor time on one core, for a busy machine")
-    options = parser.parse_args()
-    timing = (time.process_time, 1) if options.cpu_time else (time.perf_counter, os.cpu_count() or 1)
-    setup = Setup(options.device, *timing)
-    print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}, device {options.device}")
-    missed = 0
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        for part in (parts[name] for name in options.parts or parts):
-            print(f"\n{part.__doc__}")
-            for what, figure, target, met in part(setup):
-                print(f"  {what:42}{figure:>42}   target {target:11}{'met' if met else 'MISSED'}", flush=True)
-                missed += not met
-    return int(missed > 0)
+        yield Row(f"n = {n:,}, command", f"{seconds:.1f} s, {gigabytes:.2f} GB", "1 GB", gigabytes <= 1)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    on_one_core = {"action": "store_true", "help": "count processor time on one core, for a busy machine"}
+    main(__doc__, (dense, peers, long, unruly), device={"default": "cpu"}, cpu_time=on_one_core)

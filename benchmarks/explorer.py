@@ -1,38 +1,38 @@
-"""How long the explorer takes to write and to open, for 10,000 positions beside 10. It needs the extra `dev`."""
+"""How long the explorer takes to write and to open. It needs the extra `dev`."""
 
 import sys
-import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from ahat.report.explorer.case import Case, Subject
 from ahat.report.explorer.page import page
 from ahat_models.doubling import doubling
+from harness import Row, main, timed
 
-sys.path.append(str(Path(__file__).parent.parent / "tests"))
+sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 from browser import chromium, opened
 
+SECONDS = 2
+OPENING = "() => performance.getEntriesByType('navigation')[0].domComplete / 1000"
+CLICKING = "td => { const start = performance.now(); td.click(); return (performance.now() - start) / 1000 }"
 
-def main():
+
+def long(_):
+    """10,000 positions beside 10."""
     case = Case(Subject.of(doubling), tuple("0110"), loops="14")
-    print("positions  write (CPU s)  size (MB)  open (CPU s)  open (s)  show a head (s)")
-    with chromium() as browser, TemporaryDirectory() as folder:
+    with chromium() as browser:
         for positions in (10, 10_000):
-            file, start = Path(folder, f"{positions}.html"), time.process_time()
-            file.write_text(page(replace(case, padding=str(positions - 5))), encoding="utf-8")
-            writing = time.process_time() - start
+            text, writing = timed(partial(page, replace(case, padding=str(positions - 5))))
+            size = (file := Path(f"{positions}.html").resolve()).write_text(text, encoding="utf-8") / 1e6
+            yield Row(f"{positions:,} positions: write", f"{writing:.2f} s of CPU, {size:.1f} MB")
             with opened(browser, file.as_uri()) as own:
-                opening = own.evaluate("() => performance.getEntriesByType('navigation')[0].domComplete") / 1000
-                session = own.context.new_cdp_session(own)
-                session.send("Performance.enable")
-                metrics = {entry["name"]: entry["value"] for entry in session.send("Performance.getMetrics")["metrics"]}
+                opening = own.evaluate(OPENING)
                 own.click("#earlier", click_count=2)
-                cell = own.locator("td[data-row=earlier]").last
-                head = cell.evaluate("td => { const t = performance.now(); td.click(); return performance.now() - t }")
-            size, cpu = file.stat().st_size / 1e6, metrics["ProcessTime"]
-            print(f"{positions:9,}  {writing:13.2f}  {size:9.2f}  {cpu:12.2f}  {opening:8.2f}  {head / 1000:15.2f}")
+                head = own.locator("td[data-row=earlier]").last.evaluate(CLICKING)
+            for what, seconds in (("open", opening), ("show a head", head)):
+                yield Row(f"  {what}", f"{seconds:.2f} s", f"{SECONDS} s", seconds <= SECONDS)
 
 
 if __name__ == "__main__":
-    main()
+    main(__doc__, [long])

@@ -1,45 +1,16 @@
-"""The reach of the compilers and of connectivity, in CPU seconds, with each target. Exits 1 if one is missed.
+"""The reach of the sentence compiler and of connectivity, in CPU seconds."""
 
-python benchmarks/paper.py [proofs] [runs] [connectivity] [--seeds 0 1 2]
-
-Beside a proof stands what running every word would take, from the engine's speed on a sample in the same process.
-"""
-
-import argparse
-import platform
-import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from random import Random
-from typing import Any, Literal
 
 import ahat
-from ahat.check.jobs import Checker, Job, Options
 from ahat_models.sentences import compile_sentence
 from ahat_specs.random_sentences import sentence
+from harness import Row, every_word, main, proof, random_words, timed
 
 PROOFS = ((False, 2, 32), (False, 3, 16), (True, 2, 12), (True, 3, 6))  # causal, variables, n
-Row = tuple[str, float, float, bool]  # what was measured, seconds, the target, and whether the result was right
 
 
-def timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    start = time.process_time()
-    result = work()
-    return time.process_time() - start, result
-
-
-def checked(claim: ahat.Claim, size: int, mode: Literal["prove", "test"] = "prove") -> tuple[float, str]:
-    seconds, done = timed(lambda: Checker([claim.frozen()], Options())(Job(0, size, mode, None, None)))
-    return seconds, done.result.verdict
-
-
-def words(n: int, count: int) -> list[list[str]]:
-    random = Random(n)
-    return [random.choices("ab", k=n) for _ in range(count)]
-
-
-def needing(variables: int, seeds: Sequence[int], causal: bool = False) -> Iterator[tuple[int, str, Any]]:
+def needing(variables, seeds, causal=False):
     """For each seed, the first random sentence from there on that needs exactly so many variables."""
     for seed in seeds:
         for own in range(100 * seed, 100 * seed + 100):
@@ -49,51 +20,37 @@ def needing(variables: int, seeds: Sequence[int], causal: bool = False) -> Itera
                 break
 
 
-def proofs(seeds: Sequence[int]) -> Iterator[Row]:
+def proofs(options):
     for causal, variables, n in PROOFS:
-        for seed, text, compiled in needing(variables, seeds, causal):
-            seconds, verdict = checked(ahat.Claim(compiled, text), n)
-            engine = ahat.Engine(compiled)
-            engine.run(words(n, 1))
-            every_word = timed(partial(engine.run, words(n, 64)))[0] / 64 * 2**n
+        for seed, text, compiled in needing(variables, options.seeds, causal):
             kind, depth = "causal" if causal else "unmasked", len(compiled.model.setup)
-            what = f"{kind}, k = {variables}, n = {n}, seed {seed}, {depth} sublayers (every word: {every_word:.2g} s)"
-            yield what, seconds, 60, verdict == "proved"
+            what = f"{kind}, k = {variables}, n = {n}, seed {seed}, {depth} sublayers"
+            yield proof(what, [ahat.Claim(compiled, text)], n, 60)
+            yield every_word(ahat.Engine(compiled), n)
 
 
-def runs(seeds: Sequence[int]) -> Iterator[Row]:
-    for seed, text, compiled in needing(3, seeds):
+def runs(options):
+    """Three variables at n = 48. The outputs must be the sentence's."""
+    words = random_words("ab", 48, 6)
+    for seed, text, compiled in needing(3, options.seeds):
         engine, formula = ahat.Engine(compiled), ahat.FirstOrder(text, "ab")
-        times, outputs = zip(*(timed(partial(engine.run, [word])) for word in words(48, 6)), strict=True)
-        right = list(outputs) == [[str(int(formula.holds(word)))] for word in words(48, 6)]
-        yield f"k = 3, n = 48, seed {seed}: the first input", times[0], 60, right
-        yield f"k = 3, n = 48, seed {seed}: the slowest further input", max(times[1:]), 0.1, right
+        outputs, times = zip(*(timed(partial(engine.run, [word])) for word in words), strict=True)
+        right = list(outputs) == [[str(int(formula.holds(word)))] for word in words]
+        for what, seconds, target in (("the first input", times[0], 60), ("any further one", max(times[1:]), 0.1)):
+            yield Row(f"seed {seed}: {what}", f"{seconds:.3f} s", f"{target} s", right and seconds <= target)
 
 
-def connectivity(seeds: Sequence[int]) -> Iterator[Row]:
+def connectivity(_):
     from ahat_specs.connectivity_spec import large, output
 
-    seconds, verdict = checked(output, 8)
-    yield "connectivity, every graph on 8 vertices", seconds, 300, verdict == "proved"
-    seconds, verdict = checked(large, 40, "test")
-    yield "connectivity, samples on 40 vertices", seconds, 300, verdict == "tested"
-
-
-def main() -> int:
-    parts = {part.__name__: part for part in (proofs, runs, connectivity)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", choices=[[], *parts])
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
-    options, missed = parser.parse_args(), False
-    sys.setrecursionlimit(20_000)
-    print(platform.platform())
-    for part in options.parts or parts:
-        for what, seconds, target, right in parts[part](options.seeds):
-            status = "WRONG" if not right else "ok" if seconds <= target else "MISSED"
-            missed |= status != "ok"
-            print(f"{what:<80} {seconds:8.3f} s of {target:<4} {status}", flush=True)
-    return int(missed)
+    yield proof("every graph on 8 vertices", [output], 8, 300)
+    engine = ahat.Engine(output.model)
+    graphs = [[*bits, "a", *"b" * 8] for bits in random_words("01", 64, 64)]
+    engine.run(graphs[:1])
+    seconds = timed(partial(engine.run, graphs))[1] / len(graphs) * 2**64 * 8**2
+    yield Row("  running every graph, estimated", f"{seconds:.2g} s")
+    yield proof("samples on 40 vertices", [large], 40, 300, "test")
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main(__doc__, (proofs, runs, connectivity), seeds={"nargs": "+", "type": int, "default": [0, 1, 2]})

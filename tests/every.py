@@ -14,7 +14,7 @@ from ahat import Claim, Regex, construction
 from ahat.claims.claim import Instance, Statement
 from ahat.errors import Undecided
 from ahat.prove.bounded import examples
-from ahat.prove.every import facts, invariants
+from ahat.prove.every import facts, induction, invariants, matching
 from ahat.prove.every.prover import Vacuous, prove_every
 from ahat.transformer.file import from_json
 from ahat.transformer.model import Attention
@@ -32,9 +32,11 @@ def attempt(claim, filtered=True, hurried=False):
     statement = Statement(claim.frozen(), *claim.sweep[0])
     with ExitStack() as patches:
         if hurried:
-            patches.enter_context(patch.multiple(facts, QUICK=((1, 100_000), (2, 250_000)), PATIENT=((1, 30_000),)))
+            patches.enter_context(patch.multiple(matching, QUICK=((1, 100_000), (2, 250_000)), PATIENT=((1, 30_000),)))
             patches.enter_context(patch.multiple(invariants, RESOURCES=300_000, BUDGET=2_000_000))
-            patches.enter_context(patch.object(facts.Facts, "_suspect", lambda *_: None))
+            patches.enter_context(patch.multiple(induction, GLANCE=50_000, STEADY=200_000, PATIENT=1_000_000))
+            patches.enter_context(patch.object(facts, "MOST_TURNS", 5))
+            patches.enter_context(patch.object(facts.Facts, "suspect", lambda *_: 0))
         try:
             samples = [word for n in (3, 4, 5, 8) if filtered for word in examples(Instance(statement, n, n), 4)]
             prove_every(statement, samples)

@@ -23,7 +23,7 @@ from ahat.prove.every import rules
 from ahat.prove.every.extent import OpenExtent
 from ahat.prove.every.plain import Plain
 from ahat.prove.every.rules import K, Lemma, Prefix, Range
-from ahat.prove.every.smt import Theory, ask
+from ahat.prove.every.smt import Theory
 
 ALPHABET = ("a", "b")
 SCOPE = Scope(ALPHABET)
@@ -75,9 +75,9 @@ ARGUMENTS = {
     bool: lambda rng: rng.random() < 0.5,
     Op: lambda rng: rng.choice([Op.DIV, Op.MOD]),
     rules.Recurrence: a_recurrence,
-    rules.Term: lambda rng: rng.choice([K, rules.ROUND, build.ZERO, build.const(2)]),
+    rules.Term: lambda rng: rng.choice([K, rules.A, rules.ROUND, build.ZERO, build.const(2)]),
 }
-RULES = [rules.step] + [
+RULES = [rules.step, rules.arrival, rules.rise] + [
     function
     for name, function in inspect.getmembers(rules, inspect.isfunction)
     if "Lemma" in str(function.__annotations__.get("return")) and not name.startswith("_")
@@ -231,12 +231,11 @@ def test_z3_gives_pointwise_terms_the_evaluators_values():
         values = {"i": rng.randint(0, 5), "k": rng.randint(-5, 5)}
         fixed = [build.equal(VARIABLES[name], build.const(x)) for name, x in values.items()]
         theory, value = Theory(build.TRUE), own.value(term, values)
-        given = theory.formula(build.all_of([*fixed, build.equal(build.LENGTH, build.const(len(own.letters)))]))
-        same = theory.formula(build.equal(term, build.const(value)))
-        solver = theory.solver(1, 100_000)
-        assert not ask(solver, given, same).proved, (term, values)
+        given = build.all_of([*fixed, build.equal(build.LENGTH, build.const(len(own.letters)))])
+        same, question = theory.formula(build.equal(term, build.const(value))), theory.question(given, 1, 100_000)
+        assert not question.ask(same).proved, (term, values)
         # The rules do not say everything about division by a variable.
-        assert divides_by_a_variable(term) or ask(solver, given, z3.Not(same)).proved, (term, values)
+        assert divides_by_a_variable(term) or question.ask(z3.Not(same)).proved, (term, values)
         seen |= {term.op, Fraction(str(value)).denominator > 1}
     assert seen >= {Op.ADD, Op.MUL, Op.DIV, Op.MOD, Op.RELU, Op.SIGN, Op.SWITCH, Op.AT, Op.NOT, True}
 
@@ -254,5 +253,4 @@ def test_the_axioms_allow_what_is_true_of_a_word():
                 values = assignment(rng, term)
                 at = build.bind(term, {name: build.const(x) for name, x in values.items()})
                 true.append(build.equal(at, build.const(own.value(term, values))))
-        formula = theory.formula(build.all_of(true))
-        assert not ask(theory.solver(2, 60_000), formula).proved, true
+        assert not theory.question(build.all_of(true), 2, 60_000).ask().proved, true

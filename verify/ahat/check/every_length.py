@@ -25,7 +25,7 @@ def attempt(statement: Statement) -> LengthResult:
     except Vacuous:
         return LengthResult(0, "vacuous", METHOD)
     except Stuck as stuck:
-        return LengthResult(min(stuck.suspects, default=0), "unknown", reason=stuck.reason)
+        return LengthResult(stuck.suspect, "unknown", reason=stuck.reason)
     return LengthResult(met_at, "proved", METHOD, notes=notes)
 
 

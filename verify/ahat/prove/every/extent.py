@@ -51,7 +51,8 @@ class OpenExtent:
         for expression in model.position.values():
             self._read(expression, {"i": POSITION, "N": self.last})
         last = build.add(LENGTH, build.const(int(model.eos is not None)), padding)
-        self.hypotheses = [build.equal(self.last, last), build.equal(self.rounds, loops)]
+        self.sizes = {self.last: last, self.rounds: loops}
+        self.hypotheses = [build.equal(*pair) for pair in self.sizes.items()]
 
     def _read(self, expression: Expression, variables: dict[str, Term]) -> Term:
         ratios = _Loosely(variables)

@@ -11,6 +11,7 @@ from ahat.logic import build
 from ahat.logic.build import ONE, TRUE, ZERO
 from ahat.logic.terms import Op, Term, intern
 from ahat.prove.every.extent import OpenExtent
+from ahat.prove.every.flat import select
 from ahat.prove.every.rules import COS, ROUND
 
 MOST_VALUES = 12  # of a summand that is split into one count for each
@@ -42,10 +43,7 @@ class Plain:
         if op is Op.SUM:
             return total(term.data, args[0], args[1], TRUE, args[2])
         if op is Op.SWITCH and (args[0].lo, args[0].hi) != (term.args[0].lo, term.args[0].hi):
-            result = args[1]
-            for k, branch in enumerate(args[2:], int(term.args[0].lo) + 1):
-                result = build.choose(build.equal(args[0], build.const(k)), branch, result)
-            return result
+            return select(args[0], int(term.args[0].lo), args[1:])
         if op is Op.MUL and (rewritten := _with_cos(args)):
             return rewritten
         if op is Op.ADD:

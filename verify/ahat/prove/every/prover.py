@@ -1,7 +1,7 @@
 """Proves a claim for every length, on the same derived terms as the prover for one."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 
 from ahat.automata.automaton import Automaton
@@ -25,7 +25,7 @@ from ahat.logic.terms import Recurrence, Term
 from ahat.prove.every.extent import SHORTEST, OpenExtent
 from ahat.prove.every.facts import Facts
 from ahat.prove.every.plain import Plain
-from ahat.prove.every.rules import ROUND, K
+from ahat.prove.every.rules import ROUND
 from ahat.transformer.model import Block, Extent, Step, Transformer, Word
 
 MOST_UNROLLED = 8  # rounds of a loop whose number is a constant
@@ -37,7 +37,7 @@ _TWO_ROUNDS = Extent(0, 0, 0, 0, 2)
 @dataclass
 class Stuck(Undecided):
     reason: str
-    suspects: list[int] = field(default_factory=list)  # lengths at which the claim may be false
+    suspect: int = 0  # a length at which the claim may be false
 
     def __str__(self) -> str:
         return self.reason
@@ -75,41 +75,41 @@ def prove_every(statement: Statement, samples: Sequence[Word]) -> tuple[list[str
         ]
     )
 
-    def refuted(goal: Term) -> bool:
-        return any(_fails(goal, word, runs) for word in samples)
+    words = [[model.alphabet.index(token) for token in word] for word in samples]
+    evaluators = [_evaluator(letters, runs, round_) for round_ in (1, 2) for letters in words]
 
-    facts = Facts(hypotheses, runs[0].plain.term(statement.assumption(LENGTH)), len(model.alphabet), refuted)
+    def refuted(goal: Term) -> bool:
+        return any(_fails(goal, evaluator, runs) for evaluator in evaluators[: None if goal.stateful else len(samples)])
+
+    sizes = {size: term for run in runs for size, term in run.extent.sizes.items()}
+    facts = Facts(hypotheses, sizes, runs[0].plain.term(statement.assumption(LENGTH)), refuted)
     for run in runs:
         run.start(facts)
-    unassuming = Facts(hypotheses, TRUE, facts.letters, lambda _: False)
+    unassuming = Facts(hypotheses, sizes)
     if not samples and unassuming.proves(build.negate(facts.assumption)):
         raise Vacuous
     if isinstance(claim.claimed, InnerProperty):
         runs[0].finish(list(claim.claimed.conditions(statement.vocabulary, _TWO_ROUNDS)))
     else:
-        _prove_output(statement, runs, facts)
-    return [note for run in runs for note in run.hints.notes], min(unassuming.suspects, default=0)
+        _prove_output(statement, runs)
+    return [note for run in runs for note in run.hints.notes], unassuming.suspect()
 
 
-def _evaluator(letters: Sequence[int], runs: Sequence["_Run"]) -> Evaluator:
+def _evaluator(letters: Sequence[int], runs: Sequence["_Run"], round_: int = 1) -> Evaluator:
     evaluator = Evaluator(letters, runs[0].model.extent(len(letters)).last)
     for run in runs:
         extent = run.model.extent(len(letters))
         evaluator.sizes |= {run.extent.last.data: extent.last, run.extent.rounds.data: extent.loops}
+    evaluator.sizes[ROUND.data] = round_
     return evaluator
 
 
-def _fails(goal: Term, word: Word, runs: Sequence["_Run"]) -> bool:
-    for round_ in (1, 2) if goal.stateful else (1,):
-        evaluator = _evaluator([runs[0].model.alphabet.index(token) for token in word], runs)
-        evaluator.sizes[ROUND.data] = round_
-        last = max(evaluator.sizes[run.extent.last.data] for run in runs)
-        try:
-            if not all(evaluator.value(goal, {"i": i}) for i in range(0, last + 1, last // 40 + 1)):
-                return True
-        except KeyError:  # a logarithm or the like that stands for any number
-            return False
-    return False
+def _fails(goal: Term, evaluator: Evaluator, runs: Sequence["_Run"]) -> bool:
+    last = max(evaluator.sizes[run.extent.last.data] for run in runs)
+    try:
+        return not all(evaluator.value(goal, {"i": i}) for i in range(0, last + 1, last // 40 + 1))
+    except KeyError:  # a logarithm or the like that stands for any number
+        return False
 
 
 class _Run:
@@ -135,10 +135,9 @@ class _Run:
         self.facts = facts
         for expression, need in self.extent.needs:
             # The hypotheses about the sizes are sound only once these are proved.
-            plain = Facts(TRUE, TRUE, facts.letters, lambda _: False)
             tied = self.extent.hypotheses[:1] if "i" in expression.variables else []
             inside = [self.vocabulary.in_sequence(POSITION), *tied] if tied else []
-            if not plain.proves(self.plain.term(build.implies(build.all_of(inside), need))):
+            if not Facts().proves(self.plain.term(build.implies(build.all_of(inside), need))):
                 raise Stuck(f"{expression.place}: {expression.text!r} is not shown to have a value for every n")
         self.plain.closed_form = self._closed_form
 
@@ -172,7 +171,7 @@ class _Run:
                 [f"no rule fits {self._source(self.facts.opaque)}"] if self.facts.opaque else []
             )
             cause = "".join(f"; before it, {text}" + (" was not proved" if self.unproved else "") for text in causes)
-            raise Stuck(f"stuck at {title}{cause}", self.facts.suspects)
+            raise Stuck(f"stuck at {title}{cause}", self.facts.suspect())
 
     def _source(self, opaque: Sequence[Term]) -> str:
         """The first sublayer whose result holds one of some terms."""
@@ -304,7 +303,7 @@ class _Run:
         return self.label({"last": last, "first": first, "each": POSITION, "tail": tail}[self.model.readout_at])
 
 
-def _prove_output(statement: Statement, runs: Sequence[_Run], facts: Facts) -> None:
+def _prove_output(statement: Statement, runs: Sequence[_Run]) -> None:
     model, against = statement.model, statement.against
     names = [*model.readout, None]
     got = runs[0].output()
@@ -314,7 +313,7 @@ def _prove_output(statement: Statement, runs: Sequence[_Run], facts: Facts) -> N
         theirs, other = [*against.readout, None], runs[1].output()
         wanted = {name: build.equal(other, build.const(theirs.index(name))) for name in names if name in theirs}
     elif isinstance(against, Automaton):
-        accepts = _acceptance(against, model, facts)
+        accepts = _acceptance(against, model)
         wanted = {"1": accepts, "0": build.negate(accepts)}
     else:
         assert isinstance(against, Labelling)
@@ -335,7 +334,7 @@ def _is_whole(name: str) -> bool:
     return name.isascii() and name.removeprefix("-").isdigit() and len(name) < 100
 
 
-def _acceptance(automaton: Automaton, model: Transformer, facts: Facts) -> Term:
+def _acceptance(automaton: Automaton, model: Transformer) -> Term:
     """The automaton's run is a state whose rounds are the word's positions."""
     if len(automaton.transitions) > MOST_STATES:
         raise Stuck(f"the automaton has more than {MOST_STATES} states")
@@ -348,5 +347,4 @@ def _acceptance(automaton: Automaton, model: Transformer, facts: Facts) -> Term:
         moved = build.switch(build.letter(following, len(columns)), targets)
         step = build.choose(build.equal(now, build.const(state)), moved, step)
     run.start, run.step = build.const(automaton.start), build.choose(in_word(following), step, now)
-    facts.finite.append(build.state(run, (), K))
     return build.any_of(build.equal(build.state(run, (), LENGTH), build.const(state)) for state in automaton.accepting)

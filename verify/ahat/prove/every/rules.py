@@ -5,6 +5,7 @@ the instances that it needs, and have no part in soundness.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache
 from itertools import permutations
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from ahat.logic.terms import Bound, Op, Recurrence, Term, intern
 
 ROUND = intern(Op.SIZE, (), "t")  # any one round of a loop
 # Names that no formula can bind.
-A, B, K, POINT, WITNESS, _J = (build.var(name) for name in ("@a", "@b", "@end", "@point", "@witness", "@member"))
+A, B, K, POINT, WITNESS, MEMBER = (build.var(name) for name in ("@a", "@b", "@end", "@point", "@witness", "@member"))
 D = build.var("@divisor")
 FAR = intern(Op.SIZE, (), "far")  # as far as a search needs to go
 _X, _Y = build.var("x"), build.var("y")
@@ -32,7 +33,8 @@ class Lemma(NamedTuple):
     anchored: bool = False  # the first trigger is met only in the question itself, which keeps pairs few
 
 
-class Range(NamedTuple):
+@dataclass(frozen=True)
+class Range:
     """The members: the values of a variable from lo to hi that meet a condition."""
 
     name: str
@@ -44,15 +46,15 @@ class Range(NamedTuple):
         return all_of((at_most(self.lo, x), at_most(x, self.hi), build.bind(self.condition, {self.name: x})))
 
     @property
-    def count(self) -> Term:  # type: ignore[override]  # the tuple's own count is never used
-        return intern(Op.SUM, self[1:], self.name)
+    def count(self) -> Term:
+        return intern(Op.SUM, (self.lo, self.hi, self.condition), self.name)
 
     @property
     def exists(self) -> Term:
         return intern(Op.POS, (self.count,))
 
     def end(self, last: bool) -> Term:
-        return intern(Op.FIND, self[1:], (self.name, last))
+        return intern(Op.FIND, (self.lo, self.hi, self.condition), (self.name, last))
 
 
 def found(members: Range, last: bool) -> Lemma:
@@ -120,14 +122,15 @@ def reindexing(larger: Range, smaller: Range, shift: Term) -> Iterator[Lemma]:
     yield Lemma(implies(exceeds, extra(found)), [], [found, add(found, shift)], when=exceeds)
 
 
-class Prefix(NamedTuple):
-    """How many of the positions from 0 to k meet a condition on that position alone."""
+@dataclass(frozen=True)
+class Prefix:
+    """The sum from position 0 to k of a whole term in the position alone. For a condition, it counts the members."""
 
-    condition: Term
+    summand: Term
 
     @property
-    def count(self) -> Term:  # type: ignore[override]  # the tuple's own count is never used
-        return intern(Op.SUM, (ZERO, K, self.condition), _J.data[0])
+    def count(self) -> Term:
+        return intern(Op.SUM, (ZERO, K, self.summand), MEMBER.data[0])
 
     def between(self, start: Term | None, end: Term) -> Term:
         if start is None:
@@ -138,11 +141,21 @@ class Prefix(NamedTuple):
         return build.bind(self.count, {K.data[0]: k})
 
     def has(self, k: Term) -> Term:
-        return all_of((at_most(ZERO, k), build.bind(self.condition, {_J.data[0]: k})))
+        return build.choose(at_most(ZERO, k), build.bind(self.summand, {MEMBER.data[0]: k}), ZERO)
 
     def nth(self, c: Term) -> Term:
         """The position of the c-th member."""
         return build.bind(witness(ZERO, FAR, at_most(B, self.up_to(WITNESS))), {B.data[0]: c})
+
+
+def is_prefix_count(term: Term) -> bool:
+    return term.op is Op.SUM and term.data == MEMBER.data[0]
+
+
+def as_nth(search: Term) -> Prefix | None:
+    """p such that the term is p.nth(B)."""
+    atoms = build.parts(search.args[2].args[0].args[0])[1] if search.args[1] is FAR else ()
+    return next((Prefix(atom.args[0].args[2]) for atom in atoms if atom is not B), None)
 
 
 def as_prefixes(members: Range) -> tuple[Prefix, Term | None, Term] | None:
@@ -150,7 +163,11 @@ def as_prefixes(members: Range) -> tuple[Prefix, Term | None, Term] | None:
     if set(members.condition.free) - {members.name} or members.lo.lo < 0:
         return None
     (least, start), (most, end) = _split(members.lo, build.maximum), _split(members.hi, build.minimum)
-    fixed = [at_most(least or ZERO, _J), at_most(_J, most or _J), build.bind(members.condition, {members.name: _J})]
+    fixed = [
+        at_most(least or ZERO, MEMBER),
+        at_most(MEMBER, most or MEMBER),
+        build.bind(members.condition, {members.name: MEMBER}),
+    ]
     return Prefix(all_of(fixed)), start, end or members.hi
 
 
@@ -166,7 +183,13 @@ def _split(bound: Term, extreme: Callable[[Term, Term], Term]) -> tuple[Term | N
 
 def step(counted: Prefix) -> Term:
     """A prefix count rises by one at each member and nowhere else."""
-    return equal(counted.count, add(counted.up_to(subtract(K, ONE)), counted.has(K)))
+    before = counted.up_to(subtract(K, ONE))
+    return equal(counted.count, build.choose(at_most(ZERO, K), add(before, counted.has(K)), ZERO))
+
+
+def arrival(counted: Prefix) -> Term:
+    """A member is the first position with its count."""
+    return implies(counted.has(K), equal(counted.nth(counted.count), K))
 
 
 def prefix_bounds(counted: Prefix) -> Iterator[Lemma]:
@@ -176,11 +199,15 @@ def prefix_bounds(counted: Prefix) -> Iterator[Lemma]:
     yield from (Lemma(bounded, [at_a], [A]), Lemma(build.bind(bounded, {A.data[0]: build.LENGTH})))
 
 
+def rise(counted: Prefix, a: Term, b: Term) -> Term:
+    """Between two positions a prefix count rises by the members in between."""
+    between = subtract(subtract(counted.up_to(b), counted.up_to(a)), counted.has(b))
+    return implies(less(a, b), all_of((at_most(ZERO, between), less(between, subtract(b, a)))))
+
+
 def prefix_order(counted: Prefix) -> Iterator[Lemma]:
-    """Between two positions a prefix count rises by the members in between, and takes every value on its way."""
-    at_a, at_b = counted.up_to(A), counted.up_to(B)
-    rise = subtract(subtract(at_b, at_a), counted.has(B))
-    order = implies(less(A, B), all_of((at_most(ZERO, rise), less(rise, subtract(B, A)))))
+    """A prefix count rises, and takes every value on its way."""
+    at_a, at_b, order = counted.up_to(A), counted.up_to(B), rise(counted, A, B)
     yield from (Lemma(order, triggers, anchored=True) for triggers in permutations((at_a, at_b)))
     yield Lemma(order, [at_a, at_b], cost=2)
     yield Lemma(step(counted), [counted.count], cost=1)
@@ -194,11 +221,14 @@ def prefix_order(counted: Prefix) -> Iterator[Lemma]:
     )
 
 
-def unfolding(recurrence: Recurrence, round_: Term) -> Iterator[Lemma]:
+def unfolded(recurrence: Recurrence, round_: Term) -> Term:
     """A state in one round is its step from the round before, or its start."""
+    return build.choose(positive(round_), build.bind(recurrence.step, {"t": subtract(round_, ONE)}), recurrence.start)
+
+
+def unfolding(recurrence: Recurrence, round_: Term) -> Iterator[Lemma]:
     state = build.state(recurrence, map(build.var, recurrence.parameters), round_)
-    step = build.bind(recurrence.step, {"t": subtract(round_, ONE)})
-    yield Lemma(equal(state, build.choose(positive(round_), step, recurrence.start)), [state], cost=1)
+    yield Lemma(equal(state, unfolded(recurrence, round_)), [state], cost=1)
 
 
 def state_bounds(recurrence: Recurrence) -> Iterator[Lemma]:
@@ -275,8 +305,8 @@ def _denies_all(term: Term) -> bool:
 def induction(invariant: Term) -> tuple[Term, Term]:
     """(premise, conclusion) for an invariant in K: if the first is true for all K, so is the second."""
     before = build.bind(invariant, {K.data[0]: subtract(K, ONE)})
-    conclusion = implies(at_most(build.const(-1), K), invariant)
-    return implies(any_of((equal(K, build.const(-1)), before)), conclusion), conclusion
+    conclusion = implies(at_most(ZERO, K), invariant)
+    return implies(any_of((build.is_zero(K), before)), conclusion), conclusion
 
 
 @cache

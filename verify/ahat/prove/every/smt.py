@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import cache, reduce
 from itertools import count as numbers
+from math import inf
 from typing import Any, NamedTuple
 
 import z3
@@ -25,7 +26,11 @@ _CONVERTER = Z3Converter(get_env(), z3.main_ctx())
 # Some of Z3's nonlinear arithmetic counts no steps, so a generous clock stands behind the limit on them.
 STEPS_PER_MS = 1000
 STEPS_PER_INSTANCE = 40  # matching counts no steps either
+STEPS_PER_CHECK = 10_000  # about what Python spends around one
 WEIGHT = 2  # of one step of depth. Z3 charges 1, once, even for instances that weigh nothing.
+_IDLE = z3.SimpleSolver()
+_IDLE.check()
+_checks = 0
 _names = numbers()
 _POINT = _M.Symbol("point", FunctionType(BOOL, [INT]))
 
@@ -34,11 +39,14 @@ class Answer(NamedTuple):
     proved: bool
     # Values under which the goal fails as far as the solver looked. They may belong to no word.
     model: Any = None
-    exhausted: bool = False  # it ran out of resources
 
 
 def _variable(name: str) -> Formula:
     return _M.Symbol(f"variable {name}", INT)
+
+
+def _constants(terms: Iterable[Term]) -> Scope:
+    return {name: _M.Symbol(f"constant {name}", INT) for term in terms for name in term.free}
 
 
 @cache
@@ -51,7 +59,7 @@ def _equivalent(hypotheses: Formula, a: Formula, b: Formula) -> bool:
     """Whatever their functions are."""
     solver = z3.SimpleSolver()
     solver.set(rlimit=200_000)
-    return bool(solver.check(*map(_CONVERTER.convert, (hypotheses, _M.Not(_M.Iff(a, b))))) == z3.unsat)
+    return bool(solver.check(*map(_CONVERTER.convert, (hypotheses, _M.Not(_M.Equals(a, b))))) == z3.unsat)
 
 
 def _granted(least: Mapping[str, Bound], scope: Scope) -> Formula:
@@ -63,25 +71,27 @@ def _is_moving_prefix(count: Term) -> bool:
     return bool(count.free) and rules.as_prefixes(Range(count.data, *count.args)) is not None
 
 
+def _is_search(count: Term) -> bool:
+    plain = count.op is Op.SUM and count.args[2].boolean and not rules.is_prefix_count(count)
+    return plain and not _is_moving_prefix(count)
+
+
 class Theory:
     """The functions that some goals use, with the lemmas about them."""
 
-    def __init__(self, hypotheses: Term, rounds: Sequence[Term] = (), light: bool = False, eager: bool = False) -> None:
-        """States are unfolded in these rounds. A `light` theory does not compare a count at two positions, and an
-        `eager` one compares a count with itself even in a shallow search."""
-        self.hypotheses, self.rounds, self.light, self.eager = hypotheses, rounds, light, eager
+    def __init__(self, hypotheses: Term, rounds: Sequence[Term] = (), light: bool = False) -> None:
+        """States are unfolded in these rounds. A `light` theory does not compare a count at two positions."""
+        self.hypotheses, self.rounds, self.light = hypotheses, rounds, light
         self.axioms: list[Any] = []
         self.prefixes: list[Prefix] = []
-        self.ranges: dict[Range, set[str]] = {}  # with the ways in which each is used
         self.opaque: list[Term] = []
-        self.divides = False
+        self.letters = 1  # in the alphabet, if any has come up
         self._functions: dict[Hashable, Formula] = {}
         self._known: dict[tuple[Any, ...], Formula] = {}
         self._pending: list[Callable[[], object]] = []
         self._by_condition: dict[Formula, Prefix] = {}
         self._letters: dict[Formula, Formula] = {}  # each with its bounds
         self._anchors: dict[str, tuple[Any, Any, Any]] = {}
-        self._aliases: set[Prefix] = set()
         self._counted: list[Range] = []
 
     # Lemmas
@@ -130,7 +140,6 @@ class Theory:
 
     def _of_range(self, members: Range, use: str, scope: Scope) -> Formula:
         def new() -> None:
-            self.ranges.setdefault(members, set()).add(use)
             if use == "count":
                 self._new_count(members)
             elif use == "exists":
@@ -155,40 +164,27 @@ class Theory:
         for other in self._counted:
             self.assume([*rules.comparison(members, other), *rules.comparison(other, members)])
         # It pairs every two uses of a count, which swamps a shallow search.
-        cost = 1 if self.eager else 3
-        self.assume(own._replace(cost=cost) for own in rules.comparison(members, members) if members.count.free)
+        self.assume(own._replace(cost=3) for own in rules.comparison(members, members) if members.count.free)
         self._counted.append(members)
 
-    def count_the_searches(self) -> None:
-        """Makes each search that is over a prefix a test of its count, so that invariants can speak of it."""
-        self.close()
-        for members, uses in list(self.ranges.items()):
-            if "exists" in uses and "counted" not in uses and rules.as_prefixes(members):
-                uses.add("counted")
-
-                def definition(scope: Scope, members: Range = members) -> Formula:
-                    some = _M.LT(_M.Int(0), self.number(members.count, scope))
-                    return _M.Iff(self.truth(members.exists, scope), some)
-
-                self._quantify(Lemma(build.TRUE, [members.exists]), definition)
-        self.close()
-
-    def _prefix(self, counted: Prefix, end: Formula) -> Formula:
+    def canonical(self, counted: Prefix) -> Prefix:
         """Counts of equivalent conditions are one function."""
-        condition = self.truth(counted.has(rules.A), {"@a": _variable("@a")})
+        condition = self.number(counted.has(rules.A), {"@a": _variable("@a")})
         if condition not in self._by_condition:
             own_letters = [bounds for x, bounds in self._letters.items() if _variable("@a") in x.get_free_variables()]
             hypotheses = _M.And(self.truth(self.hypotheses, {}), *own_letters)
-            same = (own for known, own in self._by_condition.items() if _equivalent(hypotheses, condition, known))
+            alike = [pair for pair in self._by_condition.items() if pair[1].summand.boolean == counted.summand.boolean]
+            same = (own for known, own in alike if _equivalent(hypotheses, condition, known))
             self._by_condition[condition] = next(same, counted)
-        alias, counted = counted, self._by_condition[condition]
-        if alias != counted and alias not in self._aliases:
-            self._aliases.add(alias)
-            self.assume([Lemma(build.equal(alias.nth(rules.B), counted.nth(rules.B)), [alias.nth(rules.B)])])
+        return self._by_condition[condition]
+
+    def _prefix(self, counted: Prefix, end: Formula) -> Formula:
+        counted = self.canonical(counted)
 
         def new() -> None:
             self.prefixes.append(counted)
-            self.assume([*rules.prefix_bounds(counted), *(() if self.light else rules.prefix_order(counted))])
+            if counted.summand.boolean:
+                self.assume([*rules.prefix_bounds(counted), *(() if self.light else rules.prefix_order(counted))])
 
         return self._function(counted, INT, [end], new)
 
@@ -197,6 +193,7 @@ class Theory:
             own = build.letter(rules.A, letters)
             self._quantify(Lemma(build.TRUE, [own], [rules.A]), lambda scope: self._letters[self.number(own, scope)])
 
+        self.letters = letters
         letter, zero = self._function("letter", INT, [position], new), _M.Int(0)
         inside = _M.And(_M.LT(zero, position), _M.LE(position, self.number(build.LENGTH, {})))
         self._letters[letter] = _M.And(_M.LE(zero, letter), _M.LT(letter, _M.Ite(inside, _M.Int(letters), _M.Int(1))))
@@ -262,18 +259,18 @@ class Theory:
             case Op.MUL:
                 return reduce(_M.Times, [value(arg, scope) for arg in args])
             case Op.DIV | Op.MOD if args[1].op is not Op.CONST:
-                self.divides, operands = True, [self.number(arg, scope) for arg in args]
+                operands = [self.number(arg, scope) for arg in args]
                 return self._function(op, INT, operands, lambda: self.assume(rules.division(op)))
             case Op.DIV | Op.MOD:
                 a, b = (self.number(arg, scope) for arg in args)
-                zero, self.divides = _M.Int(0), True
+                zero = _M.Int(0)
                 floor = _M.Div(a, b)  # SMT-LIB rounds down only for a positive divisor
                 if args[1].data < 0:
                     floor = _M.Div(_M.Minus(zero, a), _M.Int(-args[1].data))
                 return zero if not args[1].data else floor if op is Op.DIV else _M.Minus(a, _M.Times(b, floor))
             case Op.RELU:
                 return _M.Max(value(args[0], scope), constant(0))
-            case Op.POS if args[0].op is Op.SUM and args[0].args[2].boolean and not _is_moving_prefix(args[0]):
+            case Op.POS if _is_search(args[0]):
                 return self._of_range(Range(args[0].data, *args[0].args), "exists", scope)
             case Op.POS | Op.ZERO | Op.SIGN:
                 x = self.number(args[0], scope)
@@ -303,15 +300,19 @@ class Theory:
             case Op.AT | Op.FETCH:
                 values = {name: self.number(arg, scope) for name, arg in zip(term.data, args[1:], strict=True)}
                 return self._natural(args[0], {**scope, **values})
+            case Op.SUM if rules.is_prefix_count(term):
+                return self._prefix(Prefix(args[2]), scope[rules.K.data[0]])
             case Op.SUM if args[2].boolean:
-                if args[1] is rules.K:
-                    return self._prefix(Prefix(args[2]), scope[rules.K.data[0]])
                 members = Range(term.data, *args)
                 if found := rules.as_prefixes(members):
                     return self.number(found[0].between(*found[1:]), scope)
                 return self._of_range(members, "count", scope)
             case Op.FIND if term.data[0] != rules.WITNESS.data[0]:
                 return self._of_range(Range(term.data[0], *args), "last" if term.data[1] else "first", scope)
+            case Op.FIND if (ranked := rules.as_nth(term)) and (counted := self.canonical(ranked)) != ranked:
+                return self._natural(counted.nth(rules.B), scope)
+            case Op.BIT:
+                return self._function(op, BOOL, [self.number(arg, scope) for arg in args], lambda: None)
             case Op.STATE:
                 arguments = [self.number(arg, scope) for arg in args]
                 sort = BOOL if term.data.boolean else INT
@@ -327,19 +328,21 @@ class Theory:
 
     def formula(self, term: Term, points: Iterable[Term] = ()) -> Any:
         """For Z3. Free variables become constants, the same in every formula."""
-        scope = {name: _M.Symbol(f"constant {name}", INT) for own in (term, *points) for name in own.free}
+        scope = _constants((term, *points))
         marks = [_M.Function(_POINT, [self.number(point, scope)]) for point in points]
         return _CONVERTER.convert(_M.And(self.truth(term, scope), *marks, _granted(rules.least_values(term), scope)))
 
-    def stepping(self) -> Any:
-        """What the rules say of every prefix count between K - 1 and K."""
-        self.count_the_searches()
-        steps = build.all_of([self.hypotheses, *map(rules.step, self.prefixes)])
-        return self.formula(steps, [rules.K, build.subtract(rules.K, build.ONE)])
+    def integer(self, term: Term) -> Any:
+        return _CONVERTER.convert(self.number(term, _constants([term])))
 
-    def value_in(self, model: Any, term: Term) -> int:
-        scope = {name: _M.Symbol(f"constant {name}", INT) for name in term.free}
-        return int(model.eval(_CONVERTER.convert(self.number(term, scope)), model_completion=True).as_long())
+    def steps(self) -> Term:
+        """What the rules say of every prefix count between K - 1 and K."""
+        self.close()
+        ranked = [own for own in self.prefixes if own.summand.boolean and own.nth(rules.B) in self._functions]
+        return build.all_of([self.hypotheses, *map(rules.step, self.prefixes), *map(rules.arrival, ranked)])
+
+    def question(self, denied: Term, depth: int, resources: int, points: Sequence[Term] = ()) -> "Question":
+        return Question(self, self.formula(denied, points), depth, resources)
 
     def solver(self, depth: int, resources: int, questions: int = 1) -> Any:
         """`depth` limits how far instances may lead from the question. `resources` are in Z3's own steps."""
@@ -364,19 +367,75 @@ class Theory:
         return solver
 
 
-def ask(solver: Any, *formulas: Any) -> Answer:
-    """Whether the formulas contradict the solver's axioms."""
-    solver.push()
-    solver.add(*formulas)
-    result = solver.check()
+class Question(NamedTuple):
+    """Whether a formula contradicts a theory."""
+
+    theory: Theory
+    denied: Any
+    depth: int
+    resources: int
+
+    def ask(self, *more: Any) -> Answer:
+        solver = self.theory.solver(self.depth, self.resources)
+        solver.push()
+        solver.add(self.denied, *more)
+        result = check(solver)
+        return Answer(result == z3.unsat, model_of(solver, result))
+
+    def shortest(self) -> int:
+        """About the least n in a model."""
+        least, most, bound = 0, inf, build.TRUE
+        while least < most:
+            model = self.ask(self.theory.formula(bound)).model
+            if model is not None:
+                most = model.eval(self.theory.integer(build.LENGTH), model_completion=True).as_long()
+            elif bound is build.TRUE:
+                return 0
+            else:
+                least = (least + int(most)) // 2 + 1
+            bound = build.at_most(build.LENGTH, build.const((least + int(most)) // 2))
+        return int(most)
+
+
+def model_of(solver: Any, result: Any) -> Any:
+    """If the solver found no contradiction among all the instances that it may try."""
     saturated = result == z3.sat or (result == z3.unknown and "incomplete" in solver.reason_unknown())
     try:
-        return Answer(result == z3.unsat, solver.model() if saturated else None, result != z3.unsat and not saturated)
+        return solver.model() if saturated else None
     except z3.Z3Exception:
-        return Answer(False, exhausted=True)
-    finally:
-        solver.pop()
+        return None
 
 
-def steps_taken(solver: Any) -> int:
-    return int(solver.statistics().get_key_value("rlimit count"))
+class Arithmetic:
+    """Proves what follows from the hypotheses whatever the counts, searches and states are."""
+
+    def __init__(self, hypotheses: Term) -> None:
+        self.theory = Theory(hypotheses, light=True)
+        formula = self.theory.formula(hypotheses)
+        self.solver = self.theory.solver(0, 30_000, 100_000)
+        self.solver.add(formula)
+        self.told = len(self.theory.axioms)
+
+    def holds(self, term: Term) -> bool:
+        if term.op is Op.CONST:
+            return term is build.TRUE
+        denied = self.theory.formula(build.negate(term))
+        self.theory.close()
+        self.solver.assert_exprs(self.theory.axioms[self.told :])
+        self.told = len(self.theory.axioms)
+        self.solver.push()
+        self.solver.assert_exprs(denied)
+        result = check(self.solver)
+        self.solver.pop()
+        return bool(result == z3.unsat)
+
+
+def check(solver: Any, *assumptions: Any) -> Any:
+    global _checks
+    _checks += 1
+    return solver.check(*assumptions)
+
+
+def steps_taken() -> int:
+    """By all solvers so far, and for putting the questions."""
+    return int(_IDLE.statistics().get_key_value("rlimit count")) + _checks * STEPS_PER_CHECK

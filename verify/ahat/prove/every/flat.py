@@ -1,0 +1,206 @@
+"""Flat terms: bindings are carried out, and choices stand outside the tests and positions that they feed. Trusted.
+
+What is left of a binding is an application: a prefix count, a search or some opaque term, at flat arguments.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache, reduce
+
+from ahat.logic import build
+from ahat.logic.build import ONE, ZERO
+from ahat.logic.terms import Op, Term, intern
+from ahat.prove.every.rules import COS, MEMBER, K, Prefix, is_prefix_count
+
+MOST_LIFTED = 5  # choices that are moved out of one term
+MOST_TERMS = 16  # of a quotient of polynomials
+_LIFTING = frozenset((Op.MUL, Op.DIV, Op.MOD, Op.RELU, Op.SIGN, Op.POS, Op.ZERO, Op.LETTER, Op.AT))
+_OPEN = _LIFTING - {Op.AT} | {Op.ADD, Op.NOT, Op.AND, Op.SWITCH, Op.BIT, Op.STATE}
+
+
+def is_open(term: Term) -> bool:
+    """Whether the solver sees a term as a function of its arguments' values."""
+    return term.op in _OPEN and term is not COS
+
+
+def operands(term: Term) -> Sequence[Term]:
+    return term.args if is_open(term) else term.args[1:] if term.op is Op.AT else ()
+
+
+def inside(roots: Iterable[Term], enter: Callable[[Term], object] = lambda _: True) -> Iterator[Term]:
+    """Flat terms and their operands, innermost first."""
+    seen: set[Term] = set()
+
+    def visit(term: Term) -> Iterator[Term]:
+        if term not in seen:
+            seen.add(term)
+            for operand in operands(term) if enter(term) else ():
+                yield from visit(operand)
+            yield term
+
+    for root in roots:
+        yield from visit(root)
+
+
+def as_prefix_count(term: Term) -> tuple[Prefix, Term] | None:
+    """(p, k) such that the term is p.up_to(k)."""
+    total, end = term.args[:2] if term.op is Op.AT else (term, K)
+    return (Prefix(total.args[2]), end) if is_prefix_count(total) else None
+
+
+def position(term: Term) -> Term | None:
+    """Where a letter, a prefix count or a state is taken."""
+    if term.op in (Op.LETTER, Op.STATE):
+        return term.args[-1]
+    found = as_prefix_count(term)
+    return found[1] if found else None
+
+
+def outcomes(term: Term) -> range:
+    return range(int(term.lo), int(term.hi) + 1)
+
+
+def truth(term: Term) -> Term:
+    """A flag's new form need not be a flag by its bounds."""
+    return term if term.boolean else build.positive(term)
+
+
+def select(selector: Term, least: int, branches: Sequence[Term]) -> Term:
+    """A switch whose selector has the values from `least` on, though its bounds may say otherwise."""
+    if least <= selector.lo and selector.hi < least + len(branches):
+        return build.switch(selector, [branches[k - least] for k in outcomes(selector)])
+    result = branches[0]
+    for k, branch in enumerate(branches[1:], least + 1):
+        result = build.choose(build.equal(selector, build.const(k)), branch, result)
+    return result
+
+
+class Flattening:
+    """Keeps the value of a term wherever all that `holds` is true."""
+
+    def __init__(self, holds: Callable[[Term], bool]) -> None:
+        self.holds = holds
+        self.rebuilt = cache(self._rebuilt)
+
+    def replaced(self, term: Term, values: Mapping[Term, Term]) -> Term:
+        """A flat term with some of its parts replaced. It has the same value wherever they do."""
+
+        @cache
+        def visit(part: Term) -> Term:
+            if part in values:
+                return values[part]
+            new = [*map(visit, operands(part))]
+            return part if new == [*operands(part)] else self.rebuilt(part, tuple(new))
+
+        return visit(term)
+
+    def lifted(self, term: Term) -> Term:
+        """The flat form of a test or an application whose operands are flat."""
+        if term.op is Op.NOT:
+            return build.negate(self.lifted(term.args[0]))
+        return self.rebuilt(term, tuple(operands(term))) if operands(term) else term
+
+    def _rebuilt(self, term: Term, new: tuple[Term, ...], lifts: int = MOST_LIFTED) -> Term:
+        """A term with other operands."""
+        op, x = term.op, new[0]
+        atoms = (atom for operand in new for atom in build.parts(operand)[1]) if op in _LIFTING and lifts else ()
+        selectors = (
+            x if op is Op.MUL and x.boolean else x.args[0] if x.op is Op.SWITCH and not x.boolean else None
+            for x in atoms
+        )
+        if selector := next(filter(None, selectors), None):
+            cases = (tuple(self.replaced(own, {selector: build.const(k)}) for own in new) for k in outcomes(selector))
+            return build.switch(selector, [self.rebuilt(term, case, lifts - 1) for case in cases])
+        match op:
+            case Op.ADD:
+                return build.linear(zip(term.data[1:], new, strict=True), term.data[0])
+            case Op.MUL:  # multiplying out would hide the signs of the factors
+                return self._reduced(_product(new)) if any(own.op is not Op.ADD for own in new) else intern(op, new)
+            case Op.DIV | Op.MOD:
+                return self._division(*new)[op is Op.MOD]
+            case Op.RELU:
+                return build.choose(self._decided(build.positive(x)), x, ZERO)
+            case Op.SIGN:
+                otherwise = build.choose(self._decided(build.is_zero(x)), ZERO, build.const(-1))
+                return build.choose(self._decided(build.positive(x)), ONE, otherwise)
+            case Op.POS | Op.ZERO:
+                return self._decided(build.positive(x) if op is Op.POS else build.is_zero(x))
+            case Op.NOT:
+                return build.negate(truth(x))
+            case Op.AND:
+                return build.all_of(map(truth, new))
+            case Op.SWITCH:
+                return select(x, int(term.args[0].lo), new[1:])
+            case Op.BIT if new[1].op is Op.CONST and 1 <= new[1].data <= 64:
+                shifted = build.floor_divide(x, build.const(2 ** (new[1].data - 1)))
+                return build.all_of((build.at_most(ZERO, x), build.positive(build.modulo(shifted, build.const(2)))))
+            case Op.LETTER | Op.AT if x.hi <= 0 and self._starts_at_zero(term):
+                return ZERO
+            case Op.AT:
+                return build.bind(term.args[0], dict(zip(term.data, new, strict=True)))
+        return intern(op, new, term.data)
+
+    def _reduced(self, polynomial: Term) -> Term:
+        constant, summands = build.parts(polynomial)
+        return build.linear(((c, self._monomial(atom)) for atom, c in summands.items()), constant)
+
+    def _monomial(self, atom: Term) -> Term:
+        """A quotient times its divisor is the dividend less the remainder."""
+        for q in _factors(atom):
+            if q.op is Op.DIV and q.args[1].op is not Op.CONST and atom.op is Op.MUL:
+                (a, b), others = q.args, Counter(_factors(atom)) - Counter([q])
+                times, rest = _long_division(_product(others.elements()), b)
+                if times is not ZERO and self.holds(build.positive(b)):
+                    whole = build.multiply(times, build.subtract(a, build.modulo(a, b)))
+                    return self._reduced(build.add(whole, build.multiply(q, rest)))
+        return atom
+
+    def _starts_at_zero(self, term: Term) -> bool:
+        found = as_prefix_count(term)
+        return self.replaced(found[0].summand, {MEMBER: ZERO}) is ZERO if found else term.op is Op.LETTER
+
+    def _decided(self, test: Term) -> Term:
+        atom = test.args[0] if test.op is Op.NOT else test
+        if atom.op not in (Op.POS, Op.ZERO) or not _may_be_decided(atom.args[0]):
+            return test
+        return ONE if self.holds(test) else ZERO if self.holds(build.negate(test)) else test
+
+    def _division(self, a: Term, b: Term) -> tuple[Term, Term]:
+        """Quotient and remainder, worked out if the dividend is close to a plain multiple of the divisor."""
+        if b is ONE:
+            return a, ZERO
+        if b.op is Op.CONST:
+            return build.floor_divide(a, b), build.modulo(a, b)
+        quotient, rest = _long_division(a, b)
+        for q, r in dict.fromkeys([(ZERO, a), (quotient, rest), (build.subtract(quotient, ONE), build.add(rest, b))]):
+            if self.holds(build.all_of((build.at_most(ZERO, r), build.less(r, b)))):
+                return q, r
+        return build.floor_divide(a, b), build.modulo(a, b)
+
+
+def _may_be_decided(x: Term) -> bool:
+    """Whether asking is worth its time: a comparison of letters, or of counts alone, hardly ever is."""
+    atoms = build.parts(x)[1]
+    return x.whole and not all(atom.op in (Op.LETTER, Op.SWITCH) or as_prefix_count(atom) for atom in atoms)
+
+
+def _factors(atom: Term) -> list[Term]:
+    return sorted(atom.args if atom.op is Op.MUL else [atom], key=lambda factor: -factor.serial)
+
+
+def _product(factors: Iterable[Term]) -> Term:
+    return reduce(build.multiply, factors, ONE)
+
+
+def _long_division(a: Term, b: Term) -> tuple[Term, Term]:
+    """Whole polynomials q and r with a = q·b + r, where no term of r is a multiple of b's leading one."""
+    atoms = build.parts(b)[1]
+    leading = max(atoms, key=lambda atom: (len(_factors(atom)), [factor.serial for factor in _factors(atom)]))
+    needed, quotient = Counter(_factors(leading)), ZERO
+    for _ in range(MOST_TERMS if atoms[leading] == 1 else 0):
+        for atom, c in build.parts(a)[1].items():
+            if needed <= (own := Counter(_factors(atom))):
+                times = build.scale(c, _product((own - needed).elements()))
+                quotient, a = build.add(quotient, times), build.subtract(a, build.multiply(times, b))
+                break
+    return quotient, a

@@ -5,6 +5,7 @@ from math import inf
 
 import pytest
 
+import every
 import small
 import weights
 from ahat import Attends, Claim, Holds, Invariant, OwnKeyWins, construction
@@ -248,3 +249,9 @@ def test_the_margin_is_over_visible_keys_that_can_occur(key, own, where, assume,
 def test_an_assumption_fixes_only_the_letters_that_it_must(unaided, assume):
     claim = Claim(small.raw(position={"out": "1"}), "Q_b(1) <-> Q_b(2)", assume=assume)
     assert small.outcomes(claim, [4], "sat") == [first_wrong(claim, 4)] != ["proved"]
+
+
+@pytest.mark.parametrize(("position", "assume"), [(0, "forall i. Q_a(i)"), (2, "count(i in 5..n: Q_b(i)) = 0")])
+def test_an_assumption_about_later_positions_does_not_excuse_earlier_ones(position, assume):
+    claim = Claim(small.raw(), Holds(f"i != {position} or n < 50"), assume=assume)
+    assert every.attempt(claim, hurried=True).startswith("stuck")

@@ -37,6 +37,13 @@ def _all_of(methods: Iterable[Method]) -> Method:
     yield True
 
 
+def _instance(fact: Term, goal: Term) -> Term:
+    """A fact at the goal's variables. A question grants its terms' least values, so the fact must not raise those."""
+    granted = rules.least_values(goal)
+    higher = {name: least for name, least in rules.least_values(fact).items() if least > granted[name]}
+    return build.bind(fact, {name: build.maximum(build.var(name), build.const(int(x))) for name, x in higher.items()})
+
+
 class Facts:
     def __init__(
         self,
@@ -72,7 +79,7 @@ class Facts:
         near = [part for part in self._assumed if searches(part) <= searches(goal)]
         assumed = dict.fromkeys(map(tuple, ((), near, self._assumed)))
         methods = [self._by_matching(goal, parts, given, thorough and (bool(parts) or not near)) for parts in assumed]
-        local = [part for part in (*near, *given) if set(part.free) <= set(goal.free)]
+        local = [_instance(part, goal) for part in (*near, *given) if set(part.free) <= set(goal.free)]
         premise = self.assumption if near == self._assumed and not goal.free else build.all_of(local)
         return any(_one_of([*methods, self._by_induction(build.implies(premise, goal))]))
 

@@ -1,6 +1,6 @@
 """Random models and claims through every engine, against the reference. Exits 1 on any disagreement.
 
-python benchmarks/differential.py [--first SEED] [--models COUNT] [--every SHARE]
+python benchmarks/differential.py [--first SEED] [--models COUNT] [--every SHARE] [--kind KIND]
 
 Each seed gives one model and ten claims. tests/campaign.py makes them.
 """
@@ -19,7 +19,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from campaign import Trial, bundled_claims
+from campaign import MODELS, Trial, bundled_claims
 
 SEEDS_PER_PROCESS = 50  # terms are never freed
 
@@ -38,7 +38,7 @@ def attempt(seeds, options):
     signal.signal(signal.SIGPROF, _stop)
     tally, start = Counter(), time.process_time()
     for seed in seeds:
-        trial = Trial(seed, options.every)
+        trial = Trial(seed, options.every, options.kind)
         try:
             signal.setitimer(signal.ITIMER_PROF, options.timeout, 0.5)
             try:
@@ -67,6 +67,7 @@ def main():
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--models", type=int, default=2100)
     parser.add_argument("--every", type=float, default=0.1, help="of the false claims that speak of all lengths")
+    parser.add_argument("--kind", choices=MODELS, help="only such models")
     parser.add_argument("--timeout", type=float, default=3, help="CPU seconds for each model")
     options = parser.parse_args()
     seeds, tally = range(options.first, options.first + options.models), Counter()

@@ -23,6 +23,7 @@ import constructions
 import every
 import formulas
 import rasp_programs
+import small
 import weights
 from ahat import Claim, InputError, Undecided, reference
 from ahat.check.jobs import Checker, Job, Options
@@ -97,6 +98,28 @@ def _rasp(rng):
     return compiled.build(), [claim.frozen() for claim in compiled.claims().values()]
 
 
+SLIPS = [("<=", "<"), (" > ", " >= "), ("1", "2"), ("2", "3"), ("first", "last"), (r"\bn\b", "(n - 1)"), ("_a", "_b")]
+
+
+def _logic(rng):
+    """Claims about the word alone: that a formula is its twin with a slip, or that it is true at one position."""
+    model, generator = small.raw(padding=rng.choice(["0", "n"])), formulas.Generator(rng, ("a", "b"))
+
+    def claim():
+        f, g = (generator.formula(rng.randint(1, 3), ("i",)).text for _ in "fg")
+        slips = [(found.span(), new) for old, new in SLIPS for found in re.finditer(old, f)]
+        if slips and rng.random() < 0.6:
+            (start, end), new = rng.choice(slips)
+            says = f"({f}) <-> ({f[:start]}{new}{f[end:]})"
+        else:
+            says = f"i != {rng.choice([0, 1, 2, 'n', 'N'])} or ({f}) or ({g})"
+        assume = [f"count(i in {rng.randint(0, 3)}..n: {generator.formula(1, ('i',)).text}) = 0"] * (rng.random() < 0.3)
+        return Claim(model, ahat.Holds(says), assume=assume)
+
+    return model, [claim() for _ in range(CLAIMS)]
+
+
+# With each one's share of the seeds.
 MODELS = {
     "unstructured": (_weights(weights.unstructured), 22),
     "structured": (_weights(weights.structured), 22),
@@ -105,6 +128,7 @@ MODELS = {
     "sentence": (_sentence, 2),
     "regular": (_regular, 3),
     "rasp": (_rasp, 3),
+    "logic": (_logic, 0),  # on request, for the prover for every length
 }
 
 
@@ -177,11 +201,11 @@ class Case(NamedTuple):
 class Trial:
     """`tally` counts what each engine said. A share of the claims that allow it go to the prover for every length."""
 
-    def __init__(self, seed, every_share=0.0):
+    def __init__(self, seed, every_share=0.0, kind=None):
         self.seed, self.every_share, self.tally = seed, every_share, Counter()
         self.rng = rng = random.Random(seed)
         self.memory, self.general = Memory(), []
-        (self.kind,) = rng.choices(list(MODELS), [share for _, share in MODELS.values()])
+        self.kind = kind or rng.choices(list(MODELS), [share for _, share in MODELS.values()])[0]
         self.model = None
         while self.model is None:
             try:
@@ -262,6 +286,8 @@ class Trial:
 
     def case(self):
         model = self.model
+        if self.kind == "logic":
+            return Case(replace(self.meant.pop(), model=model), general=True)
         makers = [self.labels, self.values, self.values, self.same_as, self.inner]
         makers += [self.winners] * bool(model.heads) + [self.as_meant] * 5 * bool(self.meant)
         if set(model.readout) == {"0", "1"} and not model.outputs_list:
@@ -381,7 +407,7 @@ class Trial:
         truths = self.judged(claim)
         wrong = [word for word, holds in truths.items() if not holds]
         self.require(case.wrong in (None, set(wrong)), f"the reference's judge finds {wrong} wrong in {claim.says}")
-        if len(wrong) > 1 and rng.random() < (0.5 if case.general else 0.9):
+        if len(wrong) > 1 and self.kind != "logic" and rng.random() < (0.5 if case.general else 0.9):
             kept = {*self.words} - {*wrong} | self.at_most_one(wrong)
             text, case = self.among(kept), case._replace(general=False)
         elif rng.random() < 0.15:

@@ -12,6 +12,11 @@ def test_every_engine_agrees_with_the_reference(seed):
     assert tally["batch engine", "words"] and not tally["models", "left at a limit"]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_no_false_formula_is_proved_for_every_length(seed):
+    assert any(row == "every length" for row, _ in Trial(seed, 1, "logic").run())
+
+
 def test_a_prover_that_believes_everything_is_caught(monkeypatch):
     monkeypatch.setattr(Solver, "witness", lambda *_: None)
     monkeypatch.setattr("ahat.prove.bounded._Proof._cross_check", lambda _: None)

@@ -46,6 +46,12 @@ def authors_code() -> Iterator[None]:
         raise InputError(f"in your code:\n{lines}") from None
 
 
+def brief(value: object, most: int = 60) -> str:
+    """For quoting in a message."""
+    text = str(value)
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
 def spelt_out(character: str) -> str:
     """Tells a character from those that look like it."""
     from unicodedata import name

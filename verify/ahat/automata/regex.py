@@ -12,7 +12,7 @@ from typing import Any
 
 from ahat.automata.automaton import Automaton
 from ahat.automata.nfa import DONE, EDGE, NEIGHBOURS, Anchor, Fork, Lookahead, Lookbehind, Nfa, Read
-from ahat.errors import InputError
+from ahat.errors import InputError, brief
 
 MAX_DEPTH = 1000
 
@@ -31,7 +31,7 @@ _REFUSALS = {
 
 def compile_regex(pattern: str, alphabet: Sequence[str]) -> Automaton:
     """Accepts a word exactly if `re.fullmatch(pattern, "".join(word))` does."""
-    shown = repr(pattern if len(pattern) <= 60 else pattern[:57] + "...")
+    shown = repr(brief(pattern))
     try:
         with warnings.catch_warnings(action="ignore"):
             nfa = _Translation(pattern, alphabet).nfa

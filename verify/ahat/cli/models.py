@@ -27,7 +27,7 @@ REFERENCE_CELLS = 5000  # positions times steps up to which the reference is qui
 def run(model: str, words: tuple[str, ...], inputs: str | None, as_json: bool, device: str, trace: bool) -> None:
     """Run a model exactly, on one input or on a file of them.
 
-    An INPUT is split at white space, then into tokens by longest match. Put -- before one that looks like an option.
+    Spaces separate an INPUT's tokens; without them the longest is taken. Put -- before one that looks like an option.
     """
     text = one_input(words)
     if (text is None) == (inputs is None):
@@ -45,10 +45,10 @@ def run(model: str, words: tuple[str, ...], inputs: str | None, as_json: bool, d
         _run_one(transformer, text, as_json, device)
 
 
-def _show(output: "Output") -> str:
+def _as_text(output: "Output") -> str:
     from ahat.report.text import plain
 
-    return " ".join(map(_show, output)) if isinstance(output, list) else "null" if output is None else plain(output)
+    return " ".join(map(_as_text, output)) if isinstance(output, list) else "null" if output is None else plain(output)
 
 
 def _run_one(model: "Transformer", text: str, as_json: bool, device: str) -> None:
@@ -72,7 +72,7 @@ def _run_one(model: "Transformer", text: str, as_json: bool, device: str) -> Non
             engine = Engine(model, device, advance)
             (output,), stream = engine.run([word]), engine.float_stream(word) if as_json else np.zeros(0)
     if not as_json:
-        show(_show(output))
+        show(_as_text(output))
         return
     # JSON has no infinity.
     rows = np.nan_to_num(stream).tolist()
@@ -91,7 +91,7 @@ def _run_many(model: "Transformer", path: str, as_json: bool, device: str) -> No
         raise InputError(f"{path}: {error}") from None
     with progress("inputs") as advance, progress("queries") as show_queries:
         engine = Engine(model, device, show_queries)
-        outputs: list[Any] = engine.run_encoded(batches, advance, json.dumps if as_json else _show)
+        outputs: list[Any] = engine.run_encoded(batches, advance, json.dumps if as_json else _as_text)
     before, between, after = ('{"output": ', ", ", "}\n") if as_json else ("", " ", "\n")
     if model.outputs_list:
         outputs = list(map(between.join, outputs))

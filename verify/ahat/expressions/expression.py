@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from flint import fmpq
 
-from ahat.errors import InputError, suggest
+from ahat.errors import InputError, brief, suggest
 
 MAX_LENGTH = 2000
 MAX_DEPTH = 100
@@ -72,14 +72,14 @@ class Expression:
     def whole(self, **variables: int) -> int:
         result = self.value(**variables)
         if result.q != 1:
-            raise self.error(f"{_brief(result)} is not a whole number; round it with //", variables)
+            raise self.error(f"{brief(result)} is not a whole number; round it with //", variables)
         if result < 0:
-            raise self.error(f"{_brief(result)} is negative; write max(0, ...)", variables)
+            raise self.error(f"{brief(result)} is negative; write max(0, ...)", variables)
         return int(result.p)
 
     def error(self, problem: str, variables: Mapping[str, int] | None = None) -> InputError:
         at = " at " + ", ".join(f"{name} = {value}" for name, value in variables.items()) if variables else ""
-        return InputError(f"{self.place}: in {_brief(self.text)!r}{at}: {problem}")
+        return InputError(f"{self.place}: in {brief(self.text)!r}{at}: {problem}")
 
     def _parse(self) -> ast.expr:
         if len(self.text) > MAX_LENGTH:
@@ -144,15 +144,10 @@ class Expression:
                 return "decimals are not allowed; write a fraction such as 1/2"
             case ast.BinOp(op=ast.BitXor()):
                 return "^ is not allowed; write ** for a power"
-        return f"{_brief(ast.get_source_segment(self.text.strip(), node))!r} is not allowed; {self._grammar()}"
+        return f"{brief(ast.get_source_segment(self.text.strip(), node))!r} is not allowed; {self._grammar()}"
 
 
 _TOO_DEEP = f"operations are nested deeper than the limit of {MAX_DEPTH}"
-
-
-def _brief(value: object) -> str:
-    text = str(value)
-    return text if len(text) <= 60 else text[:57] + "..."
 
 
 def _bits(x: Number) -> int:
@@ -180,7 +175,7 @@ def _whole(x: Number, role: str) -> int:
     if isinstance(x, int):
         return x
     if x.q != 1:
-        raise _Undefined(f"{role} must be whole, not {_brief(x)}; round it with //")
+        raise _Undefined(f"{role} must be whole, not {brief(x)}; round it with //")
     return int(x.p)
 
 
@@ -210,7 +205,7 @@ def _power(base: Number, exponent: Number) -> Number:
 
 def _isqrt(x: Number) -> int:
     if x < 0:
-        raise _Undefined(f"isqrt of the negative number {_brief(fmpq(x))}")
+        raise _Undefined(f"isqrt of the negative number {brief(fmpq(x))}")
     return math.isqrt(_whole(x, "the argument of isqrt"))
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from flint import fmpq, fmpz
 
-from ahat.errors import InputError, spelt_out, suggest
+from ahat.errors import InputError, brief, spelt_out, suggest
 
 MAX_NESTING = 32
 MAX_EXPONENT = 10_000
@@ -115,7 +115,7 @@ class Node(NamedTuple):
                 found = json.dumps(self.value, ensure_ascii=not str(self.value).isprintable())
             case _:
                 found = str(self.value)
-        return self.error(f"expected {what}, found {found if len(found) <= 40 else found[:37] + '...'}")
+        return self.error(f"expected {what}, found {brief(found, 40)}")
 
     def entries(self) -> dict[str, "Node"]:
         if not isinstance(self.value, Mapping):

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ahat.prove import sat
 from ahat.prove.graph import FALSE, TRUE, Graph
 from ahat.prove.guarded import Sum, merge
 from ahat.prove.simulation import Simulation
@@ -92,6 +93,15 @@ def test_back_ends_find_the_first_assignment(backend, seed):
         if solutions:
             assert witness.witness() in solutions
             assert solver.first(goal, len(solutions[0]), solutions[-1]) == (solutions[0], True)
+
+
+def test_thresholds_are_opened_a_few_at_a_time(monkeypatch):
+    monkeypatch.setattr(sat, "OPENED", 1)
+    graph = Graph()
+    ones = Sum.of(graph, [(1, Sum.of_guard(graph, graph.is_(graph.new_input(2), 2))) for _ in range(8)])
+    backend, impossible = sat.Sat(graph), [ones.at_least(5), -ones.at_least(4)]
+    assert [backend.satisfiable(impossible, effort) for effort in (0, 1, 3)] == [None, None, False]
+    assert backend.satisfiable([ones.between(3, 3)], 3) and sum(backend.witness()) == 3
 
 
 def test_multiples_and_shifts_of_a_count_share_their_thresholds():

@@ -10,6 +10,7 @@ from ahat.prove.backend import Assignment
 from ahat.prove.graph import TRUE, AtLeast, Graph, Guard, Is
 
 CONFLICTS = 1500  # at no effort
+OPENED = 40_000  # thresholds at no effort, which take about as long to load as those conflicts take
 
 
 class Sat:
@@ -39,10 +40,13 @@ class Sat:
             self.solver.append_formula([literals, *([-a, -b] for a, b in combinations(literals, 2))])
         return self._inputs[input_]
 
-    def _load(self, guards: Iterable[Guard]) -> None:
+    def _load(self, guards: Iterable[Guard], thresholds: int) -> bool:
+        """Opens at most so many thresholds, and says whether that was enough. A later call goes on from there."""
         add, literal, nodes = self.solver.add_clause, self._literal, self.graph.nodes
         for number, below in self.graph.cone(guards, self._variables, self._children):
             node = nodes[number]
+            if below and isinstance(node, AtLeast) and (thresholds := thresholds - 1) < 0:
+                return False
             own = self._variables[number] = next(self._fresh)
             if isinstance(node, AtLeast):
                 tests, rests = [literal(guard) for guard in below[::2]], [literal(guard) for guard in below[1::2]]
@@ -59,9 +63,11 @@ class Sat:
                 add([own, *[-part for part in parts]])
                 for part in parts:
                     add([-own, part])
+        return True
 
     def satisfiable(self, guards: Sequence[Guard], effort: int) -> bool | None:
-        self._load(guards)
+        if not self._load(guards, OPENED * 4**effort):
+            return None
         self.solver.conf_budget(CONFLICTS * 4 ** min(effort, 10))
         literals = [self._literal(guard) for guard in guards]
         answer: bool | None = self.solver.solve_limited(assumptions=literals)

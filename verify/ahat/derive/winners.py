@@ -9,7 +9,7 @@ from ahat.derive.hashes import Class, Hashes, Placement, Ratio, take_apart
 from ahat.derive.layout import Layout
 from ahat.derive.norm import settle, sign_of, square_length
 from ahat.derive.piecewise import Oracle, Piecewise, TooManyCases, Value, combine, finite, leaves, lift, to_term
-from ahat.derive.signs import fraction, without_scale
+from ahat.derive.signs import fraction, is_hash, without_scale
 from ahat.derive.transport import fetch
 from ahat.exact import Real, by_value, sign, sqrt
 from ahat.exact.ranking import dot
@@ -41,6 +41,7 @@ class Selection:
         # A key coordinate that is the same everywhere adds the same to every score.
         kept = [(q, k) for q, k in zip(query, key, strict=True) if q is not ZERO and piecewise.varies(k)]
         query, key = [q for q, _ in kept], [k for _, k in kept]
+        key = [_unhashed(key[0])] if len(key) == 1 else key
         try:
             found = self._tie_breaker(query, key) or self._parabola(query, key, ties) or self._join(query, key, ties)
         except TooManyCases:
@@ -254,6 +255,15 @@ class Selection:
                     [q for q, _ in flags], [k for _, k in flags], "rightmost" if direction > 0 else "leftmost"
                 )
         return None
+
+
+def _unhashed(key: Value) -> Value:
+    """A lone key matters only by its order, and the first coordinate of the hash of x rises with x."""
+    if isinstance(key, Term) and len(atoms := build.parts(key)[1]) == 1:
+        ((atom, c),) = atoms.items()
+        if is_hash(atom) and atom.data[0] == 0 and atom.args[1] is ONE:
+            return build.scale(sign(c), atom.args[0])
+    return key
 
 
 def _largest(numbers: Sequence[Real]) -> list[int]:

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ahat.prove import sat
+from ahat.prove import lowering, sat
 from ahat.prove.graph import FALSE, TRUE, Graph
 from ahat.prove.guarded import Sum, merge
 from ahat.prove.simulation import Simulation
@@ -93,6 +93,23 @@ def test_back_ends_find_the_first_assignment(backend, seed):
         if solutions:
             assert witness.witness() in solutions
             assert solver.first(goal, len(solutions[0]), solutions[-1]) == (solutions[0], True)
+
+
+@settings(max_examples=60)
+@given(seed=st.integers(0, 2**32))
+def test_lowering(seed):
+    rng = random.Random(seed)
+    circuit = Circuit(rng)
+    graph, rows = circuit.graph, circuit.rows
+    for goal, table in [circuit.guard() for _ in range(8)]:
+        prefix = rng.choice(rows.tolist())[: rng.randint(0, rows.shape[1])]
+        rest = lowering.given(graph, goal, prefix)
+        alike = (rows[:, : len(prefix)] == prefix).all(axis=1)
+        # The prefix's inputs no longer matter.
+        changed = rows[alike] * (np.arange(rows.shape[1]) >= len(prefix))
+        assert (Simulation(graph, len(changed), changed.T.__getitem__).truths(rest) == table[alike]).all()
+        if solutions := rows[table].tolist():
+            assert lowering.lowest(graph, goal, rows.shape[1], rng.choice(solutions)) == (solutions[0], True)
 
 
 def test_thresholds_are_opened_a_few_at_a_time(monkeypatch):

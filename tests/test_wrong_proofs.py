@@ -13,6 +13,7 @@ from ahat.claims.claim import Instance, Statement, with_counts
 from ahat.errors import Mismatch
 from ahat.prove.bounded import _Proof, judge_all, prove
 from ahat.prove.graph import TRUE
+from ahat.prove.sat import Sat
 from ahat.prove.solver import Solver
 from ahat.prove.symbolic import SymbolicRun
 
@@ -192,6 +193,7 @@ def test_an_empty_sequence():
 
 def test_a_counterexample_that_could_not_be_lowered_is_not_called_the_first(monkeypatch):
     monkeypatch.setattr(Solver, "_witness", lambda *_: (None, False))
+    monkeypatch.setattr(Sat, "require", lambda *_: False)
     (result,) = small.decide(Claim(small.raw(position={"out": "1"}), "Q_a(1)"), [3])
     assert result.verdict == "refuted" and not result.counterexample.minimal
 

@@ -44,6 +44,14 @@ class Counter:
         self.dense: bool = earlier is None or (earlier.dense and gap <= earlier.most + 1)
         self._sums: Sequence[int] | None = range(self.most + 1) if self.dense else None
 
+    def since(self, known: Container[Counter]) -> list[Counter]:
+        """The counters that lead from a known one to this."""
+        chain, counter = [], self
+        while counter not in known and counter.earlier:
+            chain.append(counter)
+            counter = counter.earlier
+        return chain[::-1]
+
     def sums(self) -> Sequence[int]:
         """The values that it can take, in order, if its summands are independent. Empty if there are too many."""
         pending, counter = [], self
@@ -142,8 +150,8 @@ class Graph:
     def differ(self, a: Guard, b: Guard) -> Guard:
         return self.choose(a, -b, b)
 
-    def counter(self, summands: Iterable[Summand]) -> Counter:
-        counter, reach = self.empty, self.reach
+    def counter(self, summands: Iterable[Summand], earlier: Counter | None = None) -> Counter:
+        counter, reach = earlier or self.empty, self.reach
         for summand in summands:
             if (counter, summand) not in self._counters:
                 furthest = max(counter.reach, *(reach[abs(guard)] for _, guard in summand))
@@ -171,6 +179,12 @@ class Graph:
         if isinstance(node, AtLeast):
             return [guard for pair in self.unfold(node) for guard in pair]
         return node.guards if isinstance(node, All) else ()
+
+    def operands(self, number: int, known: Container[Counter]) -> Sequence[Guard]:
+        """Like `children`, but for a threshold the guards that its counter adds to a known one."""
+        if isinstance(node := self.nodes[number], AtLeast):
+            return [guard for counter in node.counter.since(known) for _, guard in counter.summand]
+        return self.children(number)
 
     def above_thresholds(self, number: int) -> Sequence[Guard]:
         return () if isinstance(self.nodes[number], AtLeast) else self.children(number)

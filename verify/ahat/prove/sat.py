@@ -65,6 +65,12 @@ class Sat:
                     add([-own, part])
         return True
 
+    def require(self, guard: Guard, effort: int) -> bool:
+        """Limits all further questions, unless the guard is too large to load."""
+        if loaded := self._load([guard], OPENED * 4**effort):
+            self.solver.add_clause([self._literal(guard)])
+        return loaded
+
     def satisfiable(self, guards: Sequence[Guard], effort: int) -> bool | None:
         if not self._load(guards, OPENED * 4**effort):
             return None

@@ -16,18 +16,8 @@ class Simulation:
         self._bits = {TRUE: (1 << size) - 1}
         self._sums: dict[Counter, NDArray[Any]] = {graph.empty: np.zeros(size, dtype=np.int64)}
 
-    def _unsummed(self, counter: Counter) -> list[Counter]:
-        chain = []
-        while counter not in self._sums and counter.earlier:
-            chain.append(counter)
-            counter = counter.earlier
-        return chain[::-1]
-
     def _children(self, number: int) -> Sequence[Guard]:
-        node = self.graph.nodes[number]
-        if isinstance(node, AtLeast):
-            return [guard for counter in self._unsummed(node.counter) for _, guard in counter.summand]
-        return self.graph.children(number)
+        return self.graph.operands(number, self._sums)
 
     def _known(self, guard: Guard) -> int:
         return self._bits[guard] if guard > 0 else self._bits[TRUE] ^ self._bits[-guard]
@@ -49,7 +39,7 @@ class Simulation:
         if isinstance(node, Is):
             table = np.array([node.values >> value & 1 for value in range(self.graph.sizes[node.input])], dtype=bool)
             return _pack(table[self.column(node.input)])
-        for counter in self._unsummed(node.counter):
+        for counter in node.counter.since(self._sums):
             assert counter.earlier is not None
             total, level = self._sums[counter.earlier].astype(np.int64 if counter.most < 1 << 62 else object), 0
             for weight, guard in counter.summand:

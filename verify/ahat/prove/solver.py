@@ -11,6 +11,7 @@ from ahat.prove.backend import Assignment, Backend
 from ahat.prove.bdd import Bdd
 from ahat.prove.graph import FALSE, TRUE, Graph, Guard
 from ahat.prove.lifting import Lifting
+from ahat.prove.lowering import lowest
 from ahat.prove.sat import Sat
 from ahat.prove.simulation import Simulation
 from ahat.prove.smtlib import Z3, Obligation
@@ -165,6 +166,12 @@ class Solver:
     def first(self, goal: Guard, inputs: int, found: Assignment) -> tuple[Assignment, bool]:
         """Lowers an assignment that meets the goal, input by input. Also says whether it reached the first."""
         graph, prefix = self.graph, TRUE
+        # A diagram gives the first at once if it holds the goal already. Building one has no bound in time.
+        if self._shallow is not None and (self._sampled(goal) or not self.backends[0].finds_first):
+            self.used[Sat.name] = None
+            found, certain = lowest(graph, graph.both(self.assumption, goal), inputs, found)
+            if certain:
+                return found, True
         self.backends.sort(key=lambda backend: not backend.finds_first)
         for input_ in range(inputs):
             while found[input_]:

@@ -59,9 +59,14 @@ class Solver:
         if not self.satisfiable(assumption):
             return False
         if self.simulation.bits(assumption).bit_count() < SOLVED_SAMPLES:
+            backends = list(self.backends)
+            if self._shallow is not None and self._sampled(assumption):
+                # No diagram has been built, and it would find all solutions where a few will do.
+                self.backends = [backend for backend in backends if not backend.finds_first]
             for k in range(SOLVED_SAMPLES):
                 for input_, value in enumerate(self._near_sample(assumption, k) or ()):
                     self._column(input_)[k] = value
+            self.backends += [backend for backend in backends if backend not in self.backends]
             self.simulation = Simulation(self.graph, SAMPLES, self._column)
         self.assumption, self._answers = assumption, {FALSE: False}
         return True

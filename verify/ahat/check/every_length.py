@@ -16,7 +16,8 @@ METHOD = "Z3 for every length"
 
 def attempt(statement: Statement) -> LengthResult:
     """The proof from `SHORTEST` on. The result's n is a length that is worth a look, or 0."""
-    from ahat.prove.every.prover import Stuck, Vacuous, prove_every
+    from ahat.prove.every.prover import Vacuous, prove_every
+    from ahat.prove.every.run import Stuck
 
     plain = not (statement.claim.over.lengths or statement.claim.over.members)
     samples = [word for n in SAMPLED if plain for word in examples(Instance(statement, n, n), 4)]

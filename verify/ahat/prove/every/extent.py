@@ -44,6 +44,7 @@ class OpenExtent:
     """`last` and `rounds` are N and the number of rounds, as far as the `hypotheses` fix them."""
 
     def __init__(self, model: Transformer, tag: str) -> None:
+        self.model = model
         self.last, self.rounds = size(f"N{tag}"), size(f"rounds{tag}")
         # Each with what it is about. If one is false for some n, the model has no run at that length.
         self.needs: list[tuple[Expression, Term]] = []
@@ -53,6 +54,10 @@ class OpenExtent:
         last = build.add(LENGTH, build.const(int(model.eos is not None)), padding)
         self.sizes = {self.last: last, self.rounds: loops}
         self.hypotheses = [build.equal(*pair) for pair in self.sizes.items()]
+
+    def at(self, n: int) -> dict[str, int]:
+        extent = self.model.extent(n)
+        return {self.last.data: extent.last, self.rounds.data: extent.loops}
 
     def _read(self, expression: Expression, variables: dict[str, Term]) -> Term:
         ratios = _Loosely(variables)

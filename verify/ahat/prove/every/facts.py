@@ -1,40 +1,17 @@
 """Facts about every word of every length, under one assumption."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ahat.logic import build
 from ahat.logic.terms import Term
 from ahat.prove.every import induction, rules
 from ahat.prove.every.matching import Matching, searches
+from ahat.prove.every.methods import PROVED, Method, all_of, one_of, succeeds
 from ahat.prove.every.separation import Separation
-from ahat.prove.every.smt import Arithmetic, Question, Theory, steps_taken
+from ahat.prove.every.smt import Arithmetic, Question, Theory
 
 MOST_TURNS = 60  # for separating one goal
-# A way to prove something. It says False whenever it pauses, and True if it has succeeded; otherwise it just ends.
-Method = Iterator[bool]
-
-
-def _one_of(methods: Iterable[Method]) -> Method:
-    """The next turn goes to the method that has cost the fewest steps so far."""
-    spent = dict.fromkeys(methods, 0)
-    while spent:
-        method, start = min(spent, key=spent.__getitem__), steps_taken()
-        if (answer := next(method, None)) is None:
-            del spent[method]
-        else:
-            spent[method] += steps_taken() - start
-            yield answer
-
-
-def _all_of(methods: Iterable[Method]) -> Method:
-    for method in methods:
-        for proved in method:
-            if proved:
-                break
-            yield False
-        else:
-            return
-    yield True
+DIVISION = 10_000_000  # steps that separation is given first, where the divisor is not a constant
 
 
 def _instance(fact: Term, goal: Term) -> Term:
@@ -81,35 +58,42 @@ class Facts:
         methods = [self._by_matching(goal, parts, given, thorough and (bool(parts) or not near)) for parts in assumed]
         local = [_instance(part, goal) for part in (*near, *given) if set(part.free) <= set(goal.free)]
         premise = self.assumption if near == self._assumed and not goal.free else build.all_of(local)
-        return any(_one_of([*methods, self._by_induction(build.implies(premise, goal))]))
+        return succeeds(one_of([*methods, self._by_induction(build.implies(premise, goal))]))
 
-    def _asking(self, questions: Iterator[Question | None]) -> Method:
+    def _asking(self, questions: Iterator[Question | None], surcharge: int = 0) -> Method:
         for question in questions:
+            yield surcharge + question.resources // 4 if question else 0  # most end long before their limit
             proved, model = question.ask() if question else (False, None)
-            if question and model is not None:
+            if proved:
+                yield PROVED
+            elif question and model is not None:
                 self._doubts[questions] = question
-            yield proved
 
     def _by_matching(self, goal: Term, assumed: Sequence[Term], given: Sequence[Term], thorough: bool) -> Method:
         related = [fact for fact in self.known if searches(fact) & searches(goal)]
         matching = Matching(Theory(self.hypotheses, self.rounds), goal, [*related, *assumed], given)
         self.opaque = self.opaque or list(matching.theory.opaque)
-        yield from self._asking(matching.quick())
-        yield from _all_of(map(self._asking, matching.patient())) if thorough else ()
+        surcharge = DIVISION if matching.theory.divides else 0
+        yield from self._asking(matching.quick(), surcharge)
+        yield from all_of(self._asking(case, surcharge) for case in matching.patient()) if thorough else ()
 
     def _by_induction(self, goal: Term) -> Method:
         """The goal is separated into flat ones, in two ways, and each is proved in one of them."""
         ways = []
         for closed in (False, True):
+            if closed and not self._separation.could_cut_closed:
+                break
             for _ in range(MOST_TURNS):
                 if (goals := self._separation.goals(goal, self.rounds, closed)) is not None:
                     ways.append(goals)
                     break
-                yield False
+                yield 0
             else:
                 return
 
         def flat(form: Term) -> Method:
+            if form is build.TRUE:
+                return iter([PROVED])
             return self._asking(induction.questions(form, self.hypotheses, self.rounds, self._separation))
 
-        yield from _all_of(_one_of(map(flat, dict.fromkeys(forms))) for forms in zip(*ways, strict=True))
+        yield from all_of(one_of(map(flat, dict.fromkeys(forms))) for forms in zip(*ways, strict=True))

@@ -6,11 +6,12 @@ What is left of a binding is an application: a prefix count, a search or some op
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, reduce
+from math import prod
 
 from ahat.logic import build
 from ahat.logic.build import ONE, ZERO
 from ahat.logic.terms import Op, Term, intern
-from ahat.prove.every.rules import COS, MEMBER, K, Prefix, is_prefix_count
+from ahat.prove.every.rules import COS, MEMBER, K, Prefix, cleared, is_prefix_count
 
 MOST_LIFTED = 5  # choices that are moved out of one term
 MOST_TERMS = 16  # of a quotient of polynomials
@@ -114,8 +115,9 @@ class Flattening:
         match op:
             case Op.ADD:
                 return build.linear(zip(term.data[1:], new, strict=True), term.data[0])
-            case Op.MUL:  # multiplying out would hide the signs of the factors
-                return self._reduced(_product(new)) if any(own.op is not Op.ADD for own in new) else intern(op, new)
+            case Op.MUL:  # multiplying out long sums would hide their signs
+                sizes = [len(build.parts(own)[1]) for own in new]
+                return self._reduced(_product(new)) if min(sizes) <= 1 or prod(sizes) <= 4 else intern(op, new)
             case Op.DIV | Op.MOD:
                 return self._division(*new)[op is Op.MOD]
             case Op.RELU:
@@ -175,7 +177,23 @@ class Flattening:
         for q, r in dict.fromkeys([(ZERO, a), (quotient, rest), (build.subtract(quotient, ONE), build.add(rest, b))]):
             if self.holds(build.all_of((build.at_most(ZERO, r), build.less(r, b)))):
                 return q, r
-        return build.floor_divide(a, b), build.modulo(a, b)
+        if quotient is ZERO or not self.holds(build.positive(b)):
+            quotient, rest = ZERO, a
+        return build.add(quotient, build.floor_divide(rest, b)), build.modulo(rest, b)
+
+
+@cache
+def about_quotients(term: Term) -> Term:
+    """What the rules say of each quotient beside its divisor, and beside the fixed numbers that it is compared with."""
+    levels = [(q, q.args[1]) for q in inside([term]) if q.op is Op.DIV]
+    for x in (test.args[0] for test in inside([term]) if test.op in (Op.POS, Op.ZERO) and test.args[0].whole):
+        levels += [(q, build.linear([(1, q), (-c, x)])) for q, c in build.parts(x)[1].items() if c in (1, -1)]
+    facts = []
+    for q, level in levels:
+        if q.op is Op.DIV and q.args[1].op is not Op.CONST and not (level.free or level.dynamic):
+            for (a, b), edge in ((q.args, level), (q.args, build.add(level, ONE))):
+                facts += [cleared(a, b, edge), about_quotients(build.less(a, build.multiply(edge, b)))]
+    return build.all_of(facts)
 
 
 def _may_be_decided(x: Term) -> bool:

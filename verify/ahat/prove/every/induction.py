@@ -25,9 +25,11 @@ def questions(
 ) -> Iterator[Question | None]:
     """None is a pause."""
     final = Theory(hypotheses, rounds)
-    denied = build.all_of((hypotheses, build.negate(goal)))
-    yield final.question(denied, 1, GLANCE)
+    denied = build.all_of((hypotheses, build.negate(goal), flat.about_quotients(goal)))
+    yield from (final.question(denied, depth, GLANCE) for depth in (0, 1))
     prefixes, states = list(final.prefixes), any(term.op is Op.STATE for term in flat.inside([goal]))
+    if any(term.op is Op.MUL for term in flat.inside([goal])):
+        yield final.question(denied, 0, STEADY)
     if not prefixes and not states:
         return
     stepping, guesses = Theory(hypotheses, [K] if states else (), light=True), Templates(goal, prefixes, separation)

@@ -13,7 +13,7 @@ from ahat.prove.every.smt import Question, Theory
 
 # How far instances may lead from the goal, and how many of Z3's steps that may take.
 QUICK = ((1, 200_000), (2, 200_000), (1, 1_000_000), (2, 2_000_000))
-PATIENT = ((2, 20_000_000), (3, 30_000_000))
+PATIENT = ((2, 4_000_000), (3, 4_000_000), (2, 20_000_000), (3, 30_000_000))
 
 
 class Matching:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import permutations
+from math import inf
 from typing import NamedTuple
 
 from ahat.logic import build
@@ -271,7 +272,11 @@ def division(op: Op) -> Iterator[Lemma]:
         steps = [implies(equal(blocks, build.const(k)), equal(rest, build.scale(k, D))) for k in (0, 1)]
         far = implies(less(ONE, blocks), at_most(build.scale(2, D), rest))
         yield Lemma(implies(all_of((positive(D), less(A, B))), all_of((at_most(q, q2), *steps, far))), [q, q2])
-        yield Lemma(implies(positive(D), equal(less(A, build.multiply(D, D)), less(q, D))), [q])
+
+
+def cleared(a: Term, b: Term, level: Term) -> Term:
+    """A quotient is below a level exactly if the dividend is below that multiple of the divisor."""
+    return implies(positive(b), equal(less(build.floor_divide(a, b), level), less(a, build.multiply(level, b))))
 
 
 def cos() -> Iterator[Lemma]:
@@ -314,6 +319,8 @@ def least_values(term: Term) -> dict[str, Bound]:
     """What a term takes for granted about its free variables. A lemma is used only where that is so."""
     if term.op is Op.VAR:
         return {term.data[0]: term.lo}
+    if term.op is Op.SLOT:
+        return {"i": -inf}
     bound = {Op.AT: term.data, Op.FETCH: term.data, Op.SUM: (term.data,), Op.FIND: term.data}.get(term.op, ())
     body = 0 if term.op in (Op.AT, Op.FETCH) else 2
     least: dict[str, Bound] = {}

@@ -62,7 +62,7 @@ class Separation:
         """Results are right for the words on which all that is proved is true, and `sizes` equal their terms."""
         self.proves, self.sizes, self._allowed = proves, sizes, inf
         # Whether a range is also cut where a prefix count reaches a number that depends on the word alone.
-        self.closed = False
+        self.closed = self.could_cut_closed = False
         self.rounds: Collection[Term] = ()  # in which states are unfolded
         self.holds = cache(self._holds)
         self.flattening = flat.Flattening(self.holds)
@@ -88,7 +88,7 @@ class Separation:
         self._allowed -= 1
         if self._allowed < 0:
             raise _Unfinished
-        return self.proves(implies(self._context(term.free), term))
+        return self.proves(implies(all_of((self._context(term.free), flat.about_quotients(term))), term))
 
     def _goals(self, goal: Term) -> list[Term]:
         if len(goal.free) != 1:
@@ -226,6 +226,7 @@ class Separation:
         return [(earlier, {test: ZERO}), (hits, {test: build.is_zero(excess)}), (later, {test: ZERO})]
 
     def _cut_at(self, level: Term) -> bool:
+        self.could_cut_closed |= level.op is not Op.CONST
         return self.closed and level.op is not Op.CONST
 
     def _division(self, a: Term, b: Term) -> tuple[Term, Term]:
@@ -344,11 +345,16 @@ class Separation:
     def _by_digits(self, piece: Piece, shift: Term, d: Term) -> Term:
         """The sum over x, as a sum over the quotients of a sum over the remainders."""
         (lo, hi, guard), x, body = piece
-        # Both count from 1, as the variables of a formula do.
-        (q_lo, r_lo), (q_hi, r_hi) = ([add(own, ONE) for own in self._division(add(end, shift), d)] for end in (lo, hi))
+        (first, r_lo), (last, r_hi) = (self._division(add(end, shift), d) for end in (lo, hi))
+        # Both digits count from 1, as the variables of a formula do.
+        below = subtract(first if first.op is Op.CONST else ZERO, ONE)
+        q_lo, q_hi = subtract(first, below), subtract(last, below)
         q, r = build.var("@quotient"), build.var("@remainder")
-        quotient, remainder, number = subtract(q, ONE), subtract(r, ONE), add(x, shift)
-        inside = [any_of((build.less(q_lo, q), at_most(r_lo, r))), any_of((build.less(q, q_hi), at_most(r, r_hi)))]
+        quotient, remainder, number = add(q, below), subtract(r, ONE), add(x, shift)
+        inside = [
+            any_of((build.less(q_lo, q), at_most(r_lo, remainder))),
+            any_of((build.less(q, q_hi), at_most(remainder, r_hi))),
+        ]
         body = self.flattening.replaced(
             body, {build.floor_divide(number, d): quotient, build.modulo(number, d): remainder}
         )

@@ -25,8 +25,9 @@ _M = get_env().formula_manager
 _CONVERTER = Z3Converter(get_env(), z3.main_ctx())
 # Some of Z3's nonlinear arithmetic counts no steps, so a generous clock stands behind the limit on them.
 STEPS_PER_MS = 1000
+NONLINEAR = 2_000_000  # a question with fewer steps takes a product for an unknown of its own
 STEPS_PER_INSTANCE = 40  # matching counts no steps either
-STEPS_PER_CHECK = 10_000  # about what Python spends around one
+STEPS_PER_CHECK, STEPS_PER_NODE = 5_000, 500  # about what Python spends around a check, and on a node of a formula
 WEIGHT = 2  # of one step of depth. Z3 charges 1, once, even for instances that weigh nothing.
 _IDLE = z3.SimpleSolver()
 _IDLE.check()
@@ -85,6 +86,7 @@ class Theory:
         self.axioms: list[Any] = []
         self.prefixes: list[Prefix] = []
         self.opaque: list[Term] = []
+        self.divides = False  # by something other than a constant
         self.letters = 1  # in the alphabet, if any has come up
         self._functions: dict[Hashable, Formula] = {}
         self._known: dict[tuple[Any, ...], Formula] = {}
@@ -259,7 +261,7 @@ class Theory:
             case Op.MUL:
                 return reduce(_M.Times, [value(arg, scope) for arg in args])
             case Op.DIV | Op.MOD if args[1].op is not Op.CONST:
-                operands = [self.number(arg, scope) for arg in args]
+                self.divides, operands = True, [self.number(arg, scope) for arg in args]
                 return self._function(op, INT, operands, lambda: self.assume(rules.division(op)))
             case Op.DIV | Op.MOD:
                 a, b = (self.number(arg, scope) for arg in args)
@@ -351,6 +353,7 @@ class Theory:
         z3.set_param("smt.qi.eager_threshold", depth * WEIGHT + 1.0, "smt.qi.lazy_threshold", depth * WEIGHT + 1.0)
         z3.set_param("smt.qi.max_instances", resources * questions // STEPS_PER_INSTANCE)
         z3.set_param("auto_config", False, "smt.case_split", 1 if self.light else 3)  # 3 splits on the goal first
+        z3.set_param("smt.arith.nl", resources >= NONLINEAR)
         solver = z3.SimpleSolver()
         solver.set(
             auto_config=False,
@@ -438,4 +441,8 @@ def check(solver: Any, *assumptions: Any) -> Any:
 
 def steps_taken() -> int:
     """By all solvers so far, and for putting the questions."""
-    return int(_IDLE.statistics().get_key_value("rlimit count")) + _checks * STEPS_PER_CHECK
+    return (
+        int(_IDLE.statistics().get_key_value("rlimit count"))
+        + _checks * STEPS_PER_CHECK
+        + len(_M.formulae) * STEPS_PER_NODE
+    )

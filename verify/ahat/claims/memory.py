@@ -7,7 +7,7 @@ from ahat.exact import Real
 from ahat.reference import Cell
 from ahat.transformer.model import Attention, Layer
 
-MOST_REMEMBERED = 1 << 18  # cells that sublayers added, and numbers that they read
+MOST_REMEMBERED = 1 << 21  # cells that sublayers added, and numbers that they read: about 0.4 GB
 
 Row = tuple[Real, ...]  # the channels that a sublayer reads, at one position
 

@@ -39,7 +39,7 @@ class Texts:
     def place(self, names):
         x = self.pick([*names, *names, "n", "1"])
         total = "count(z: Q_a(z))"
-        return self.pick([x, x, x, f"{x} + 1", f"{x} - 2", f"n + 1 - {x}", f"{x} // 2", total, f"max({x} - 1, 0)"])
+        return self.pick([x, x, x, f"{x} + 1", f"{x} - 2", f"n + 1 - {x}", f"{x} // 2", f"2 * ({x} - n)", total, f"max({x} - 1, 0)"])
 
     def number(self, depth, names):
         pick, x = self.pick, self.pick([names[-1], *names])
@@ -82,7 +82,7 @@ def disagreement(seed):
     text = Texts(rng).binder(rng.choice([1, 2, 2]), ("i",))
     text = text if seed % 4 else formulas.Generator(rng, ALPHABET).term(3, ("i",)).text
     term, own = SCOPE.number(text, "term", I | {"N": build.LAST}), separation()
-    own.closed = rng.random() < 0.5
+    own.cutting.closed = rng.random() < 0.5
     new = own.term(term)
     for word in (evaluator(rng) for _ in range(5)):
         for i in rng.sample(range(9), 4):

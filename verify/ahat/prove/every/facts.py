@@ -81,7 +81,7 @@ class Facts:
         """The goal is separated into flat ones, in two ways, and each is proved in one of them."""
         ways = []
         for closed in (False, True):
-            if closed and not self._separation.could_cut_closed:
+            if closed and not self._separation.cutting.could_cut_closed:
                 break
             for _ in range(MOST_TURNS):
                 if (goals := self._separation.goals(goal, self.rounds, closed)) is not None:

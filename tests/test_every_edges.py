@@ -18,6 +18,7 @@ from ahat.prove.every.extent import OpenExtent
 from ahat.prove.every.plain import Plain, total
 
 MODEL = small.raw(padding="n")
+COPY = {"read": {"a": {"a": 1}}, "norm": "none", "hidden": {"a": {"a": 1}}, "write": {"out": {"a": 1}}}
 WORDS = list(weights.words((0, 1), 4))
 
 
@@ -132,8 +133,7 @@ def test_each_obligation_of_a_loop_is_asked(changes, says, proved):
 
 @pytest.mark.parametrize("block", ["setup", "loop", "final"])
 def test_a_claim_after_any_sublayer_is_asked(block):
-    copy = {"read": {"a": {"a": 1}}, "norm": "none", "hidden": {"a": {"a": 1}}, "write": {"out": {"a": 1}}}
-    model = small.raw(**{block: [copy]}, loops=str(int(block == "loop")))
+    model = small.raw(**{block: [COPY]}, loops=str(int(block == "loop")))
     for text, proved in (("out(i) = a(i)", True), ("out(i) = 0", False)):
         for says in (Holds(text), Holds(text, after=f"{block}[0]")):
             assert never_proved(Claim(model, says)) != proved
@@ -158,8 +158,8 @@ def test_a_side_condition_that_failed_is_not_assumed():
     """The head would have a match everywhere if every word had an a."""
     head = {"query": [{"one": 1}], "key": [{"a": 1}], "write": {"out": {"a": 1}}, "mask": "none"}
     model = small.raw(setup=[{"read": {"one": {"one": 1}, "a": {"a": 1}}, "norm": "none", "heads": [head]}])
-    assert never_proved(Claim(model, Holds("exists k. Q_a(k)")))
+    assert never_proved(Claim(model, Holds("out(i) = 1"))) and never_proved(Claim(model, "true"))
 
 
 def test_only_an_invariant_is_assumed_before_a_round():
-    assert never_proved(Claim(moving, Holds("not a(i)", after="commit")))
+    assert never_proved(Claim(small.raw(loop=[COPY], loops="n"), Holds("a(i) = 0", after="loop[0]")))

@@ -15,7 +15,9 @@ from ahat.logic import build
 from ahat.logic.evaluate import Evaluator
 from ahat.prove.every import rules
 from ahat.prove.every.extent import OpenExtent
+from ahat.prove.every.facts import Facts
 from ahat.prove.every.plain import Plain, total
+from ahat.prove.every.run import Run
 
 MODEL = small.raw(padding="n")
 COPY = {"read": {"a": {"a": 1}}, "norm": "none", "hidden": {"a": {"a": 1}}, "write": {"out": {"a": 1}}}
@@ -159,6 +161,8 @@ def test_a_side_condition_that_failed_is_not_assumed():
     head = {"query": [{"one": 1}], "key": [{"a": 1}], "write": {"out": {"a": 1}}, "mask": "none"}
     model = small.raw(setup=[{"read": {"one": {"one": 1}, "a": {"a": 1}}, "norm": "none", "heads": [head]}])
     assert never_proved(Claim(model, Holds("out(i) = 1"))) and never_proved(Claim(model, "true"))
+    (run := Run(Vocabulary(model), "0")).start(facts := Facts(refuted=lambda _: True))
+    assert not run.holds(read("exists k. Q_a(k)")) and not facts.known
 
 
 def test_only_an_invariant_is_assumed_before_a_round():

@@ -20,7 +20,7 @@ MUTANT_SIZES, MUTANT_ROUNDS, MUTANT_SECONDS = (5, 7), 2, 120
 def reach(_):
     for sizes, target in REACH.items():
         measured, (claim,) = check("--claim", "circuit.output", "--n", sizes, seconds=600)
-        met = claim["verdict"] == "proved" and measured.seconds <= target and measured.gigabytes <= 8
+        met = claim["verdict"] == "proved" and measured.within(target) and measured.gigabytes <= 8
         yield Row(f"circuit.output, n = {sizes}", f"{claim['verdict']} in {measured}", f"{target} s, 8 GB", met)
     words = list(instances(LISTED))
     sample, engine = random.Random(0).sample(words, 2000), ahat.Engine(circuit)

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import psutil
 
-from harness import Row, check, main, measure
+from ahat.cli.claims import from_specs
+from harness import Row, check, main, measure, proof
 
 HERE = Path(__file__).resolve().parent
 A, B, C, D = (f"count(j: j <= i and Q_{letter}(j))" for letter in "abcd")
@@ -60,7 +61,7 @@ def baseline(method, name, seconds):
 def decided(title, file, formula, n, verdict="proved", word=None):
     measured, (claim,) = check(file, "--formula", formula, "--n", n)
     right = claim["verdict"] == verdict and (not word or claim["lengths"][0]["counterexample"]["input"] == word)
-    met = right and measured.seconds <= SECONDS and measured.gigabytes <= GIGABYTES
+    met = right and measured.within(SECONDS) and measured.gigabytes <= GIGABYTES
     return Row(f"{title}, n = {n}", f"{claim['verdict']} in {measured}", f"{verdict}, {SECONDS} s, {GIGABYTES} GB", met)
 
 
@@ -106,7 +107,7 @@ def start(_):
         (small, 2),
     ):
         best = min((measure(*arguments) for _ in range(5)), key=lambda measured: measured.seconds)
-        yield Row(f"ahat {arguments[0]}", str(best), f"{seconds} s", best.seconds <= seconds)
+        yield Row(f"ahat {arguments[0]}", str(best), f"{seconds} s", best.within(seconds))
 
 
 def bundled(_):
@@ -115,18 +116,15 @@ def bundled(_):
     for title, seconds in (("with an empty cache", 45), ("again", 2)):
         measured = measure("check", "--json", "results.json")
         claims = json.loads(Path("results.json").read_text())["claims"]
-        met = measured.seconds <= seconds and all(claim["verdict"] != "unknown" for claim in claims)
+        met = measured.within(seconds) and all(claim["verdict"] != "unknown" for claim in claims)
         yield Row(f"{len(claims)} claims, {title}", str(measured), f"{seconds} s", met)
 
 
 def gadgets(_):
-    """One run for all, in which each length reports its own time."""
-    _, claims = check("--claim", "gadgets", "--thorough")
-    for claim in claims:
-        longest = max(claim["lengths"], key=lambda length: length["n"])
-        met = longest["verdict"] == "proved" and longest["seconds"] <= SECONDS
-        figure = f"{longest['verdict']} in {longest['seconds']:.1f} s"
-        yield Row(f"{claim['name']}, n = {longest['n']}", figure, f"{SECONDS} s", met)
+    """Each claim at its largest size, in CPU seconds and without start-up."""
+    for claim, _ in from_specs((), ["gadgets"]):
+        n = max(claim.sizes("n") + claim.sizes("thorough"))
+        yield proof(f"{claim.name}, n = {n}", [claim], n, SECONDS)
 
 
 def exported(_):

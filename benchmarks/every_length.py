@@ -19,7 +19,11 @@ CLAIMS = {
     "counted-symbol": ([WEIGHTS / "counted-symbol.ahat.json", "--formula", "Q_b(count(i: Q_a(i)))"], 256),
     "parity": (["parity", "--formula", "count(i: Q_1(i)) % 2 = 1"], 64),
     "parity-regex": (["parity", "--regex", "0*1(0|10*1)*"], 64),
+    "division": (["--claim", "gadgets.divide[remainder]"], 32),
     "lemma-7": (["--claim", "circuit.output"], 12),
+    "lemma-2": (["--claim", "logic.unmasked[reuse]"], 16),
+    "lemma-2-causal": (["--claim", "logic.causal[reuse]"], 8),
+    "lemma-1": (["--claim", "causal.selection[attends]"], 4),
 }
 
 

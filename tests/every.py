@@ -22,6 +22,7 @@ from ahat_models.parity import parity
 
 A, B, C = (f"count(i: Q_{x}(i))" for x in "abc")
 DEPTH = "count(j: j <= i and Q_a(j)) - count(j: j <= i and Q_b(j))"
+SUFFIX = "count(j: j >= i and Q_{}(j))"
 
 
 def attempt(claim, filtered=True, hurried=False):
@@ -35,7 +36,7 @@ def attempt(claim, filtered=True, hurried=False):
             patches.enter_context(patch.multiple(matching, QUICK=((1, 100_000), (2, 250_000)), PATIENT=((1, 30_000),)))
             patches.enter_context(patch.multiple(invariants, RESOURCES=300_000, BUDGET=2_000_000))
             patches.enter_context(patch.multiple(induction, GLANCE=50_000, STEADY=200_000, PATIENT=1_000_000))
-            patches.enter_context(patch.object(facts, "MOST_TURNS", 5))
+            patches.enter_context(patch.multiple(facts, THOROUGH=8_000_000, BRIEF=500_000, SEPARATING=2_000_000))
             patches.enter_context(patch.object(facts.Facts, "suspect", lambda *_: 0))
         try:
             samples = [word for n in (3, 4, 5, 8) if filtered for word in examples(Instance(statement, n, n), 4)]
@@ -177,6 +178,16 @@ def last_leads(m):
     return 2 * m.total(key=m.token) > m.length
 
 
+@construction(alphabet="ab")
+def three(m):
+    return m.count(m.token == "a") >= 3
+
+
+@construction(alphabet="ab")
+def third_last(m):
+    return m.at(m.position - 2, m.token == "a")
+
+
 def _balanced(x, y):
     depth = DEPTH.replace("Q_a", f"Q_{x}").replace("Q_b", f"Q_{y}")
     return f"count(i: Q_{x}(i)) = count(i: Q_{y}(i)) and (forall i. {depth} >= 0)"
@@ -208,6 +219,11 @@ def true_claims():
         "last": (last_is_a, "Q_a(last(i: not Q_c(i)))"),
         "last, regex": (last_is_a, Regex("(a|b|c)*ac*")),
         "unmasked": (last_leads, "most i. letter(i) = letter(n)"),
+        "parity, by bit": (parity, "bit(count(i: Q_1(i)), 1)"),
+        "pairs": (small.model("majority"), "most i, j. Q_a(i)"),
+        "suffixes": (small.model("dyck"), f"{A} = {B} and forall i. {SUFFIX.format('b')} >= {SUFFIX.format('a')}"),
+        "three in order": (three, "exists i. Q_a(i) and exists j. i < j and Q_a(j) and exists k. j < k and Q_a(k)"),
+        "third from the end": (third_last, Regex("[ab]*a[ab][ab]")),
         "weights against language": (small.model("majority"), padded_majority),
     }
     return {name: Claim(*pair, n="all") for name, pair in pairs.items()}

@@ -13,7 +13,8 @@ from ahat.check.every_length import SHORT
 from ahat.transformer.file import from_json
 from ahat_models import gadgets
 from ahat_models.circuit import circuit
-from ahat_specs import circuit_spec, gadgets_spec
+from ahat_models.sentences import compile_sentence
+from ahat_specs import causal_spec, circuit_spec, gadgets_spec
 from command import call
 from every import A, B
 
@@ -22,7 +23,8 @@ PROVED = [
     *small.FORMULAS,
     *("three letters", "parity", "parity, regex", "nearest key", "nearest key, regex", "nearest of three"),
     *("(ab)*", "modulo 3, regex", "padding", "list", "weights against language"),
-    *("a^n b^n", "(ab)*, formula", "last, regex"),
+    *("a^n b^n", "(ab)*, formula", "last, regex", "a^n b^n, by halves", "a^n b^n c^n", "unmasked"),
+    *("parity, by bit", "pairs", "suffixes", "three in order", "third from the end"),
 ]
 
 
@@ -82,6 +84,21 @@ def test_refuted_mutants_of_the_circuit_evaluator_are_never_proved():
     model = replace(model, setup=model.setup[:end], loop=(), final=(), readout={"0": {}, "1": {}})
     model = replace(model, hints=replace(model.hints, values={"g": model.hints.values["g"]}))
     check_mutants(replace(circuit_spec.output, model=model, says=Equals("g", "number(i)")), rng, 6, [5])
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_a_sentence_of_two_variables_is_proved_and_its_refuted_mutants_are_not(causal):
+    text = "most i, j. Q_a(i) <-> Q_b(j) and i < j"
+    claim = Claim(compile_sentence(text, "ab", causal=causal), text).frozen()
+    assert every.attempt(claim) == "proved"
+    assert never_proved(replace(claim, says=f"({text}) and count(i: Q_a(i)) != 1200"))
+    check_mutants(claim, random.Random(0), 2, [3])
+
+
+def test_the_live_block_is_proved_for_any_number_of_blocks():
+    claim = causal_spec.selection["live"].frozen()
+    assert every.attempt(claim) == "proved"
+    assert never_proved(replace(claim, says=Invariant("live(i) <-> cell(i) and block(i) = min(t + 1, 1100)")))
 
 
 def test_random_formulas_that_have_a_counterexample_are_never_proved():
@@ -203,6 +220,13 @@ def test_a_loop_is_unrolled_or_proved_by_induction():
 def test_false_hints_and_false_claims_about_loops_are_never_proved(claim):
     assert refuted_at(claim(), [6])
     assert never_proved(claim())
+
+
+def test_what_a_loop_changes_without_a_hint_may_hold_anything():
+    model = small.raw(setup=[add({"a": 1}, "y")], loop=[add({"one": 1}, "x"), add({"x": 1}, "out")], loops="n")
+    assert every.attempt(Claim(model, Invariant("x(i) >= 0 and (y(i) = 1 <-> Q_a(i))"))) == "proved"
+    for false in ("x(i) < 1100", "x(i) <= 1", "out(i) <= 1000 * x(i)"):
+        assert "nothing is known of the channel" in every.attempt(Claim(model, Invariant(false)), hurried=True)
 
 
 def test_a_state_may_speak_of_the_last_position():

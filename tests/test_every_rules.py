@@ -77,7 +77,7 @@ ARGUMENTS = {
     rules.Recurrence: a_recurrence,
     rules.Term: lambda rng: rng.choice([K, rules.A, rules.ROUND, build.ZERO, build.const(2)]),
 }
-RULES = [rules.step, rules.arrival, rules.rise, rules.cleared] + [
+RULES = [rules.step, rules.arrival, rules.cleared] + [
     function
     for name, function in inspect.getmembers(rules, inspect.isfunction)
     if "Lemma" in str(function.__annotations__.get("return")) and not name.startswith("_")
@@ -223,7 +223,6 @@ def divides_by_a_variable(term):
     return own or any(map(divides_by_a_variable, term.args))
 
 
-@pytest.mark.filterwarnings("ignore:.*Division by 0")
 def test_z3_gives_pointwise_terms_the_evaluators_values():
     rng, seen = random.Random(4), set()
     for _ in range(150):
@@ -240,7 +239,6 @@ def test_z3_gives_pointwise_terms_the_evaluators_values():
     assert seen >= {Op.ADD, Op.MUL, Op.DIV, Op.MOD, Op.RELU, Op.SIGN, Op.SWITCH, Op.AT, Op.NOT, True}
 
 
-@pytest.mark.filterwarnings("ignore:.*Division by 0")
 def test_the_axioms_allow_what_is_true_of_a_word():
     """Whatever the solver is told about counts and searches, it never rules out their values on an actual word."""
     rng = random.Random(5)

@@ -167,7 +167,7 @@ class Evaluation:
 
 
 class Hinted(Evaluation):
-    """Also says what each quantifier counts, in the sentence's own words.
+    """Also says what each variable is, and what each quantifier counts in the sentence's own words.
 
     A proof then goes one quantifier at a time. Otherwise it has to compare two counters whose summands are equal but
     are spelt differently, which is hard for a solver.
@@ -176,6 +176,11 @@ class Hinted(Evaluation):
     def __init__(self, assignments: Assignments, names: Sequence[str]) -> None:
         super().__init__(assignments)
         self.names = names
+        causal = isinstance(assignments, Causal)
+        for place, variable in enumerate(assignments.variables):
+            variable.means(f"if i > n then {self._digit(place)} % n + 1 else {0 if causal else 1}")
+        if isinstance(assignments, Causal):
+            assignments.block.named("block").means(f"if i > n then {self._digit(-1)} + 1 else 0")
         self._hinted: dict[tuple[Syntax, tuple[str, ...], Ready], Flag] = {}
 
     def _digit(self, place: int) -> str:

@@ -15,6 +15,7 @@ from ahat import (
     NonzeroRead,
     RawHead,
     ScratchIsZero,
+    Transformer,
     classify,
     construction,
 )
@@ -92,16 +93,29 @@ mixed = {
     ),
 }
 
-_decoder = to_causal(with_loops(alarm.build(), "n + 1"))
+_BLOCK, _OFFSET = "(i - n - 1) // (n + 2) + 1", "(i - n - 1) % (n + 2)"
+_MEANINGS = {
+    "block": f"if i > n then {_BLOCK} else 0",
+    "offset": f"if i > n then {_OFFSET} else 0",
+    "live": f"i > n and {_OFFSET} > 0 and {_BLOCK} = t + 1",
+}
+
+
+def _hinted(model: Transformer) -> Transformer:
+    meant = {name: replace(model.hints.values[name], means=text) for name, text in _MEANINGS.items()}
+    return replace(model, hints=replace(model.hints, values={**model.hints.values, **meant}))
+
+
+_decoder = _hinted(to_causal(with_loops(alarm.build(), "n + 1")))
 
 
 def _inside(says: InnerProperty) -> Claim:
-    return Claim(_decoder, says, n=1, thorough=8, cite=LEMMA)
+    return Claim(_decoder, says, n=1, thorough=(8, "all"), cite=LEMMA)
 
 
 selection = {
-    "block": _inside(Equals("block", "(i - n - 1) // (n + 2) + 1", where="i > n")),
-    "offset": _inside(Equals("offset", "(i - n - 1) % (n + 2)", where="i > n")),
+    "block": _inside(Equals("block", _BLOCK, where="i > n")),
+    "offset": _inside(Equals("offset", _OFFSET, where="i > n")),
     "live": _inside(Invariant("live(i) <-> cell(i) and block(i) = t + 1")),
     "attends": _inside(Attends("loop0.head0", to="cell(j) and block(j) = t", where="cell(i) and block(i) > t")),
     "scratch": _inside(ScratchIsZero(keep=["encoder.seen", "encoder.level", "encoder.raised"])),

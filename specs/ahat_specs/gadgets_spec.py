@@ -90,7 +90,10 @@ group_size = contract(gadgets.group_size, size="count(j: in_run(i, j))")
 divide_by_constant = contract(gadgets.divide_by_constant, quotient="a(i) // 3", remainder="a(i) % 3")
 divide = contract(gadgets.divide, reach=(32, "all"), quotient="a(i) // (b(n) + 1)", remainder="a(i) % (b(n) + 1)")
 divide_on_padding = contract(
-    gadgets.divide_on_padding, reach=32, quotient="max(i - n, 0) // (b(i) + 1)", remainder="max(i - n, 0) % (b(i) + 1)"
+    gadgets.divide_on_padding,
+    reach=(32, "all"),
+    quotient="max(i - n, 0) // (b(i) + 1)",
+    remainder="max(i - n, 0) % (b(i) + 1)",
 )
 add = contract(gadgets.add, reach=32, total="min(first_a(i) + first_b(i), i)")
 subtract = contract(gadgets.subtract, reach=32, difference="max(last_a(i) - last_b(i), 0)")

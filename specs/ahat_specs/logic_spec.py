@@ -1,5 +1,7 @@
 """Lemma 2 and Theorem 1: compiled sentences accept their languages, and each step as printed does not."""
 
+from typing import Literal
+
 from ahat import Claim, Equals
 from ahat_models.sentences import compile_sentence
 from ahat_specs.ledger import Defect, Entry
@@ -24,7 +26,12 @@ REACH = {False: {1: 128, 2: 32, 3: 16}, True: {1: 32, 2: 12, 3: 6}}
 def compiles(text: str, causal: bool) -> Claim:
     compiled = compile_sentence(text, "ab", causal=causal)
     reach = REACH[causal][compiled.variables]
-    return Claim(compiled, text, n=(0, 2 if compiled.variables > 2 else 3), thorough=(*range(5), reach), timeout=600)
+    # No rule for every length knows a bit at a varying place, or the digits of three variables.
+    every: list[Literal["all"]] = (
+        ["all"] if compiled.variables <= 2 and text not in (SENTENCES["bit"], *RANDOM.values()) else []
+    )
+    quick = 0, 2 if compiled.variables > 2 else 3
+    return Claim(compiled, text, n=quick, thorough=(*range(5), reach, *every), timeout=600)
 
 
 def printed(defect: str, text: str) -> Claim:

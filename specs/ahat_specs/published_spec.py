@@ -59,7 +59,7 @@ shallow_dyck = {
 FIND = "find(i) := last(j: 2 <= j and j <= i and letter(j - 1) = letter(i))"
 _FOLLOWER = Formula("letter(if find(i) > 0 then find(i) else i)", labels="ABCD")
 induction = {
-    "rightmost": Claim(cookbook.induction, _FOLLOWER, definitions=FIND, n=QUICK, thorough=32),
+    "rightmost": Claim(cookbook.induction, _FOLLOWER, definitions=FIND, n=QUICK, thorough=(32, "all")),
     **{
         ties: Claim(cookbook.induction.variant(ties=ties), _FOLLOWER, definitions=FIND, n=(1, 2), expect="refuted")
         for ties in ("leftmost", "average")

@@ -1,6 +1,7 @@
 """Facts about every word of every length, under one assumption."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import reduce
 
 from ahat.logic import build
 from ahat.logic.terms import Term
@@ -8,10 +9,12 @@ from ahat.prove.every import induction, rules
 from ahat.prove.every.matching import Matching, searches
 from ahat.prove.every.methods import PROVED, Method, all_of, one_of, succeeds
 from ahat.prove.every.separation import Separation
-from ahat.prove.every.smt import Arithmetic, Question, Theory
+from ahat.prove.every.smt import Arithmetic, Question, Theory, steps_taken
 
-MOST_TURNS = 60  # for separating one goal
-DIVISION = 10_000_000  # steps that separation is given first, where the divisor is not a constant
+THOROUGH, BRIEF = 200_000_000, 4_000_000  # steps for one goal
+SEPARATING = 12_000_000  # of those, for making it flat
+GUESS = 2_000_000  # steps, beyond which a question is not asked again to learn where a goal fails
+DELAY = 10_000_000  # steps for which the likelier methods go first
 
 
 def _instance(fact: Term, goal: Term) -> Term:
@@ -34,31 +37,30 @@ class Facts:
         self.known: list[Term] = []  # in the variable i, for every value of it
         self.rounds: Sequence[Term] = ()  # in which states are unfolded
         self.opaque: list[Term] = []  # what the last goal held that no rule knows
-        self._doubts: dict[object, Question] = {}  # for each method, its last question that had a model
+        self._doubts: list[Question] = []  # about the last goal: those that had a model
         self._assumed = list(rules.clauses(assumption))
         self._separation = Separation(Arithmetic(hypotheses).holds, sizes)
-        self._answers: dict[tuple[Term, ...], bool] = {}
+        self._answers: dict[object, bool] = {}
 
     def proves(self, goal: Term, given: Sequence[Term] = (), thorough: bool = True) -> bool:
         """Whether a goal is proved for all values of its variables. `given` are assumed for all values of theirs."""
-        key = goal, *given, *self.rounds
+        key = goal, tuple(given), tuple(self.rounds), thorough
         if key not in self._answers:
-            self._doubts, self.opaque = {}, []
+            self._doubts, self.opaque = [], []
             self._answers[key] = goal is build.TRUE or (not self.refuted(goal) and self._proves(goal, given, thorough))
         return self._answers[key]
 
     def suspect(self) -> int:
         """The least length at which no method could rule out that the last goal fails, or 0."""
-        return max((question.shortest() for question in self._doubts.values()), default=0)
+        return reduce(lambda least, question: question.shortest(least), reversed(self._doubts), 0)
 
     def _proves(self, goal: Term, given: Sequence[Term], thorough: bool) -> bool:
         # Every part of the assumption brings instances of its own, so those that speak of other things come last.
         near = [part for part in self._assumed if searches(part) <= searches(goal)]
-        assumed = dict.fromkeys(map(tuple, ((), near, self._assumed)))
-        methods = [self._by_matching(goal, parts, given, thorough and (bool(parts) or not near)) for parts in assumed]
         local = [_instance(part, goal) for part in (*near, *given) if set(part.free) <= set(goal.free)]
         premise = self.assumption if near == self._assumed and not goal.free else build.all_of(local)
-        return succeeds(one_of([*methods, self._by_induction(build.implies(premise, goal))]))
+        methods = self._by_matching(goal, near, given), self._by_induction(build.implies(premise, goal))
+        return succeeds(one_of(methods), THOROUGH if thorough else BRIEF)
 
     def _asking(self, questions: Iterator[Question | None], surcharge: int = 0) -> Method:
         for question in questions:
@@ -66,34 +68,38 @@ class Facts:
             proved, model = question.ask() if question else (False, None)
             if proved:
                 yield PROVED
-            elif question and model is not None:
-                self._doubts[questions] = question
+            elif question and model is not None and question.resources <= GUESS:
+                self._doubts.append(question)
 
-    def _by_matching(self, goal: Term, assumed: Sequence[Term], given: Sequence[Term], thorough: bool) -> Method:
-        related = [fact for fact in self.known if searches(fact) & searches(goal)]
-        matching = Matching(Theory(self.hypotheses, self.rounds), goal, [*related, *assumed], given)
-        self.opaque = self.opaque or list(matching.theory.opaque)
-        surcharge = DIVISION if matching.theory.divides else 0
-        yield from self._asking(matching.quick(), surcharge)
-        yield from all_of(self._asking(case, surcharge) for case in matching.patient()) if thorough else ()
+    def _by_matching(self, goal: Term, near: Sequence[Term], given: Sequence[Term]) -> Method:
+        related, ways = [fact for fact in self.known if searches(fact) & searches(goal)], list[Matching]()
+
+        def quick(assumed: Sequence[Term]) -> Method:
+            ways.append(way := Matching(Theory(self.hypotheses, self.rounds), goal, [*related, *assumed], given))
+            self.opaque = self.opaque or list(way.theory.opaque)
+            yield from self._asking(way.quick(), DELAY * way.theory.divides)
+
+        def patient(case: Term) -> Method:
+            informed = ways[1:] if near else ways
+            delays = (DELAY * (way.theory.divides + k) for k, way in enumerate(informed))
+            return one_of(map(self._asking, (way.patient(case) for way in informed), delays))
+
+        yield from one_of(map(quick, dict.fromkeys(map(tuple, ((), near, self._assumed)))))
+        yield from all_of(map(patient, ways[0].cases()))
 
     def _by_induction(self, goal: Term) -> Method:
         """The goal is separated into flat ones, in two ways, and each is proved in one of them."""
-        ways = []
-        for closed in (False, True):
-            if closed and not self._separation.cutting.could_cut_closed:
-                break
-            for _ in range(MOST_TURNS):
-                if (goals := self._separation.goals(goal, self.rounds, closed)) is not None:
-                    ways.append(goals)
-                    break
-                yield 0
-            else:
-                return
+        ways, spent = list[list[Term]](), 0
+        while len(ways) < 1 + self._separation.cutting.could_cut_closed and spent < SEPARATING:
+            start, goals = steps_taken(), self._separation.goals(goal, self.rounds, closed=bool(ways))
+            ways += [] if goals is None else [goals]
+            spent += steps_taken() - start
+            yield 0
 
         def flat(form: Term) -> Method:
             if form is build.TRUE:
                 return iter([PROVED])
             return self._asking(induction.questions(form, self.hypotheses, self.rounds, self._separation))
 
-        yield from all_of(one_of(map(flat, dict.fromkeys(forms))) for forms in zip(*ways, strict=True))
+        if ways:
+            yield from all_of(one_of(map(flat, dict.fromkeys(forms))) for forms in zip(*ways, strict=True))

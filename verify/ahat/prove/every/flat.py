@@ -197,9 +197,9 @@ def about_quotients(term: Term) -> Term:
 
 
 def _may_be_decided(x: Term) -> bool:
-    """Whether asking is worth its time: a comparison of letters, or of counts alone, hardly ever is."""
-    atoms = build.parts(x)[1]
-    return x.whole and not all(atom.op in (Op.LETTER, Op.SWITCH) or as_prefix_count(atom) for atom in atoms)
+    """Whether asking is worth its time: a comparison of letters, or of different counts, hardly ever is."""
+    atoms = [atom for atom in build.parts(x)[1] if atom.op not in (Op.LETTER, Op.SWITCH)]
+    return x.whole and len({found[0] for found in map(as_prefix_count, atoms) if found}) < len(atoms)
 
 
 def _factors(atom: Term) -> list[Term]:

@@ -34,12 +34,9 @@ def questions(
         return
     stepping, guesses = Theory(hypotheses, [K] if states else (), light=True), Templates(goal, prefixes, separation)
     stepping.formula(goal)
-    # A summand may speak of a count at a fixed place, which the count at K has yet to reach or has passed.
-    ends = [(end, point) for end in guesses.fixed_counts for point in (K, _BEFORE)]
-    known = [rules.rise(own, *pair) for (own, end), point in ends for pair in ((point, end), (end, point))]
     steps, equations = build.all_of(map(rules.step, prefixes)), build.TRUE
     for template in guesses.templates():
-        given = build.all_of((stepping.steps(), *known, _at(equations, (K, _BEFORE))))
+        given = build.all_of((stepping.steps(), _at(equations, (K, _BEFORE))))
         if (invariant := (yield from infer(stepping, template, given))) is None:
             break
         premise, conclusion = rules.induction(invariant)

@@ -13,7 +13,7 @@ from ahat.prove.every.smt import Question, Theory
 
 # How far instances may lead from the goal, and how many of Z3's steps that may take.
 QUICK = ((1, 200_000), (2, 200_000), (1, 1_000_000), (2, 2_000_000))
-PATIENT = ((2, 4_000_000), (3, 4_000_000), (2, 20_000_000), (3, 30_000_000))
+PATIENT = ((2, 4_000_000), (3, 4_000_000), (2, 20_000_000), (3, 20_000_000))
 
 
 class Matching:
@@ -30,12 +30,14 @@ class Matching:
     def quick(self) -> Iterator[Question]:
         return (self.theory.question(self.denied, *effort, self.variables) for effort in QUICK)
 
-    def patient(self) -> Iterator[Iterator[Question]]:
-        """For each letter at the goal's position. Z3 is much slower when it has to find that split itself."""
+    def cases(self) -> list[Term]:
+        """The letters at the goal's position. Z3 is much slower when it has to find that split itself."""
         letter = build.letter(self.variables[0], self.theory.letters) if self.variables else build.ZERO
-        for k in range(int(letter.hi) + 1):
-            case = build.all_of((self.denied, build.equal(letter, build.const(k))))
-            yield iter([self.theory.question(case, *effort, self.variables) for effort in PATIENT])
+        return [build.equal(letter, build.const(k)) for k in range(int(letter.hi) + 1)]
+
+    def patient(self, case: Term) -> Iterator[Question]:
+        denied = build.all_of((self.denied, case))
+        return (self.theory.question(denied, *effort, self.variables) for effort in PATIENT)
 
 
 def _reindexed(goal: Term) -> Iterator[Lemma]:

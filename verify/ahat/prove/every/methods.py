@@ -1,6 +1,7 @@
 """Ways to prove something, taken in turns. Turns are measured in Z3's steps, so every run takes the same ones."""
 
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 
 from ahat.prove.every.smt import steps_taken
 
@@ -9,8 +10,9 @@ PROVED = -1
 Method = Iterator[int]
 
 
-def succeeds(method: Method) -> bool:
-    return PROVED in method
+def succeeds(method: Method, budget: int) -> bool:
+    end = steps_taken() + budget
+    return PROVED in takewhile(lambda cost: cost == PROVED or steps_taken() < end, method)
 
 
 def one_of(methods: Iterable[Method]) -> Method:

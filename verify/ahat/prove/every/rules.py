@@ -200,15 +200,19 @@ def prefix_bounds(counted: Prefix) -> Iterator[Lemma]:
     yield from (Lemma(bounded, [at_a], [A]), Lemma(build.bind(bounded, {A.data[0]: build.LENGTH})))
 
 
-def rise(counted: Prefix, a: Term, b: Term) -> Term:
-    """Between two positions a prefix count rises by the members in between."""
-    between = subtract(subtract(counted.up_to(b), counted.up_to(a)), counted.has(b))
-    return implies(less(a, b), all_of((at_most(ZERO, between), less(between, subtract(b, a)))))
+def monotony(counted: Prefix) -> Iterator[Lemma]:
+    """The part of `prefix_order` that brings up no new terms."""
+    at_a, at_b, nth = counted.up_to(A), counted.up_to(B), counted.nth(B)
+    yield Lemma(implies(at_most(A, B), at_most(at_a, at_b)), [at_a, at_b])
+    reached = all_of((at_most(nth, A), any_of((positive(nth), counted.has(ZERO)))))
+    yield Lemma(implies(all_of((positive(B), at_most(B, at_a))), reached), [at_a, nth])
 
 
 def prefix_order(counted: Prefix) -> Iterator[Lemma]:
-    """A prefix count rises, and takes every value on its way."""
-    at_a, at_b, order = counted.up_to(A), counted.up_to(B), rise(counted, A, B)
+    """Between two positions a prefix count rises by the members in between, and takes every value on its way."""
+    at_a, at_b = counted.up_to(A), counted.up_to(B)
+    rise = subtract(subtract(at_b, at_a), counted.has(B))
+    order = implies(less(A, B), all_of((at_most(ZERO, rise), less(rise, subtract(B, A)))))
     yield from (Lemma(order, triggers, anchored=True) for triggers in permutations((at_a, at_b)))
     yield Lemma(order, [at_a, at_b], cost=2)
     yield Lemma(step(counted), [counted.count], cost=1)

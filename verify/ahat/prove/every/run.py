@@ -82,7 +82,7 @@ class Run:
 
     def holds(self, fact: Term, title: str = "") -> bool:
         goal = self.everywhere(fact)
-        proved = self.facts.proves(goal, thorough=bool(title) or not self.unproved)
+        proved = self.facts.proves(goal, thorough=not self.unproved)
         if proved and not title:
             self.facts.known.append(goal)
         if not proved and not self.facts.refuted(goal):

@@ -4,7 +4,6 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import cache, reduce
 from itertools import count as numbers
-from math import inf
 from typing import Any, NamedTuple
 
 import z3
@@ -28,6 +27,7 @@ STEPS_PER_MS = 1000
 NONLINEAR = 2_000_000  # a question with fewer steps takes a product for an unknown of its own
 STEPS_PER_INSTANCE = 40  # matching counts no steps either
 STEPS_PER_CHECK, STEPS_PER_NODE = 5_000, 500  # about what Python spends around a check, and on a node of a formula
+CHECKS_PER_TIMEOUT = 500
 WEIGHT = 2  # of one step of depth. Z3 charges 1, once, even for instances that weigh nothing.
 _IDLE = z3.SimpleSolver()
 _IDLE.check()
@@ -81,7 +81,7 @@ class Theory:
     """The functions that some goals use, with the lemmas about them."""
 
     def __init__(self, hypotheses: Term, rounds: Sequence[Term] = (), light: bool = False) -> None:
-        """States are unfolded in these rounds. A `light` theory does not compare a count at two positions."""
+        """States are unfolded in these rounds. A `light` theory knows less of prefix counts, and is quicker."""
         self.hypotheses, self.rounds, self.light = hypotheses, rounds, light
         self.axioms: list[Any] = []
         self.prefixes: list[Prefix] = []
@@ -186,7 +186,9 @@ class Theory:
         def new() -> None:
             self.prefixes.append(counted)
             if counted.summand.boolean:
-                self.assume([*rules.prefix_bounds(counted), *(() if self.light else rules.prefix_order(counted))])
+                self.assume(
+                    [*rules.prefix_bounds(counted), *(rules.monotony if self.light else rules.prefix_order)(counted)]
+                )
 
         return self._function(counted, INT, [end], new)
 
@@ -263,13 +265,13 @@ class Theory:
             case Op.DIV | Op.MOD if args[1].op is not Op.CONST:
                 self.divides, operands = True, [self.number(arg, scope) for arg in args]
                 return self._function(op, INT, operands, lambda: self.assume(rules.division(op)))
+            case Op.DIV | Op.MOD if args[1] is build.ZERO:
+                return _M.Int(0)
             case Op.DIV | Op.MOD:
                 a, b = (self.number(arg, scope) for arg in args)
-                zero = _M.Int(0)
-                floor = _M.Div(a, b)  # SMT-LIB rounds down only for a positive divisor
-                if args[1].data < 0:
-                    floor = _M.Div(_M.Minus(zero, a), _M.Int(-args[1].data))
-                return zero if not args[1].data else floor if op is Op.DIV else _M.Minus(a, _M.Times(b, floor))
+                # SMT-LIB rounds down only for a positive divisor.
+                floor = _M.Div(a if args[1].data > 0 else _M.Minus(_M.Int(0), a), _M.Int(abs(args[1].data)))
+                return floor if op is Op.DIV else _M.Minus(a, _M.Times(b, floor))
             case Op.RELU:
                 return _M.Max(value(args[0], scope), constant(0))
             case Op.POS if _is_search(args[0]):
@@ -359,7 +361,7 @@ class Theory:
             auto_config=False,
             mbqi=False,
             rlimit=resources,
-            timeout=10_000 + resources // STEPS_PER_MS,
+            timeout=1000 + 5 * resources // STEPS_PER_MS,
             relevancy=0 if self.light else 2,
         )
         # An instance that costs the whole depth is made only for terms that cost nothing.
@@ -385,19 +387,19 @@ class Question(NamedTuple):
         result = check(solver)
         return Answer(result == z3.unsat, model_of(solver, result))
 
-    def shortest(self) -> int:
-        """About the least n in a model."""
-        least, most, bound = 0, inf, build.TRUE
+    def shortest(self, least: int) -> int:
+        """About the least n in a model, or `least` if that is larger."""
+
+        def length(most: int | None) -> int | None:
+            bound = build.TRUE if most is None else build.at_most(build.LENGTH, build.const(most))
+            model, n = self.ask(self.theory.formula(bound)).model, self.theory.integer(build.LENGTH)
+            return None if model is None else int(model.eval(n, model_completion=True).as_long())
+
+        most = (least and length(least)) or length(None) or 0
         while least < most:
-            model = self.ask(self.theory.formula(bound)).model
-            if model is not None:
-                most = model.eval(self.theory.integer(build.LENGTH), model_completion=True).as_long()
-            elif bound is build.TRUE:
-                return 0
-            else:
-                least = (least + int(most)) // 2 + 1
-            bound = build.at_most(build.LENGTH, build.const((least + int(most)) // 2))
-        return int(most)
+            middle = (least + most) // 2
+            least, most = (middle + 1, most) if (n := length(middle)) is None else (least, n)
+        return least
 
 
 def model_of(solver: Any, result: Any) -> Any:
@@ -409,11 +411,18 @@ def model_of(solver: Any, result: Any) -> Any:
         return None
 
 
+class _Unsearching(Theory):
+    def _of_range(self, members: Range, use: str, scope: Scope) -> Formula:
+        """Of a count or a search it knows the bounds alone. The lemmas that relate them grow with every pair."""
+        own = self._unknown(members.count if use in ("count", "exists") else members.end(use == "last"), scope)
+        return _M.LT(_M.Int(0), own) if use == "exists" else own
+
+
 class Arithmetic:
-    """Proves what follows from the hypotheses whatever the counts, searches and states are."""
+    """Proves the many small facts by which terms are simplified, from the bounds and the order of counts alone."""
 
     def __init__(self, hypotheses: Term) -> None:
-        self.theory = Theory(hypotheses, light=True)
+        self.theory = _Unsearching(hypotheses, light=True)
         formula = self.theory.formula(hypotheses)
         self.solver = self.theory.solver(0, 30_000, 100_000)
         self.solver.add(formula)
@@ -435,8 +444,9 @@ class Arithmetic:
 
 def check(solver: Any, *assumptions: Any) -> Any:
     global _checks
-    _checks += 1
-    return solver.check(*assumptions)
+    result = solver.check(*assumptions)
+    _checks += CHECKS_PER_TIMEOUT if result == z3.unknown and solver.reason_unknown() == "timeout" else 1
+    return result
 
 
 def steps_taken() -> int:

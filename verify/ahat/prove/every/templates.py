@@ -31,8 +31,6 @@ class Templates:
         self.replaced = separation.flattening.replaced
         self.summands = [self.at(own.summand, {MEMBER.data[0]: K}) for own in prefixes]
         self.fixed = [term for term in flat.inside(self.summands, lambda term: term.free) if not term.free]
-        counts = map(flat.as_prefix_count, flat.inside(self.fixed))
-        self.fixed_counts = [found for found in counts if found and found[0].summand.boolean]
         self.places = list(dict.fromkeys([build.LENGTH, *_places([goal])]))
 
     def templates(self) -> Iterator[Template]:

@@ -303,6 +303,11 @@ def test_unknown_says_what_is_stuck_and_how_far_the_claim_is_proved():
     assert "setup[0]" in found.reason or "the embedding" in found.reason
 
 
+def test_the_search_ends_soon_after_the_first_counterexample():
+    found = result(Claim(small.raw(**YES), "n < 11", n="all"))
+    assert [length.verdict for length in found.lengths] == ["proved"] * 11 + ["refuted"] * 2
+
+
 def test_the_search_stays_within_the_limits_of_the_model():
     assert result(Claim(small.raw(**YES, padding="100000 * max(n - 32, 0)"), "n != 900", n="all")).verdict == "unknown"
 

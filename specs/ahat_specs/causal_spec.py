@@ -97,6 +97,7 @@ _BLOCK, _OFFSET = "(i - n - 1) // (n + 2) + 1", "(i - n - 1) % (n + 2)"
 _MEANINGS = {
     "block": f"if i > n then {_BLOCK} else 0",
     "offset": f"if i > n then {_OFFSET} else 0",
+    "cell": f"i > n and {_OFFSET} > 0",
     "live": f"i > n and {_OFFSET} > 0 and {_BLOCK} = t + 1",
 }
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from itertools import takewhile
+from math import inf
 
 from ahat.check.results import LengthResult, Verdict
 from ahat.claims.claim import Instance, Statement
 from ahat.prove.bounded import examples
 
 SHORT = range(7)  # always proved one by one: the proof starts among them, and the rest cross-check it
-SEARCHED = range(33)  # where the proof fails
+# Where the proof fails: the lengths of each stage, with the most seconds for one. None is the solver's guess.
+SEARCH = [*((range(start, start + 2), 30.0) for start in range(7, 33, 2)), (None, inf)]
 FURTHEST = 20_000  # that a solver's guess at a length is followed
 SAMPLED = (3, 4, 5, 8, 13)
 METHOD = "Z3 for every length"
@@ -30,12 +32,14 @@ def attempt(statement: Statement) -> LengthResult:
     return LengthResult(met_at, "proved", METHOD, notes=notes)
 
 
-def further(proof: LengthResult, lengths: Sequence[LengthResult]) -> list[int]:
+def further(proof: LengthResult, lengths: Sequence[LengthResult], stage: range | None) -> Sequence[int]:
     """The lengths to try next: for a counterexample, or for a word to which the claim applies."""
     verdicts = {length.verdict for length in lengths}
     if "refuted" in verdicts or proof.verdict == "vacuous" or (proof.verdict == "proved" and "proved" in verdicts):
-        return []
-    return [*SEARCHED, *(range(proof.n, proof.n + 3) if proof.n <= FURTHEST else ())]
+        return ()
+    if stage is None:
+        return range(proof.n, proof.n + 3) if proof.n <= FURTHEST else ()
+    return () if any(length.verdict == "unknown" and length.n < stage.start for length in lengths) else stage
 
 
 def conclude(proofs: Sequence[LengthResult], lengths: Sequence[LengthResult]) -> tuple[Verdict, str | None]:

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from math import inf
 from pathlib import Path
 from typing import Any, Literal
 
@@ -61,12 +62,13 @@ def run(
     checker = Checker(claims, Options(settings.backend, settings.samples, settings.seed, settings.smtlib is not None))
     jobs = [job for index in range(len(claims)) for job in _jobs(checker, index, settings)]
     finished: dict[Job, LengthResult] = {}
-    interrupted = False
+    interrupted, unbounded = False, [job for job in jobs if job.mode == "every"]
     try:
         _finish(checker, jobs, settings, finished, progress or (lambda *_: None))
-        if further := [job for proof in jobs if proof.mode == "every" for job in _further(checker, proof, finished)]:
-            jobs += further
-            _finish(checker, jobs, settings, finished, progress or (lambda *_: None))
+        for stage, seconds in every_length.SEARCH:
+            if further := [job for proof in unbounded for job in _further(checker, proof, finished, stage)]:
+                jobs += further
+                _finish(checker, jobs, settings, finished, progress or (lambda *_: None), most_seconds=seconds)
         _search_undecided(checker, settings, finished)
     except (KeyboardInterrupt, Undecided):  # the latter: a cluster was lost
         interrupted = True
@@ -100,12 +102,9 @@ def _sized(claim: Claim, settings: Settings) -> Claim:
     )
 
 
-def _further(checker: Checker, proof: Job, finished: dict[Job, LengthResult]) -> list[Job]:
+def _further(checker: Checker, proof: Job, finished: dict[Job, LengthResult], stage: range | None) -> list[Job]:
     lengths = [result for job, result in finished.items() if job._replace(size=0, mode="every") == proof != job]
-    jobs = [
-        proof._replace(size=size, mode="prove")
-        for size in dict.fromkeys(every_length.further(finished[proof], lengths))
-    ]
+    jobs = [proof._replace(size=size, mode="prove") for size in every_length.further(finished[proof], lengths, stage)]
     return [job for job in jobs if job not in finished and _has_a_run(checker, job)]
 
 
@@ -160,12 +159,15 @@ def _finish(
     finished: dict[Job, LengthResult],
     progress: Progress,
     time_share: float = 1,
+    most_seconds: float = inf,
 ) -> None:
     cache = Cache(list(checker.claims), checker.options) if settings.cache and settings.smtlib is None else None
     if cache is not None:
-        finished.update((job, result) for job in jobs if (result := cache.get(job)))
+        finished.update((job, result) for job in jobs if job not in finished and (result := cache.get(job)))
     limits = [settings.timeout or claim.timeout or DEFAULT_TIMEOUT for claim in checker.claims]
-    waiting = [(job, limits[job.claim] * time_share) for job in dict.fromkeys(jobs) if job not in finished]
+    waiting = [
+        (job, min(limits[job.claim] * time_share, most_seconds)) for job in dict.fromkeys(jobs) if job not in finished
+    ]
     workers = max(min(settings.jobs or _cores(), len(waiting)), 1)
     memory = int(settings.memory * 2**30 if settings.memory else psutil.virtual_memory().total * 0.8 / workers)
     if settings.scheduler is None:

@@ -226,4 +226,6 @@ def true_claims():
         "third from the end": (third_last, Regex("[ab]*a[ab][ab]")),
         "weights against language": (small.model("majority"), padded_majority),
     }
-    return {name: Claim(*pair, n="all") for name, pair in pairs.items()}
+    claims = {name: Claim(*pair, n="all") for name, pair in pairs.items()}
+    early_bs = "forall i, j. i < j and Q_a(i) -> Q_a(j)"
+    return claims | {"assumed": Claim(small.model("counted-symbol"), f"0 < {A} and {A} <= {B}", assume=early_bs)}

@@ -24,7 +24,7 @@ PROVED = [
     *("three letters", "parity", "parity, regex", "nearest key", "nearest key, regex", "nearest of three"),
     *("(ab)*", "modulo 3, regex", "padding", "list", "weights against language"),
     *("a^n b^n", "(ab)*, formula", "last, regex", "a^n b^n, by halves", "a^n b^n c^n", "unmasked"),
-    *("parity, by bit", "pairs", "suffixes", "three in order", "third from the end"),
+    *("parity, by bit", "pairs", "suffixes", "three in order", "third from the end", "assumed"),
 ]
 
 

@@ -62,13 +62,17 @@ def run(
     checker = Checker(claims, Options(settings.backend, settings.samples, settings.seed, settings.smtlib is not None))
     jobs = [job for index in range(len(claims)) for job in _jobs(checker, index, settings)]
     finished: dict[Job, LengthResult] = {}
-    interrupted, unbounded = False, [job for job in jobs if job.mode == "every"]
+    interrupted, show = False, progress or (lambda *_: None)
     try:
-        _finish(checker, jobs, settings, finished, progress or (lambda *_: None))
+        _finish(checker, [job for job in jobs if job.mode != "every"], settings, finished, show)
+        # A proof for every length can take a minute to fail, so none is tried for a claim that is already refuted.
+        refuted = _refuted(finished)
+        if unbounded := [job for job in jobs if job.mode == "every" and job.claim not in refuted]:
+            _finish(checker, [*finished, *unbounded], settings, finished, show)
         for stage, seconds in every_length.SEARCH:
             if further := [job for proof in unbounded for job in _further(checker, proof, finished, stage)]:
                 jobs += further
-                _finish(checker, jobs, settings, finished, progress or (lambda *_: None), most_seconds=seconds)
+                _finish(checker, [*finished, *further], settings, finished, show, most_seconds=seconds)
         _search_undecided(checker, settings, finished)
     except (KeyboardInterrupt, Undecided):  # the latter: a cluster was lost
         interrupted = True
@@ -188,9 +192,13 @@ def _finish(
             progress(len(finished), len(jobs))
 
 
+def _refuted(finished: dict[Job, LengthResult]) -> set[int]:
+    return {job.claim for job, result in finished.items() if result.verdict == "refuted"}
+
+
 def _search_undecided(checker: Checker, settings: Settings, finished: dict[Job, LengthResult]) -> None:
     """Where a proof gave up, samples may still refute the claim. If they do not, it stays unknown."""
-    refuted = {job.claim for job, result in finished.items() if result.verdict == "refuted"}
+    refuted = _refuted(finished)
     undecided = [
         job._replace(mode="test")
         for job, result in finished.items()

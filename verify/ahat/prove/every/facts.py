@@ -58,8 +58,9 @@ class Facts:
         # Every part of the assumption brings instances of its own, so those that speak of other things come last.
         near = [part for part in self._assumed if searches(part) <= searches(goal)]
         local = [_instance(part, goal) for part in (*near, *given) if set(part.free) <= set(goal.free)]
-        premise = self.assumption if near == self._assumed and not goal.free else build.all_of(local)
-        methods = self._by_matching(goal, near, given), self._by_induction(build.implies(premise, goal))
+        premises = dict.fromkeys([build.all_of(local), build.all_of([*local, self.assumption])])
+        assuming = [build.implies(premise, goal) for premise in premises]
+        methods = self._by_matching(goal, near, given), self._by_induction(assuming)
         return succeeds(one_of(methods), THOROUGH if thorough else BRIEF)
 
     def _asking(self, questions: Iterator[Question | None], surcharge: int = 0) -> Method:
@@ -87,19 +88,22 @@ class Facts:
         yield from one_of(map(quick, dict.fromkeys(map(tuple, ((), near, self._assumed)))))
         yield from all_of(map(patient, ways[0].cases()))
 
-    def _by_induction(self, goal: Term) -> Method:
-        """The goal is separated into flat ones, in two ways, and each is proved in one of them."""
-        ways, spent = list[list[Term]](), 0
-        while len(ways) < 1 + self._separation.cutting.could_cut_closed and spent < SEPARATING:
-            start, goals = steps_taken(), self._separation.goals(goal, self.rounds, closed=bool(ways))
-            ways += [] if goals is None else [goals]
-            spent += steps_taken() - start
-            yield 0
+    def _by_induction(self, goals: Sequence[Term]) -> Method:
+        """Any of the goals will do. Each is separated into flat ones in two ways, and those are proved in either."""
 
         def flat(form: Term) -> Method:
             if form is build.TRUE:
                 return iter([PROVED])
             return self._asking(induction.questions(form, self.hypotheses, self.rounds, self._separation))
 
-        if ways:
-            yield from all_of(one_of(map(flat, dict.fromkeys(forms))) for forms in zip(*ways, strict=True))
+        spent, methods = 0, list[Method]()
+        for goal in goals:
+            ways: list[list[Term]] = []
+            while len(ways) < 1 + self._separation.cutting.could_cut_closed and spent < SEPARATING:
+                start, forms = steps_taken(), self._separation.goals(goal, self.rounds, closed=bool(ways))
+                ways += [] if forms is None else [forms]
+                spent += steps_taken() - start
+                yield 0
+            if ways:
+                methods.append(all_of(one_of(map(flat, dict.fromkeys(own))) for own in zip(*ways, strict=True)))
+        yield from one_of(methods)

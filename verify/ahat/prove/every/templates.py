@@ -56,7 +56,7 @@ class Templates:
         tests += filter(_is_finite, [*(build.modulo(*pair) for pair in divisions), *atoms])
         tests += _window(moving)
         tests += [term for term in (*inner, *views) if term.op is Op.LETTER and _is_remembered(term.args[0])]
-        yield Template([*tests, *filter(_is_test, moving)])
+        logical = Template([*tests, *filter(_is_test, moving)])
 
         # Of a count that is only ever searched, what matters is whether it has found something.
         compared = [x for term in flat.inside([self.goal, *self.summands]) if term.op is not Op.POS for x in term.args]
@@ -64,7 +64,10 @@ class Templates:
         numbers = [number for number in numbers if number not in searched]
         tests += map(build.positive, searched)
         forms = [term.args[0] for term in moving if _is_test(term) and term.args[0].whole]
-        yield Template([*tests], numbers, forms, then_witnesses=True)
+        counting = Template([*tests], numbers, forms, then_witnesses=True)
+        # An automaton that is set against a count most likely holds that count in its state.
+        mirrored = len(searched) < len(counts) and any(term.op is Op.STATE for term in moving)
+        yield from (counting, logical) if mirrored else (logical, counting)
 
         tests += map(build.sign_of, forms)
         tests += [term for term in moving if _is_finite(term) and term.op in (Op.LETTER, Op.AT, Op.BIT)]
@@ -110,7 +113,7 @@ def _is_remembered(position: Term) -> bool:
 
 
 def _places(terms: Iterable[Term]) -> Iterator[Term]:
-    return (place for term in flat.inside(terms) if term.op is not Op.LETTER and (place := flat.position(term)))
+    return (place for term in flat.inside(terms) if (place := flat.position(term)))
 
 
 def _offsets(terms: Iterable[Term]) -> list[int]:

@@ -12,8 +12,8 @@ from ahat.exact import approximate, sign, total
 from ahat.report.explorer.case import Case, Subject, stored_cases
 from ahat.report.explorer.payload import _number
 from ahat.report.explorer.trace import Trace
-from ahat.transformer.decoding import show_value
 from ahat.transformer.model import Attention
+from ahat.transformer.readable import show_value
 from ahat_models.circuit import circuit
 from ahat_models.doubling import doubling
 from ahat_specs import circuit_spec

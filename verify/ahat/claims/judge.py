@@ -12,8 +12,8 @@ from ahat.claims.moment import moments
 from ahat.claims.outputs import expected_output
 from ahat.exact import by_value, sign
 from ahat.reference import Cell
-from ahat.transformer.decoding import show_output
 from ahat.transformer.model import Output, Step, Word
+from ahat.transformer.readable import show_output
 
 # Where a condition comes from: the claim itself, a claim that it is `explained_by`, or the model's hints.
 Role = Literal["own", "related", "hint"]

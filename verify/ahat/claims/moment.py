@@ -13,8 +13,8 @@ from ahat.exact import Real, by_value, sign, total
 from ahat.logic.evaluate import Assignment, Evaluator
 from ahat.logic.terms import Term
 from ahat.reference import Cell, Pattern
-from ahat.transformer.decoding import show_number, show_value
 from ahat.transformer.model import Attention, Head, Layer, Step, Word
+from ahat.transformer.readable import show_number, show_value
 
 MOST_KEYS = 40  # in a head's table
 MOST_WINNERS = 12  # in a list of them

@@ -30,8 +30,8 @@ from ahat.prove.smtlib import Obligation
 from ahat.prove.solver import BackendName, Solver
 from ahat.prove.symbolic import Labels, SymbolicRun
 from ahat.prove.tables import Tables
-from ahat.transformer.decoding import show_output
 from ahat.transformer.model import Output, Transformer, Word
+from ahat.transformer.readable import show_output
 
 MOST_ENUMERATED = 1 << 22  # words
 MOST_JUDGED = 1 << 12  # for an inner claim, which the reference decides word by word

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from ahat.floats.results import FloatType, HeadGaps, OutputFailure, Precision, Searched
 from ahat.report.text import one_line
-from ahat.transformer.decoding import show_output
+from ahat.transformer.readable import show_output
 
 LONGEST_TEXT = 72
 MOST_HEADS = 6

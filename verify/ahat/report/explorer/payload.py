@@ -13,8 +13,8 @@ from ahat.report.explorer.case import Case, Run
 from ahat.report.explorer.marks import Mark
 from ahat.report.explorer.ties import Codes
 from ahat.report.explorer.trace import Pool, StepTrace, Trace, constant_channels
-from ahat.transformer.decoding import show_output
 from ahat.transformer.model import Attention, FeedForward, Form, Layer, Transformer
+from ahat.transformer.readable import show_output
 from ahat.transformer.words import show_word
 
 LONGEST_EXACT = 400  # characters

@@ -13,8 +13,8 @@ from ahat.exact import approximate
 from ahat.report.explorer.ties import Codes
 from ahat.report.explorer.trace import Detail, Row, StepTrace, Trace
 from ahat.report.text import plain
-from ahat.transformer.decoding import show_output
 from ahat.transformer.model import Transformer
+from ahat.transformer.readable import show_output
 from ahat.transformer.words import read_input
 
 FIRST, LAST = 48, 8  # the positions that are shown of a longer sequence

@@ -24,9 +24,9 @@ from ahat.execute.frame import Frame
 from ahat.logic import build
 from ahat.logic.terms import Term
 from ahat.report.explorer.ties import BestKeys, Codes, best_keys, distinct_rows
-from ahat.transformer.decoding import show_number, show_value
 from ahat.transformer.hints import Hint, Kind
 from ahat.transformer.model import Attention, Extent, Mask, Output, Step, Transformer, Word, written
+from ahat.transformer.readable import show_number, show_value
 
 MOST_POSITIONS = 200_000
 MOST_STEPS = 20_000

@@ -8,7 +8,7 @@ from ahat.check.results import LengthResult, Verdict
 from ahat.claims.claim import Instance, Statement
 from ahat.prove.bounded import examples
 
-SHORT = range(7)  # always proved one by one: the proof starts among them, and the rest cross-check it
+SHORT = range(7)  # proved one by one first; the proof for every length starts among them
 # Where the proof fails: the lengths of each stage, with the most seconds for one. None is the solver's guess.
 SEARCH = [*((range(start, start + 2), 30.0) for start in range(7, 33, 2)), (None, inf)]
 FURTHEST = 20_000  # that a solver's guess at a length is followed

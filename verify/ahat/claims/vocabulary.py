@@ -65,8 +65,7 @@ def encoding(hint: Hint, meaning: Term) -> list[Term]:
             code = build.const(size)
             for k in range(size):
                 code = build.choose(build.equal(meaning, build.const(k)), build.const(k), code)
-            codes = range(int(code.lo), int(code.hi) + 1)
-            return [build.switch(code, [build.const(int(x == k)) for x in codes]) for k in range(size)]
+            return [build.switch(code, [build.const(int(x == k)) for x in code.outcomes]) for k in range(size)]
     return [meaning]
 
 

@@ -27,8 +27,7 @@ def _decided(value: Value, selection: Selection) -> Value:
     """Without the tests that the length alone decides. Under their other outcomes a count need not have a scale."""
     for test in sorted(piecewise.selectors(value), key=lambda term: term.serial):
         if (not test.free and not test.dynamic) or selection.oracle(build.is_zero(selection.layout.last)):
-            outcomes = range(int(test.lo), int(test.hi) + 1)
-            known = next((x for x in outcomes if selection.oracle(build.equal(test, build.const(x)))), None)
+            known = next((x for x in test.outcomes if selection.oracle(build.equal(test, build.const(x)))), None)
             value = value if known is None else piecewise.given(test, known, value)
     return value
 

@@ -57,7 +57,7 @@ def cases(selector: Term, leaf: Callable[[int], T]) -> Piecewise[T]:
         return cases(selector.args[0], lambda x: leaf(1 - x))
     if selector.op is Op.ADD and len(selector.args) == 1:
         return cases(selector.args[0], lambda x: leaf(selector.data[0] + selector.data[1] * x))
-    return _split(selector, tuple(leaf(x) for x in range(int(selector.lo), int(selector.hi) + 1)))
+    return _split(selector, tuple(leaf(x) for x in selector.outcomes))
 
 
 def lift(function: Callable[..., U], *operands: Any) -> Piecewise[U]:

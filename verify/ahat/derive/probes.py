@@ -103,8 +103,7 @@ class Inspection:
             case Op.AND:
                 return build.all_of(args)
             case Op.SWITCH:
-                first = int(term.args[0].lo)
-                return build.switch(args[0], [args[1 + x - first] for x in range(int(args[0].lo), int(args[0].hi) + 1)])
+                return build.select(args[0], int(term.args[0].lo), args[1:])
             case Op.AT | Op.FETCH:
                 return build.bind(args[0], dict(zip(term.data, args[1:], strict=True)), term.op)
         return intern(term.op, tuple(args), term.data)

@@ -357,6 +357,16 @@ def switch(selector: Term, branches: Sequence[Term]) -> Term:
     return intern(Op.SWITCH, (selector, *branches))
 
 
+def select(selector: Term, least: int, branches: Sequence[Term]) -> Term:
+    """A switch whose selector has the values from `least` on, though its bounds may say otherwise."""
+    if least <= selector.lo and selector.hi < least + len(branches):
+        return switch(selector, [branches[k - least] for k in selector.outcomes])
+    result = branches[0]
+    for k, branch in enumerate(branches[1:], least + 1):
+        result = choose(equal(selector, const(k)), branch, result)
+    return result
+
+
 # The word, and binders
 
 

@@ -98,6 +98,11 @@ class Term:
         return self.whole and self.lo >= 0 and self.hi <= 1
 
     @property
+    def outcomes(self) -> range:
+        """The values that a whole term's finite bounds allow."""
+        return range(int(self.lo), int(self.hi) + 1)
+
+    @property
     def halves(self) -> tuple[tuple[Term, ...], tuple[Term, ...]]:
         """A selector's query side and key side."""
         sides = self.args[1:] if self.op is Op.RANK else self.args

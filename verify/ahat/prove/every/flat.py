@@ -57,23 +57,9 @@ def position(term: Term) -> Term | None:
     return found[1] if found else None
 
 
-def outcomes(term: Term) -> range:
-    return range(int(term.lo), int(term.hi) + 1)
-
-
 def truth(term: Term) -> Term:
     """A flag's new form need not be a flag by its bounds."""
     return term if term.boolean else build.positive(term)
-
-
-def select(selector: Term, least: int, branches: Sequence[Term]) -> Term:
-    """A switch whose selector has the values from `least` on, though its bounds may say otherwise."""
-    if least <= selector.lo and selector.hi < least + len(branches):
-        return build.switch(selector, [branches[k - least] for k in outcomes(selector)])
-    result = branches[0]
-    for k, branch in enumerate(branches[1:], least + 1):
-        result = build.choose(build.equal(selector, build.const(k)), branch, result)
-    return result
 
 
 class Flattening:
@@ -110,7 +96,7 @@ class Flattening:
             for x in atoms
         )
         if selector := next(filter(None, selectors), None):
-            cases = (tuple(self.replaced(own, {selector: build.const(k)}) for own in new) for k in outcomes(selector))
+            cases = (tuple(self.replaced(own, {selector: build.const(k)}) for own in new) for k in selector.outcomes)
             return build.switch(selector, [self.rebuilt(term, case, lifts - 1) for case in cases])
         match op:
             case Op.ADD:
@@ -132,7 +118,7 @@ class Flattening:
             case Op.AND:
                 return build.all_of(map(truth, new))
             case Op.SWITCH:
-                return select(x, int(term.args[0].lo), new[1:])
+                return build.select(x, int(term.args[0].lo), new[1:])
             case Op.BIT if new[1].op is Op.CONST and 1 <= new[1].data <= 64:
                 shifted = build.floor_divide(x, build.const(2 ** (new[1].data - 1)))
                 return build.all_of((build.at_most(ZERO, x), build.positive(build.modulo(shifted, build.const(2)))))

@@ -128,5 +128,5 @@ class Cutting:
 
 def _by_value(piece: Piece, term: Term) -> list[Case]:
     lo, hi, guard = piece.stretch
-    values = map(build.const, flat.outcomes(term))
+    values = map(build.const, term.outcomes)
     return [(Stretch(lo, hi, all_of((guard, build.equal(term, value)))), {term: value}) for value in values]

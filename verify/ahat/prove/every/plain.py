@@ -11,7 +11,6 @@ from ahat.logic import build
 from ahat.logic.build import ONE, TRUE, ZERO
 from ahat.logic.terms import Op, Term, intern
 from ahat.prove.every.extent import OpenExtent
-from ahat.prove.every.flat import select
 from ahat.prove.every.rules import COS, ROUND
 
 MOST_VALUES = 12  # of a summand that is split into one count for each
@@ -43,7 +42,7 @@ class Plain:
         if op is Op.SUM:
             return total(term.data, args[0], args[1], TRUE, args[2])
         if op is Op.SWITCH and (args[0].lo, args[0].hi) != (term.args[0].lo, term.args[0].hi):
-            return select(args[0], int(term.args[0].lo), args[1:])
+            return build.select(args[0], int(term.args[0].lo), args[1:])
         if op is Op.MUL and (rewritten := _with_cos(args)):
             return rewritten
         if op is Op.ADD:
@@ -95,7 +94,7 @@ def values(term: Term) -> frozenset[Real] | None:
             found = frozenset().union(*parts) if term.op is Op.SWITCH else _sums(term, parts)
             return found if len(found) <= MOST_VALUES else None
     few = term.whole and term.hi - term.lo < MOST_VALUES
-    return frozenset(range(int(term.lo), int(term.hi) + 1)) if few else None
+    return frozenset(term.outcomes) if few else None
 
 
 def _sums(term: Term, parts: Sequence[frozenset[Real]]) -> frozenset[Real]:

@@ -54,7 +54,7 @@ def prove_every(statement: Statement, samples: Sequence[Word]) -> tuple[list[str
         ]
     )
 
-    words = [[model.alphabet.index(token) for token in word] for word in samples]
+    words = [model.letters(word) for word in samples]
     refuted = Samples(words, [run.extent for run in runs]).refute
     sizes = {size: term for run in runs for size, term in run.extent.sizes.items()}
     facts = Facts(hypotheses, sizes, runs[0].plain.term(statement.assumption(LENGTH)), refuted)

@@ -115,7 +115,7 @@ class Run:
     def _place(self, step: Step | None) -> str:
         assert step is not None
         name = self.model.sublayer(step).name
-        return f"{step.block}[{step.number}]" + (f" ({name})" if name else "")
+        return f"{step.place} ({name})" if name else step.place
 
     def _block(self, block: Block, stream: Stream, round_: int = 0) -> Iterator[Stage[Self]]:
         start = stream

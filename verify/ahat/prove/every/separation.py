@@ -110,7 +110,7 @@ class Separation:
         if not flat.is_open(term):
             return self.flattening.lifted(build.bind(term, values))
         if op is Op.SWITCH and (selector := self.term(args[0], values)).op is Op.CONST:
-            return self.term(flat.select(selector, int(args[0].lo), args[1:]), values)
+            return self.term(build.select(selector, int(args[0].lo), args[1:]), values)
         if op is Op.AND and any(self.term(arg, values) is ZERO for arg in args):
             return ZERO
         return self.flattening.rebuilt(term, tuple(self.term(arg, values) for arg in args))
@@ -173,7 +173,7 @@ class Separation:
         if shifted := moved(piece, self.flattening):
             return self._total(self._regions(shifted[0], MOVED, shifted[1]))
         if body.op is Op.SWITCH and not body.boolean and not any(map(piece.moves, body.args[1:])):
-            tests = [build.equal(body.args[0], build.const(k)) for k in flat.outcomes(body.args[0])]
+            tests = [build.equal(body.args[0], build.const(k)) for k in body.args[0].outcomes]
             counts = (self._total(self._pieces(piece.stretch, x.data[0], test)) for test in tests)
             return add(*map(build.multiply, body.args[1:], counts))
         if found := self._prefix(piece):

@@ -11,6 +11,7 @@ import ahat
 import naive
 import small
 from ahat import Automaton, Claim, Family, Formula, InputError, Regex
+from ahat.check.specs import explained
 from ahat.transformer.file import from_json
 from ahat.transformer.hints import Hints
 from ahat_models.doubling import doubling
@@ -300,8 +301,8 @@ def test_a_wrong_output_is_traced_to_a_related_claim():
     model = from_json(small.biased_majority(-2), "biased")
     output = Claim(model, FORMULAS["majority"])
     inner = Claim(model, ahat.Equals("surplus", "(2 * count(j: j <= i and Q_a(j)) - i) / (i + 1)"))
-    assert finding(output.among([output, inner]), 3).what == "surplus"
-    assert finding(output.among([replace(inner, expect="refuted")]), 3).what == "the output"
+    assert finding(explained([output, inner])[0], 3).what == "surplus"
+    assert finding(explained([output, replace(inner, expect="refuted")])[0], 3).what == "the output"
 
 
 @pytest.mark.parametrize(

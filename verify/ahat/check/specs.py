@@ -3,7 +3,7 @@
 import importlib
 import importlib.util
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,6 +14,7 @@ from typing import Any
 from ahat.errors import InputError, authors_code
 
 PATTERN = "*_spec.py"
+MOST_KIN = 64  # of a model's inner claims, that are tried on each of its counterexamples
 
 
 def import_file(path: Path) -> ModuleType:
@@ -128,5 +129,26 @@ def claims_in(module: ModuleType) -> list[Any]:
     for name, uses in Counter(claim.name for claim in claims).items():
         if uses > 1:
             raise InputError(f"{module.__file__}: {uses} claims are named {name!r}; give each a name of its own")
+    return explained(claims)
 
-    return [claim.among(claims) for claim in claims]
+
+def explained(claims: Sequence[Any]) -> list[Any]:
+    """Each claim, explained by those inner claims that speak of its model on all its inputs."""
+    from ahat.claims.families import WORDS
+    from ahat.claims.inner import InnerProperty, Settled
+
+    inner = defaultdict(list)
+    for claim in claims:
+        if isinstance(claim.says, InnerProperty) and not isinstance(claim.says, Settled):
+            inner[id(claim.model)].append(claim)
+
+    def kin(claim: Any) -> list[InnerProperty]:
+        return [
+            other.says
+            for other in inner[id(claim.model)][:MOST_KIN]
+            if other is not claim and other.over in (WORDS, claim.over) and other.expect in (claim.expect, "holds")
+            if (other.loops, other.padding) in ((claim.loops, claim.padding), ((None,), (None,)))
+            if {*other.assume} <= {*claim.assume} and {*other.definitions} <= {*claim.definitions}
+        ]
+
+    return [replace(claim, explained_by=(*claim.explained_by, *kin(claim))) for claim in claims]

@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import Any, Literal, Protocol, cast, runtime_checkable
 
 from ahat.automata.automaton import Automaton
-from ahat.claims import arguments
+from ahat.claims import arguments, made
 from ahat.claims.arguments import refuse, settle, several
 from ahat.claims.families import WORDS, Family
-from ahat.claims.inner import Condition, InnerProperty, Settled
+from ahat.claims.inner import Condition, InnerProperty
 from ahat.claims.memory import Memory
 from ahat.claims.outputs import (
     Formula,
@@ -98,6 +98,7 @@ class Claim:
             raise refuse(self, "timeout", "a number of seconds above 0")
         if not all(isinstance(entry, InnerProperty) for entry in self.explained_by):
             raise refuse(self, "explained_by", "inner properties such as Equals(...)")
+        made.note(self)
 
     @property
     def claimed(self) -> Property:
@@ -121,18 +122,6 @@ class Claim:
     def sweep(self) -> list[tuple[str | None, str | None]]:
         """Each pair of loops and padding. None is the model's own."""
         return [(rounds, blanks) for rounds in several(self.loops) for blanks in several(self.padding)]
-
-    def among(self, claims: Iterable["Claim"]) -> "Claim":
-        """The same claim, explained by those inner claims that speak of its model on all its inputs."""
-        kin = [
-            other.says
-            for other in claims
-            if other is not self and other.model is self.model and other.over in (WORDS, self.over)
-            if other.sweep in (self.sweep, [(None, None)]) and other.expect in (self.expect, "holds")
-            if {*other.assume} <= {*self.assume} and {*other.definitions} <= {*self.definitions}
-            if isinstance(other.says, InnerProperty) and not isinstance(other.says, Settled)
-        ]
-        return replace(self, explained_by=(*self.explained_by, *kin))
 
     def frozen(self) -> "Claim":
         """The same claim about plain weights."""

@@ -32,7 +32,13 @@ Property = OutputProperty | InnerProperty
 Sizes = int | Iterable[int]
 Sweep = int | str | Iterable[int | str] | None
 AllSizes = Literal["all"] | Iterable[int | Literal["all"]]
-DEFAULT_SIZES = range(33)
+
+
+class DefaultSizes(tuple[int, ...]):
+    """Sizes that nobody asked for. The type survives `replace` and pickling, so the checker can tell."""
+
+
+DEFAULT_SIZES = DefaultSizes(range(33))
 
 
 @dataclass(frozen=True)
@@ -75,7 +81,8 @@ class Claim:
                 settle(self, field, [size for size in several(given) if size != "all"])
                 settle(self, flag, True)
         for field in ("n", "tested", "thorough", "thorough_tested"):
-            settle(self, field, arguments.sizes(getattr(self, field), field))
+            if not isinstance(given := getattr(self, field), DefaultSizes):
+                settle(self, field, arguments.sizes(given, field))
         for field in ("loops", "padding"):
             counts = [x if x is None else arguments.text(self, field, x) for x in several(getattr(self, field))]
             if not counts:

@@ -9,7 +9,7 @@ from flint import fmpq
 
 from ahat.exact import Real, Surd, inverse, sign, total, whole_if_possible
 from ahat.logic.pointwise import apply
-from ahat.logic.terms import Bound, Op, Recurrence, Term, intern
+from ahat.logic.terms import POINTWISE, Bound, Op, Recurrence, Term, intern
 
 LARGEST_EXPANSION = 16  # terms in a product that is multiplied out
 
@@ -305,6 +305,11 @@ def negate(term: Term) -> Term:
     return const(1 - term.data) if term.op is Op.CONST else intern(Op.NOT, (term,))
 
 
+def truth(term: Term) -> Term:
+    """A term that is 0 or 1, in a form whose bounds say so."""
+    return term if term.boolean else positive(term)
+
+
 def conjuncts(term: Term) -> tuple[Term, ...]:
     return term.args if term.op is Op.AND else (term,)
 
@@ -450,3 +455,26 @@ def total_over(selector: Term, value: Term) -> Term:
 
 def pick(selector: Term, last: bool = False) -> Term:
     return intern(Op.PICK, (selector,), last)
+
+
+# Rewriting
+
+_UNARY = {Op.RELU: relu, Op.SIGN: sign_of, Op.POS: positive, Op.ZERO: is_zero}
+
+
+def rebuild(term: Term, args: Sequence[Term]) -> Term:
+    """The term's operator on other arguments, simplified. They take only values that the old ones' bounds allow."""
+    match op := term.op:
+        case Op.ADD:
+            return linear(zip(term.data[1:], args, strict=True), term.data[0])
+        case Op.NOT:
+            return negate(truth(args[0]))
+        case Op.AND:
+            return all_of(map(truth, args))
+        case Op.SWITCH:
+            return select(args[0], int(term.args[0].lo), args[1:])
+        case Op.AT | Op.FETCH:
+            return bind(args[0], dict(zip(term.data, args[1:], strict=True)), op)
+    if op in _UNARY:
+        return _UNARY[op](args[0])
+    return pointwise(op, args, term.data) if op in POINTWISE else intern(op, tuple(args), term.data)

@@ -6,10 +6,12 @@ same object.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import Enum, auto
+from functools import reduce
 from itertools import count
 from math import inf
+from operator import attrgetter, or_
 from typing import Any
 
 from ahat.exact import sign
@@ -62,7 +64,6 @@ class Op(Enum):
 
 POINTWISE = frozenset(op for op in Op if Op.ADD.value <= op.value <= Op.FEATURE.value)
 TESTS = frozenset((Op.POS, Op.ZERO, Op.NOT, Op.AND, Op.BIT))
-ATTENTION = frozenset((Op.MATCH, Op.RANK, Op.TOTAL, Op.PICK))
 
 
 class Recurrence:
@@ -79,7 +80,7 @@ class Recurrence:
 
 
 class Term:
-    __slots__ = ("args", "attends", "data", "dynamic", "free", "hi", "lo", "op", "serial", "stateful", "whole")
+    __slots__ = ("args", "attends", "data", "dynamic", "free", "hi", "lo", "op", "ops", "serial", "stateful", "whole")
 
     op: Op
     args: tuple[Term, ...]
@@ -92,6 +93,11 @@ class Term:
     dynamic: bool  # may depend on the word, and not only on its length
     stateful: bool  # has a slot, the clock, a state or a probe in it
     attends: bool  # has a selector in it
+    ops: int  # a bit for each operator in it
+
+    def mentions(self, *ops: Op) -> bool:
+        """Whether one of these operators occurs in it. A state's start and step are not part of it."""
+        return any(self.ops >> op.value & 1 for op in ops)
 
     @property
     def boolean(self) -> bool:
@@ -122,6 +128,9 @@ class Term:
 
 _known: dict[tuple[Op, Any, tuple[Term, ...]], Term] = {}
 _serials = count()
+_STATEFUL = sum(1 << op.value for op in (Op.SLOT, Op.CLOCK, Op.STATE, Op.PROBE))
+_DYNAMIC = _STATEFUL | 1 << Op.LETTER.value
+_ATTENDS = sum(1 << op.value for op in (Op.MATCH, Op.RANK, Op.TOTAL, Op.PICK))
 
 
 def intern(op: Op, args: tuple[Term, ...] = (), data: Any = None) -> Term:
@@ -132,10 +141,24 @@ def intern(op: Op, args: tuple[Term, ...] = (), data: Any = None) -> Term:
         term.free = tuple(sorted(_free(term)))
         term.whole = _whole(term)
         term.lo, term.hi = interval(term, [(arg.lo, arg.hi) for arg in args], inf)
-        term.stateful = op in (Op.SLOT, Op.CLOCK, Op.STATE, Op.PROBE) or any(arg.stateful for arg in args)
-        term.dynamic = term.stateful or op is Op.LETTER or any(arg.dynamic for arg in args)
-        term.attends = op in ATTENTION or any(arg.attends for arg in args)
+        term.ops = ops = reduce(or_, [arg.ops for arg in args], 1 << op.value)
+        term.stateful, term.dynamic, term.attends = bool(ops & _STATEFUL), bool(ops & _DYNAMIC), bool(ops & _ATTENDS)
     return term
+
+
+def subterms(roots: Iterable[Term], below: Callable[[Term], Iterable[Term]] = attrgetter("args")) -> Iterator[Term]:
+    """Each term once, after those `below` it, from left to right. Terms nest too deep for recursion."""
+    seen: set[Term] = set()
+    path: list[tuple[Term | None, Iterator[Term]]] = [(None, iter(roots))]
+    while path:
+        for term in path[-1][1]:
+            if term not in seen:
+                seen.add(term)
+                path.append((term, iter(below(term))))
+                break
+        else:
+            if finished := path.pop()[0]:
+                yield finished
 
 
 def _free(term: Term) -> set[str]:

@@ -4,13 +4,13 @@ What is left of a binding is an application: a prefix count, a search or some op
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, reduce
 from math import prod
 
 from ahat.logic import build
 from ahat.logic.build import ONE, ZERO
-from ahat.logic.terms import Op, Term, intern
+from ahat.logic.terms import Op, Term, intern, subterms
 from ahat.prove.every.rules import COS, MEMBER, K, Prefix, cleared, is_prefix_count
 
 MOST_LIFTED = 5  # choices that are moved out of one term
@@ -24,23 +24,13 @@ def is_open(term: Term) -> bool:
     return term.op in _OPEN and term is not COS
 
 
-def operands(term: Term) -> Sequence[Term]:
+def operands(term: Term) -> tuple[Term, ...]:
     return term.args if is_open(term) else term.args[1:] if term.op is Op.AT else ()
 
 
 def inside(roots: Iterable[Term], enter: Callable[[Term], object] = lambda _: True) -> Iterator[Term]:
     """Flat terms and their operands, innermost first."""
-    seen: set[Term] = set()
-
-    def visit(term: Term) -> Iterator[Term]:
-        if term not in seen:
-            seen.add(term)
-            for operand in operands(term) if enter(term) else ():
-                yield from visit(operand)
-            yield term
-
-    for root in roots:
-        yield from visit(root)
+    return subterms(roots, lambda term: operands(term) if enter(term) else ())
 
 
 def as_prefix_count(term: Term) -> tuple[Prefix, Term] | None:
@@ -57,11 +47,6 @@ def position(term: Term) -> Term | None:
     return found[1] if found else None
 
 
-def truth(term: Term) -> Term:
-    """A flag's new form need not be a flag by its bounds."""
-    return term if term.boolean else build.positive(term)
-
-
 class Flattening:
     """Keeps the value of a term wherever all that `holds` is true."""
 
@@ -71,21 +56,18 @@ class Flattening:
 
     def replaced(self, term: Term, values: Mapping[Term, Term]) -> Term:
         """A flat term with some of its parts replaced. It has the same value wherever they do."""
-
-        @cache
-        def visit(part: Term) -> Term:
-            if part in values:
-                return values[part]
-            new = [*map(visit, operands(part))]
-            return part if new == [*operands(part)] else self.rebuilt(part, tuple(new))
-
-        return visit(term)
+        new = dict(values)
+        for part in inside([term], lambda part: part not in values):
+            if part not in values:
+                own = tuple([new[x] for x in operands(part)])
+                new[part] = part if own == operands(part) else self.rebuilt(part, own)
+        return new[term]
 
     def lifted(self, term: Term) -> Term:
         """The flat form of a test or an application whose operands are flat."""
         if term.op is Op.NOT:
             return build.negate(self.lifted(term.args[0]))
-        return self.rebuilt(term, tuple(operands(term))) if operands(term) else term
+        return self.rebuilt(term, operands(term)) if operands(term) else term
 
     def _rebuilt(self, term: Term, new: tuple[Term, ...], lifts: int = MOST_LIFTED) -> Term:
         """A term with other operands."""
@@ -99,8 +81,6 @@ class Flattening:
             cases = (tuple(self.replaced(own, {selector: build.const(k)}) for own in new) for k in selector.outcomes)
             return build.switch(selector, [self.rebuilt(term, case, lifts - 1) for case in cases])
         match op:
-            case Op.ADD:
-                return build.linear(zip(term.data[1:], new, strict=True), term.data[0])
             case Op.MUL:  # multiplying out long sums would hide their signs
                 sizes = [len(build.parts(own)[1]) for own in new]
                 return self._reduced(_product(new)) if min(sizes) <= 1 or prod(sizes) <= 4 else intern(op, new)
@@ -112,21 +92,13 @@ class Flattening:
                 otherwise = build.choose(self._decided(build.is_zero(x)), ZERO, build.const(-1))
                 return build.choose(self._decided(build.positive(x)), ONE, otherwise)
             case Op.POS | Op.ZERO:
-                return self._decided(build.positive(x) if op is Op.POS else build.is_zero(x))
-            case Op.NOT:
-                return build.negate(truth(x))
-            case Op.AND:
-                return build.all_of(map(truth, new))
-            case Op.SWITCH:
-                return build.select(x, int(term.args[0].lo), new[1:])
+                return self._decided(build.rebuild(term, new))
             case Op.BIT if new[1].op is Op.CONST and 1 <= new[1].data <= 64:
                 shifted = build.floor_divide(x, build.const(2 ** (new[1].data - 1)))
                 return build.all_of((build.at_most(ZERO, x), build.positive(build.modulo(shifted, build.const(2)))))
             case Op.LETTER | Op.AT if x.hi <= 0 and self._starts_at_zero(term):
                 return ZERO
-            case Op.AT:
-                return build.bind(term.args[0], dict(zip(term.data, new, strict=True)))
-        return intern(op, new, term.data)
+        return build.rebuild(term, (term.args[0], *new) if op is Op.AT else new)
 
     def _reduced(self, polynomial: Term) -> Term:
         constant, summands = build.parts(polynomial)

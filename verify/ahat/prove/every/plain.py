@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from itertools import product
+from itertools import chain, product
 
 from ahat.derive.layout import Layout
 from ahat.derive.signs import is_hash
 from ahat.exact import Real
 from ahat.logic import build
 from ahat.logic.build import ONE, TRUE, ZERO
-from ahat.logic.terms import Op, Term, intern
+from ahat.logic.pointwise import apply
+from ahat.logic.terms import Op, Term
 from ahat.prove.every.extent import OpenExtent
 from ahat.prove.every.rules import COS, ROUND
 
@@ -41,13 +42,9 @@ class Plain:
         args = [self.term(arg) for arg in term.args]
         if op is Op.SUM:
             return total(term.data, args[0], args[1], TRUE, args[2])
-        if op is Op.SWITCH and (args[0].lo, args[0].hi) != (term.args[0].lo, term.args[0].hi):
-            return build.select(args[0], int(term.args[0].lo), args[1:])
         if op is Op.MUL and (rewritten := _with_cos(args)):
             return rewritten
-        if op is Op.ADD:
-            return build.linear(zip(term.data[1:], args, strict=True), term.data[0])
-        return term if args == [*term.args] else intern(op, tuple(args), term.data)
+        return term if args == [*term.args] else build.rebuild(term, args)
 
     def _range(self, selector: Term, name: str = "@j") -> tuple[Term, Term, Term]:
         lo, hi = map(self.term, self.layout.visible(selector.data))
@@ -91,17 +88,10 @@ def values(term: Term) -> frozenset[Real] | None:
     if term.op is Op.SWITCH or (term.op is Op.ADD and len(term.args) <= 3):
         parts = [own for arg in term.args[term.op is Op.SWITCH :] if (own := values(arg))]
         if len(parts) == len(term.args) - (term.op is Op.SWITCH):
-            found = frozenset().union(*parts) if term.op is Op.SWITCH else _sums(term, parts)
+            found = frozenset(chain(*parts) if term.op is Op.SWITCH else (apply(term, row) for row in product(*parts)))
             return found if len(found) <= MOST_VALUES else None
     few = term.whole and term.hi - term.lo < MOST_VALUES
     return frozenset(term.outcomes) if few else None
-
-
-def _sums(term: Term, parts: Sequence[frozenset[Real]]) -> frozenset[Real]:
-    return frozenset(
-        build.linear(zip(term.data[1:], map(build.const, row), strict=True), term.data[0]).data
-        for row in product(*parts)
-    )
 
 
 def total(name: str, lo: Term, hi: Term, where: Term, value: Term) -> Term:
@@ -114,7 +104,7 @@ def total(name: str, lo: Term, hi: Term, where: Term, value: Term) -> Term:
 
 def _is(term: Term, x: Real) -> Term:
     if term.op in (Op.AT, Op.FETCH):
-        return build.bind(_is(term.args[0], x), dict(zip(term.data, term.args[1:], strict=True)), term.op)
+        return build.rebuild(term, [_is(term.args[0], x), *term.args[1:]])
     return build.equal(term, build.const(x))
 
 

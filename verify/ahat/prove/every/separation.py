@@ -134,7 +134,7 @@ class Separation:
         x = self._variable(stretch.has(_PLACE), others, lo.lo)
         single = self.holds(implies(nonempty, build.equal(lo, hi)))
         new = self.term(body, {**values, name: lo if single else x})
-        piece = Piece(Stretch(lo, lo, nonempty) if single else stretch, x, flat.truth(new) if body.boolean else new)
+        piece = Piece(Stretch(lo, lo, nonempty) if single else stretch, x, build.truth(new) if body.boolean else new)
         if cases := self.cutting.cases(piece):
             for part, known in cases:
                 yield from self._pieces(part, x.data[0], self.flattening.replaced(piece.body, known))
@@ -204,7 +204,7 @@ class Separation:
             return None
         fixed = lo.op is Op.CONST and lo.data > 0
         summand = self.term(body, {x.data[0]: MEMBER})
-        summand = flat.truth(summand) if body.boolean else summand
+        summand = build.truth(summand) if body.boolean else summand
         counted = Prefix(choose(at_most(lo if fixed else ONE, MEMBER), summand, ZERO))
         return counted, ZERO if fixed else counted.up_to(subtract(lo, ONE))
 

@@ -1,5 +1,7 @@
 """The torch path keeps host and device apart, as a GPU demands and PyTorch on the CPU does not."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import torch
@@ -13,6 +15,7 @@ from ahat.execute.arrays import TorchArrays
 from ahat_models.doubling import doubling
 from ahat_models.palindrome import palindrome
 from ahat_models.parity import parity
+from command import call
 from test_engine import PATHS, assert_agrees, random_words, seeded
 from weights import models
 
@@ -69,6 +72,43 @@ def test_random_weights(path, monkeypatch):
 def test_constructions(construction):
     model = construction.build()
     assert_agrees(model, random_words(model, [70, 70]), "torch")
+
+
+@pytest.mark.parametrize("room", [0, 1, 5])
+def test_a_batch_that_does_not_fit_is_halved(monkeypatch, room):
+    """There is room for so many words."""
+    words, finish, tried = random_words(parity.build(), [9] * 40), engine.Engine._finish, []
+    wanted = ahat.Engine(parity, "torch").run(words)
+
+    def crowded(self, letters):
+        tried.append(len(letters))
+        if len(letters) > room:
+            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
+        return finish(self, letters)
+
+    monkeypatch.setattr(engine.Engine, "_finish", crowded)
+    if room:
+        assert ahat.Engine(parity, "torch").run(words) == wanted
+        assert tried[-(40 // room) - 1 :] == [2 * room] + [room] * (40 // room)
+    else:
+        with pytest.raises(torch.OutOfMemoryError):
+            ahat.Engine(parity, "torch").run(words)
+
+
+@pytest.mark.parametrize(
+    ("error", "status"),
+    [
+        (RuntimeError("The NVIDIA driver on your system is too old"), 2),
+        (RuntimeError("CUDA error: no kernel image is available for execution on the device\nmore"), 2),
+        (AssertionError("Torch not compiled with CUDA enabled"), 2),
+        (RuntimeError("CUDA error: out of memory"), 3),
+    ],
+)
+def test_a_gpu_that_is_counted_but_unusable_is_no_bug(monkeypatch, capsys, error, status):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch, "ones", Mock(side_effect=error))
+    got, text = call(capsys, "run", "parity", "01", "--device", "cuda")
+    assert got == status and ("cannot be used" in text) == (status == 2) and "Traceback" not in text
 
 
 @pytest.mark.parametrize("temperature", [None, 0.1])

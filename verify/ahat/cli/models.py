@@ -1,12 +1,13 @@
 """The commands that run, export and describe a model."""
 
 import json
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ahat.cli.arguments import TAKES_INPUT, one_input
-from ahat.cli.output import STANDARD, destinations, show, weights_option, write
+from ahat.cli.output import STANDARD, destinations, remark, show, weights_option, write
 from ahat.cli.progress import progress
 from ahat.cli.targets import catalogue, load_model
 from ahat.errors import InputError
@@ -82,6 +83,7 @@ def _run_one(model: "Transformer", text: str, as_json: bool, device: str) -> Non
 
 def _run_many(model: "Transformer", path: str, as_json: bool, device: str) -> None:
     from ahat.execute.engine import Engine
+    from ahat.report.text import counted
     from ahat.transformer.words import encode, read_lines
 
     lines = read_lines(path)
@@ -89,6 +91,9 @@ def _run_many(model: "Transformer", path: str, as_json: bool, device: str) -> No
         batches = encode(lines, model.alphabet)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    if blank := sum(1 for _ in takewhile(lambda line: not line.strip(), reversed(lines))):
+        outputs_are = "output is" if blank == 1 else f"{blank:,} outputs are"
+        remark(f"warning: {path} ends in {counted(blank, 'blank line')}, so the last {outputs_are} for the empty word")
     with progress("inputs") as advance, progress("queries") as show_queries:
         engine = Engine(model, device, show_queries)
         outputs: list[Any] = engine.run_encoded(batches, advance, json.dumps if as_json else _as_text)

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ahat.errors import InputError
+from ahat.errors import InputError, lacks_memory
 
 Array = Any  # numpy's or torch's
 LIMIT = 1 << 62
-BYTES_PER_CELL = 4096  # of a GPU's free memory, for one position of one word
+BYTES_PER_CELL = 1 << 15  # of a GPU's free memory, for one position of one word; a first guess
 
 
 class MissingPackage(InputError):
@@ -147,10 +147,19 @@ def torch_device(name: str) -> Any:
     torch = require("torch")
     if not known[0].startswith("cuda"):
         return torch.device("cpu")
+    mend = "it needs an NVIDIA GPU with its driver, and a CUDA build of PyTorch (pytorch.org/get-started)"
     if (index := int(known[1] or 0)) >= torch.cuda.device_count():
-        mend = "it needs an NVIDIA GPU with its driver, and a CUDA build of PyTorch (pytorch.org/get-started)"
         raise InputError(f"the device {name!r} is not available: {mend}")
-    return torch.device("cuda", index)
+    device = torch.device("cuda", index)
+    try:
+        # PyTorch also counts a GPU whose driver is too old, or for which it has no kernels.
+        (torch.ones(1, device=device) + 1).item()
+    except (RuntimeError, AssertionError, torch.cuda.DeferredCudaCallError) as error:
+        if lacks_memory(error):
+            raise
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(f"the device {name!r} cannot be used ({reason}): {mend} that suits it") from None
+    return device
 
 
 def on_device(device: str) -> Arrays:

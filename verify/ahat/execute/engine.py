@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ahat.derive.piecewise import to_term
 from ahat.derive.stream import Derivation
 from ahat.derive.walk import Stage, walk
+from ahat.errors import lacks_memory
 from ahat.execute.arrays import on_device
 from ahat.execute.attention import Progress
 from ahat.execute.columns import objects
@@ -32,6 +33,7 @@ class Engine(Runner):
         self.model, self.arrays, self.progress = weights(model), on_device(device), progress
         self.derivation = derivation or Derivation(self.model)
         self._frames: dict[int, Frame] = {}
+        self._cells_per_batch = self.arrays.cells_per_batch
 
     def _frame(self, n: int) -> Frame:
         if n not in self._frames:
@@ -55,14 +57,27 @@ class Engine(Runner):
         frame = self._frame(letters.shape[1])
         read = read_slice(self.model, frame.extent)
         result = np.empty((len(letters), read.stop - read.start), dtype=np.min_scalar_type(len(self.model.readout)))
-        step = max(1, self.arrays.cells_per_batch // max(frame.size, 1))
-        for begin in range(0, len(letters) if result.size else 0, step):
-            end = self._finish(letters[begin : begin + step])
-            labels = end.frame.column(self.derivation.label(end.after)).array
-            result[begin : begin + step] = self.arrays.host(labels[:, read] if labels.shape[1] > 1 else labels)
+        begin = 0
+        while begin < len(letters) and result.size:
+            batch = letters[begin : begin + max(1, self._cells_per_batch // frame.size)]
+            try:
+                result[begin : begin + len(batch)] = self._batch_labels(batch, read)
+            except (MemoryError, RuntimeError) as error:
+                if len(batch) == 1 or not lacks_memory(error):
+                    raise
+                # What a cell takes depends on the model and on the words.
+                self._cells_per_batch = len(batch) // 2 * frame.size
+                continue
+            begin += len(batch)
             if done:
-                done(len(result[begin : begin + step]))
+                done(len(batch))
         return result
+
+    def _batch_labels(self, letters: NDArray[Any], read: slice) -> NDArray[Any]:
+        """The batch's columns are freed when this ends, in either way."""
+        end = self._finish(letters)
+        labels = end.frame.column(self.derivation.label(end.after)).array
+        return self.arrays.host(labels[:, read] if labels.shape[1] > 1 else labels)
 
     def _last_stage(self, word: Word) -> Stage[Frame] | None:
         letters = np.array([self.model.letters(word)], dtype=np.int32)

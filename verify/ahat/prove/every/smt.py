@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import cache, reduce
 from itertools import count as numbers
+from time import monotonic
 from typing import Any, NamedTuple
 
 import z3
@@ -443,9 +444,14 @@ class Arithmetic:
 
 
 def check(solver: Any, *assumptions: Any) -> Any:
+    """Z3 says `canceled` both at its limit on steps, which are counted already, and when its clock runs out."""
     global _checks
+    steps, start = steps_taken(), monotonic()
     result = solver.check(*assumptions)
-    _checks += CHECKS_PER_TIMEOUT if result == z3.unknown and solver.reason_unknown() == "timeout" else 1
+    stopped = result == z3.unknown and solver.reason_unknown() in ("canceled", "timeout")
+    # Only the clock lets a check take longer than `Theory.solver` allows for the steps that it made.
+    late = stopped and 1000 * (monotonic() - start) >= 1000 + 5 * (steps_taken() - steps) // STEPS_PER_MS
+    _checks += CHECKS_PER_TIMEOUT if late else 1
     return result
 
 

@@ -143,7 +143,7 @@ def test_automata_and_functions():
     claim = Claim(MAJORITY, lambda word: word.count("a") > word.count("b"))
     assert [(r.verdict, r.method) for r in decide(claim, [6, 40])] == [
         ("proved", "enumeration"),
-        ("tested", "sampling"),
+        ("unknown", None),
     ]
     assert outcomes(Claim(reverse, lambda word: word[::-1]), [3]) == ["proved"]
     assert outcomes(Claim(reverse, lambda word: word), [3]) == [tuple("aab")]

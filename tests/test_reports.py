@@ -1,6 +1,8 @@
 import copy
 import json
+import os
 import re
+import subprocess
 from functools import partial
 from html import unescape
 from pathlib import Path
@@ -90,7 +92,13 @@ def test_names_stay_text_in_html_and_xml(checked):
     assert "<img" not in texts["html"] and "<!--" not in texts["html"] and hostile.NAME in unescape(texts["html"])
     case = ElementTree.fromstring(texts["junit"]).find(".//testcase")
     assert case.get("name") == hostile.NAME
-    assert case.find(".//property[@name='alphabet']").get("value").split() == hostile.TOKENS
+    assert f"alphabet: {' '.join(hostile.TOKENS)}" in case.find("system-out").text.splitlines()
+
+
+def test_junit_has_only_what_jenkins_schema_allows(checked):
+    root = ElementTree.fromstring(written(checked)["junit"])
+    assert {*root.attrib} == {*root.find("testsuite").attrib} == {"name", "tests", "failures", "errors", "time"}
+    assert [child.tag for child in root.find(".//testcase")] == ["failure", "system-out"]
 
 
 def test_names_stay_text_in_markdown(checked):
@@ -282,6 +290,29 @@ def test_the_workflows_command_works(tmp_path, capsys, monkeypatch):
     assert call(capsys, "new", ".")[0] == 0
     assert call(capsys, "check", *arguments, "--n", "0..3", "--jobs", "1")[0] == 0
     assert "verification/summary.md" in workflow and "✅" in (tmp_path / "verification" / "summary.md").read_text()
+
+
+@pytest.mark.parametrize("source", ["vendor/ahat", "git+file:///ahat@1"])
+def test_the_workflow_leaves_no_bundled_spec_in_the_checkout(tmp_path, source):
+    workflow = (Path(__file__).parent.parent / "docs" / "verify.yml").read_text()
+    script = re.search(r"run: \|\n(.*?pip install.*?)\n\n", workflow, re.S)[1].replace("python -m pip", "echo")
+    vendored, checkout = source == "vendor/ahat", tmp_path / "checkout"
+    (checkout / "vendor" / ("ahat" if vendored else "other")).mkdir(parents=True)
+    variables = os.environ | {"AHAT_SOURCE": source, "RUNNER_TEMP": str(tmp_path)}
+    printed = subprocess.check_output(["sh", "-ec", script], cwd=checkout, env=variables, text=True)
+    assert printed == f"install {tmp_path / 'ahat' if vendored else source}\n"
+    assert [path.name for path in (checkout / "vendor").iterdir()] == ["other"] * (not vendored)
+
+
+@pytest.mark.parametrize(
+    ("proved", "summary"),
+    [([0], "at n = 0"), (range(1, 33), "at n = 1..32"), (range(0, 33, 2), "at 17 lengths from n = 0 to 32")],
+)
+def test_no_summary_counts_a_vacuous_length(tmp_path, proved, summary):
+    lengths = [(n, "proved" if n in proved else "vacuous") for n in range(33)]
+    for name, text in every_format(Results([claim("c", "proved", lengths)], {}), tmp_path).items():
+        text = re.sub(r"\x1b\[\d+m", "", text).replace("$n$", "n").replace("--", "..")
+        assert f"proved {summary}" in text and "up to" not in text, name
 
 
 def test_a_heading_names_the_methods_of_all_its_claims():

@@ -5,6 +5,7 @@ from itertools import takewhile
 from math import inf
 
 from ahat.check.results import LengthResult, Verdict
+from ahat.check.spans import reach
 from ahat.claims.claim import Instance, Statement
 from ahat.prove.bounded import examples
 
@@ -18,6 +19,7 @@ METHOD = "Z3 for every length"
 
 def attempt(statement: Statement) -> LengthResult:
     """The proof from `SHORTEST` on. The result's n is a length that is worth a look, or 0."""
+    from ahat.prove.every.extent import SHORTEST
     from ahat.prove.every.prover import Vacuous, prove_every
     from ahat.prove.every.run import Stuck
 
@@ -26,7 +28,7 @@ def attempt(statement: Statement) -> LengthResult:
     try:
         notes, met_at = prove_every(statement, samples)
     except Vacuous:
-        return LengthResult(0, "vacuous", METHOD)
+        return LengthResult(0, "vacuous", METHOD, notes=[f"no input from n = {SHORTEST} on meets the assumptions"])
     except Stuck as stuck:
         return LengthResult(stuck.suspect, "unknown", reason=stuck.reason)
     return LengthResult(met_at, "proved", METHOD, notes=notes)
@@ -56,9 +58,8 @@ def conclude(proofs: Sequence[LengthResult], lengths: Sequence[LengthResult]) ->
         if all(proof.verdict == "vacuous" for proof in proofs):
             return "vacuous", None
         stuck = "nothing can break the claim, but no input was found to which it applies"
-    return "unknown", (stuck or "a short length is undecided") + (
-        f"; proved up to n = {reached}" if reached >= 0 else ""
-    )
+    proved = [length.n for length in lengths if length.verdict == "proved" and length.n <= reached]
+    return "unknown", (stuck or "a short length is undecided") + (f"; proved {reach(proved)}" if proved else "")
 
 
 def contradicts(proof: LengthResult, length: LengthResult) -> bool:

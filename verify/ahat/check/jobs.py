@@ -9,13 +9,15 @@ from typing import Literal, NamedTuple
 
 from ahat.check import every_length
 from ahat.check.batch import Batch
+from ahat.check.membership import is_member, members
 from ahat.check.results import Counterexample, LengthResult, Margin
+from ahat.check.spans import span
 from ahat.claims.claim import Claim, Instance, Statement
 from ahat.claims.findings import as_float
 from ahat.claims.judge import judge
 from ahat.claims.memory import Memory
 from ahat.claims.outputs import Function
-from ahat.errors import Mismatch, Undecided, authors_code
+from ahat.errors import InputError, Mismatch, Undecided, authors_code
 from ahat.exact import by_value
 from ahat.prove.bounded import Outcome, letter_domains, prove, spell
 from ahat.prove.enumeration import all_words
@@ -23,7 +25,8 @@ from ahat.prove.solver import BackendName
 from ahat.transformer.model import Word
 from ahat.transformer.words import show_word
 
-MOST_CALLS = 1 << 17  # of a Python function at one length; beyond that it is tested
+MOST_CALLS = 1 << 17  # of a Python function at one length
+TOO_MANY_CALLS = f"a Python function is called on at most {MOST_CALLS:,} words of a length; test this one instead"
 WORDS_PER_BATCH = 1 << 13
 
 
@@ -86,16 +89,15 @@ class Checker:
         if job.mode == "every":
             return Done(every_length.attempt(statement))
         if job.mode == "replay":
-            return Done(_replay(Instance(statement, size, len(job.word)), job.word))
-        outcomes = None if job.mode == "test" else self._outcomes(statement, size)
-        if outcomes is None:
+            return Done(_try_input(statement, job.word, statement.claim.sizes("n")))
+        if job.mode == "test":
             from ahat.check.testing import test
 
             samples, word = test(statement, size, self.options.samples, self.options.seed)
             result = LengthResult(size, "tested", "sampling", samples=samples)
-            return Done(result if word is None else _refuted(result, Instance(statement, size, len(word)), word, False))
+            return Done(result if word is None else _refuted(result, statement, word, False))
         done: list[Outcome] = []
-        for outcome in outcomes:
+        for outcome in self._outcomes(statement, size):
             done.append(outcome)
             if outcome.counterexample is not None:
                 break
@@ -108,25 +110,24 @@ class Checker:
             notes=list(dict.fromkeys(note for outcome in done for note in outcome.notes)),
         )
         if done and (word := done[-1].counterexample) is not None:
-            result = _refuted(result, Instance(statement, size, len(word)), word, done[-1].minimal)
+            result = _refuted(result, statement, word, done[-1].minimal)
         return Done(result, [script for outcome in done for script in outcome.obligations])
 
-    def _outcomes(self, statement: Statement, size: int) -> Iterable[Outcome] | None:
-        """For each length of a size, shortest first. None if a Python function has too many words to enumerate."""
+    def _outcomes(self, statement: Statement, size: int) -> Iterable[Outcome]:
+        """For each length of a size, shortest first."""
         family, model = statement.claim.over, statement.model
+        if family.members is not None:
+            words = sorted(members(statement, size), key=lambda word: (len(word), model.letters(word)))
+            return [_enumerate(Batch(statement, size), words)]
         with authors_code():
-            members = None if family.members is None else list(family.members(size))
             lengths = family.lengths_at(size)
-        if members is not None:
-            batch = Batch(statement, size)
-            return [_enumerate(batch, sorted(map(batch.word, members), key=lambda w: (len(w), model.letters(w))))]
         instances = [Instance(statement, size, n) for n in lengths]
         if not isinstance(statement.against, Function):
             backend = statement.claim.backend if self.options.backend == "auto" else self.options.backend
             return (prove(instance, backend, self.options.export) for instance in instances)
         domains = [letter_domains(instance) for instance in instances]
         if sum(prod(map(len, own)) for own in domains) > MOST_CALLS:
-            return None
+            raise Undecided(TOO_MANY_CALLS)
         rows = (row for batch in chain.from_iterable(map(all_words, domains)) for row in batch.tolist())
         return [_enumerate(Batch(statement, size), (spell(model, row) for row in rows))]
 
@@ -155,9 +156,11 @@ def _enumerate(batch: Batch, words: Iterable[Word]) -> Outcome:
     return Outcome(vacuous=not seen or not batch.applied, method="enumeration")
 
 
-def _refuted(result: LengthResult, instance: Instance, word: Word, minimal: bool) -> LengthResult:
-    replayed = _replay(instance, word)
+def _refuted(result: LengthResult, statement: Statement, word: Word, minimal: bool) -> LengthResult:
+    replayed, family = _try_input(statement, word, [result.n]), statement.claim.over
     if replayed.counterexample is None:
+        if family.members and family.strategy and not is_member(statement, result.n, word):
+            raise InputError(f"the family's strategy draws {' '.join(word)!r}, which is not among its members")
         raise Mismatch(f"the counterexample {' '.join(word)!r} does not replay in the reference")
     notes = list(dict.fromkeys([*result.notes, *replayed.notes]))
     return replace(
@@ -165,10 +168,22 @@ def _refuted(result: LengthResult, instance: Instance, word: Word, minimal: bool
     )
 
 
+def _try_input(statement: Statement, word: Word, sizes: Sequence[int]) -> LengthResult:
+    """At the first of the sizes at which the claim speaks of the word."""
+    outside = LengthResult(sizes[0] if len(sizes) == 1 else len(word), "vacuous", "reference")
+    why = f"the family {statement.claim.over.name!r} does not have it at n = {span(sizes)}"
+    for size in sizes:
+        if is_member(statement, size, word):
+            if (instance := Instance(statement, size, len(word))).admits(word):
+                return _replay(instance, word)
+            outside, why = replace(outside, n=size), "it does not meet the assumptions"
+    return replace(outside, reason=f"the input is outside the claim: {why}")
+
+
 def _replay(instance: Instance, word: Word) -> LengthResult:
     judgement = judge(instance, word, explain=True)
-    if not instance.admits(word) or not judgement.applies:
-        return LengthResult(instance.size, "vacuous", "reference")
+    if not judgement.applies:
+        return LengthResult(instance.size, "vacuous", "reference", "no position meets `where`")
     if judgement.violation is None or judgement.first_wrong is None:
         return LengthResult(instance.size, "tested", "reference", notes=judgement.notes)
     text = show_word(word, instance.model.alphabet)

@@ -49,7 +49,7 @@ class LengthResult:
     n: int
     verdict: Verdict
     method: str | None = None
-    reason: str | None = None  # for `unknown`
+    reason: str | None = None  # for `unknown`, and for an input that is outside the claim
     counterexample: Counterexample | None = None
     samples: Samples | None = None
     margin: Margin | None = None
@@ -121,8 +121,8 @@ class Results(Displayed):
 
     @property
     def status(self) -> int:
-        """The exit status. Checking nothing is not a success."""
-        statuses = {claim.status for claim in self.claims} or {UNDECIDED}
+        """The exit status. Checking nothing, or not all that was asked, is no success."""
+        statuses = {claim.status for claim in self.claims} | {UNDECIDED if self.interrupted or not self.claims else OK}
         return next(status for status in (INTERNAL_ERROR, UNEXPECTED, UNDECIDED, OK) if status in statuses)
 
     def to_json(self) -> dict[str, Any]:

@@ -1,54 +1,32 @@
 """From claims to results."""
 
-import os
 import re
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass, replace
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
 from math import inf
 from pathlib import Path
-from typing import Any, Literal
 
-import psutil
-
-from ahat.check import every_length
+from ahat.check import every_length, machine
 from ahat.check.cache import Cache, versions
 from ahat.check.evidence import with_evidence
-from ahat.check.jobs import Checker, Done, Job, Options
+from ahat.check.jobs import TOO_MANY_CALLS, Checker, Done, Job, Options
 from ahat.check.results import ClaimResult, LengthResult, Results, overall
+from ahat.check.settings import Settings as Settings
 from ahat.check.workers import Stopped, run_jobs
 from ahat.claims.arguments import limit_sweep
-from ahat.claims.claim import Claim, Sizes
+from ahat.claims.claim import Claim
 from ahat.claims.outputs import SameAs
 from ahat.errors import InputError, Undecided, authors_code
-from ahat.prove.solver import BackendName
 from ahat.transformer.model import weights
-from ahat.transformer.text import StrPath, make_folder, write_text
+from ahat.transformer.text import make_folder, write_text
 from ahat.transformer.words import read_input
 
 DEFAULT_TIMEOUT = 300.0
 SEARCH_SHARE = 0.2  # of the time limit, once more, to test where a proof gave up
-
-
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    """How to check. `n` and `tested` replace the claims' own sizes, and `input` tries that one word instead."""
-
-    n: Sizes | Literal["all"] | None = None
-    tested: Sizes | None = None
-    thorough: bool = False
-    input: str | None = None
-    timeout: float | None = None  # seconds for each length
-    memory: float | None = None  # gigabytes for each worker
-    jobs: int | None = None
-    backend: BackendName = "auto"
-    samples: int | None = None
-    seed: int = 0
-    cache: bool = True
-    smtlib: StrPath | None = None
-    scheduler: str | None = None  # the address of a dask.distributed cluster, in place of local workers
-
+STAGE_SHARE = 0.8  # of the time that a claim has left for every length, so that later stages get some
 
 # Hears how many of how many jobs are done, several times a second.
 Progress = Callable[[int, int], None]
@@ -59,57 +37,180 @@ def run(
 ) -> Results:
     """`origins` are, for each claim, the arguments of `ahat check` that name it. Ctrl-C keeps what is finished."""
     given, claims = claims, [_sized(claim, settings).frozen() for claim in claims]
-    checker = Checker(claims, Options(settings.backend, settings.samples, settings.seed, settings.smtlib is not None))
-    jobs = [job for index in range(len(claims)) for job in _jobs(checker, index, settings)]
-    finished: dict[Job, LengthResult] = {}
-    interrupted, show = False, progress or (lambda *_: None)
+    settings.require_use(claims)
+    work, interrupted = _Work(claims, settings, progress or (lambda *_: None)), False
     try:
-        _finish(checker, [job for job in jobs if job.mode != "every"], settings, finished, show)
-        # A proof for every length can take a minute to fail, so none is tried for a claim that is already refuted.
-        refuted = _refuted(finished)
-        if unbounded := [job for job in jobs if job.mode == "every" and job.claim not in refuted]:
-            _finish(checker, [*finished, *unbounded], settings, finished, show)
-        for stage, seconds in every_length.SEARCH:
-            if further := [job for proof in unbounded for job in _further(checker, proof, finished, stage)]:
-                jobs += further
-                _finish(checker, [*finished, *further], settings, finished, show, most_seconds=seconds)
-        _search_undecided(checker, settings, finished)
+        work.do()
     except (KeyboardInterrupt, Undecided):  # the latter: a cluster was lost
         interrupted = True
-    lengths: list[list[LengthResult]] = [[] for _ in claims]
-    proofs: list[list[LengthResult]] = [[] for _ in claims]
-    for job in jobs:
-        result = finished.get(job) or _unknown(job, "interrupted")
-        if job.mode == "every":
-            proofs[job.claim].append(result)
-            continue
-        if (proof := finished.get(job._replace(size=0, mode="every"))) and every_length.contradicts(proof, result):
-            result = replace(
-                result, internal_error=True, reason="internal error: this contradicts the proof for every length"
-            )
-        lengths[job.claim].append(_with_replay(result, job, origins[job.claim]) if origins else result)
-    outcomes = [_claim_result(*parts) for parts in zip(claims, lengths, proofs, strict=True)]
+    results: list[dict[Job, LengthResult]] = [{} for _ in claims]
+    for job in work.jobs:
+        result = work.finished.get(job) or _unknown(job, "interrupted")
+        results[job.claim][job] = _with_replay(result, claims[job.claim], origins[job.claim]) if origins else result
+    outcomes = [
+        _claim_result(claim, own, settings.unasked(original))
+        for claim, own, original in zip(claims, results, given, strict=True)
+    ]
     return Results(list(map(with_evidence, outcomes, given)), versions(), interrupted)
 
 
 def _sized(claim: Claim, settings: Settings) -> Claim:
-    if settings.n is not None or settings.tested is not None:
-        changes: dict[str, Any] = {} if settings.n is None else {"n": settings.n, "every_length": False}
-        return replace(claim, tested=() if settings.tested is None else settings.tested, **changes)
-    if not settings.thorough:
-        return claim
-    return replace(
-        claim,
-        n=claim.sizes("n") + claim.sizes("thorough"),
-        tested=claim.sizes("tested") + claim.sizes("thorough_tested"),
-        every_length=claim.every_length or claim.thorough_every_length,
-    )
+    """With `input`, `n` are the sizes at which to look for that word."""
+    if settings.input is None or settings.n is not None:
+        return settings.sized(claim)
+    own = [size for field in ("n", "tested", "thorough", "thorough_tested") for size in claim.sizes(field)]
+    if claim.over.members and own:
+        return replace(claim, n=own)  # at another size, the members may be too many to list
+    with _named(claim):
+        length = len(read_input(settings.input, weights(claim.model).alphabet))
+    return replace(claim, n=[*(own if claim.over.lengths else ()), length])
 
 
-def _further(checker: Checker, proof: Job, finished: dict[Job, LengthResult], stage: range | None) -> list[Job]:
-    lengths = [result for job, result in finished.items() if job._replace(size=0, mode="every") == proof != job]
-    jobs = [proof._replace(size=size, mode="prove") for size in every_length.further(finished[proof], lengths, stage)]
-    return [job for job in jobs if job not in finished and _has_a_run(checker, job)]
+@contextmanager
+def _named(claim: Claim) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{claim.name or weights(claim.model).name}: {error}") from None
+
+
+def _proof_of(job: Job) -> Job:
+    return job._replace(size=0, mode="every")
+
+
+class _Work:
+    """The jobs of one run, in their stages and under their clocks."""
+
+    def __init__(self, claims: Sequence[Claim], settings: Settings, progress: Progress) -> None:
+        options = Options(settings.backend, settings.samples, settings.seed, settings.smtlib is not None)
+        self.claims, self.settings, self.progress, self.checker = claims, settings, progress, Checker(claims, options)
+        self.jobs = dict.fromkeys(job for index in range(len(claims)) for job in _jobs(self.checker, index, settings))
+        self.finished: dict[Job, LengthResult] = {}
+        self.cache = Cache(list(claims), options) if settings.cache and settings.smtlib is None else None
+        self.limits = [settings.timeout or claim.timeout or DEFAULT_TIMEOUT for claim in claims]
+        # A size that is asked for has the claim's time limit to itself. The jobs that "all" brings share one.
+        self.left = list(self.limits)
+        self.asked = [{*claim.sizes("n"), *claim.sizes("tested")} for claim in claims]
+
+    def do(self) -> None:
+        self._stage([job for job in self.jobs if job.mode != "every"])
+        # A proof for every length can take a minute to fail, so none is tried for a claim that is already refuted.
+        refuted = self._refuted()
+        proofs = [job for job in self.jobs if job.mode == "every" and job.claim not in refuted]
+        self._stage(proofs)
+        for sizes, seconds in every_length.SEARCH:
+            self._stage([job for proof in proofs for job in self._further(proof, sizes)], seconds)
+        self._sample_undecided()
+
+    def _refuted(self) -> set[int]:
+        return {job.claim for job, result in self.finished.items() if result.verdict == "refuted"}
+
+    def _further(self, proof: Job, stage: range | None) -> list[Job]:
+        # Past a function's limit a length costs nothing, and samples may refute it.
+        lengths = [
+            result
+            for job, result in self.finished.items()
+            if job.claim == proof.claim and _proof_of(job) == proof != job and result.reason != TOO_MANY_CALLS
+            if job.mode == "prove" or result.verdict == "refuted"
+        ]
+        jobs = [
+            proof._replace(size=n, mode="prove") for n in every_length.further(self.finished[proof], lengths, stage)
+        ]
+        return [job for job in jobs if _has_a_run(self.checker, job)]
+
+    def _sample_undecided(self) -> None:
+        """Where a proof gave up, samples may still refute the claim. If they do not, it stays unknown."""
+        refuted = self._refuted()
+        tests = [
+            job._replace(mode="test")
+            for job, result in self.finished.items()
+            if job.mode == "prove" and result.verdict == "unknown"
+            if not result.internal_error and job.claim not in refuted
+        ]
+        tests = [job for job in tests if job not in self.jobs]
+        try:
+            self._stage(tests, share=SEARCH_SHARE)
+        finally:
+            for job in tests:
+                del self.jobs[job]
+                if (result := self.finished.get(job)) and (result.counterexample or result.internal_error):
+                    self.finished[job._replace(mode="prove")] = result
+
+    def _stage(self, jobs: Sequence[Job], most_seconds: float = inf, share: float = 1) -> None:
+        """A job gets at most `most_seconds`, and `share` of its claim's time limit.
+
+        Nobody hears when a job starts, so a claim can be held to a deadline only while it has the workers to itself.
+        Several claims therefore run side by side first, each job with a fixed part of the time that it shares. Those
+        for which that was too little run again, one claim at a time.
+        """
+        self.jobs |= dict.fromkeys(jobs)
+        seconds: dict[Job, float] = {}
+        sharing: dict[int, list[Job]] = {}
+        for job in jobs:
+            if job not in self.finished and self.cache is not None and (result := self.cache.get(job)):
+                self.finished[job] = result
+            if job not in self.finished:
+                seconds[job] = min(self.limits[job.claim] * share, most_seconds)
+                if job.mode == "every" or (job.mode != "replay" and job.size not in self.asked[job.claim]):
+                    sharing.setdefault(job.claim, []).append(job)
+        end = {index: self.left[index] * (1 - STAGE_SHARE) for index in sharing}  # what the stage must leave
+        together = dict(seconds)
+        for index, own in sharing.items():
+            part = max(self.left[index], 0) * STAGE_SHARE / (2 * len(own) if own[1:] else 1)
+            for job in own:
+                together[job] = min(seconds[job], part)
+                if own[1:] and len(sharing) == 1:
+                    del together[job]
+        stopped = self._run(together)
+        for index, own in sharing.items():
+            self.left[index] -= sum(self.finished[job].seconds for job in own if job in together)
+            again = [job for job in own if job not in together or (job in stopped and together[job] < seconds[job])]
+            if own[1:] and again:
+                start, allowed = time.monotonic(), self.left[index] - end[index]
+                self._run({job: seconds[job] for job in again}, allowed)
+                self.left[index] -= time.monotonic() - start
+
+    def _run(self, seconds: Mapping[Job, float], in_all: float = inf) -> set[Job]:
+        """Gives each job a result, and returns those that ran out of time."""
+        if not seconds:
+            return set()
+        settings, start, waiting = self.settings, time.monotonic(), dict(seconds)
+        workers = max(min(settings.jobs or machine.workers(), len(waiting)), 1)
+        memory = int(settings.memory * 2**30) if settings.memory else machine.memory() // workers
+        if settings.scheduler is None:
+            running = run_jobs(self.checker, list(waiting.items()), workers, memory, kind=self.checker.kind)
+        else:
+            from ahat.check.cluster import run_on_cluster
+
+            running = run_on_cluster(settings.scheduler, self.checker, list(waiting.items()), settings.memory)
+        late = set()
+        with closing(running) as outcomes:  # type: ignore[type-var]
+            for outcome in outcomes:
+                if outcome is not None:
+                    job, done = outcome
+                    self._keep(job, done, min(waiting.pop(job), time.monotonic() - start))
+                    if isinstance(done, Stopped) and done.reason.startswith("timed out"):
+                        late.add(job)
+                self.progress(len(self.finished), len(self.jobs))
+                if time.monotonic() - start > in_all:
+                    break
+        for job in waiting:
+            self.finished[job] = _unknown(job, f"timed out within the {self.limits[job.claim]:g} s for every length")
+        return late
+
+    def _keep(self, job: Job, done: Done | Stopped, most_seconds: float) -> None:
+        claim, settings = self.claims[job.claim], self.settings
+        result = _result(job, done, claim)
+        if self.cache is not None:
+            self.cache.put(job, result)
+        if isinstance(done, Stopped):
+            result = replace(result, seconds=round(most_seconds, 3))
+        elif settings.smtlib is not None and done.obligations:
+            _export(Path(settings.smtlib), claim, job, done.obligations)
+        elif settings.smtlib is not None and job.mode != "test" and result.verdict != "unknown":
+            note = f"--smtlib has no obligation for what was decided by {result.method or 'an empty family'}"
+            result = replace(result, notes=[*result.notes, note])
+        self.finished[job] = result
 
 
 def _has_a_run(checker: Checker, job: Job) -> bool:
@@ -138,79 +239,15 @@ def _jobs(checker: Checker, index: int, settings: Settings) -> Iterator[Job]:
         proved = sorted({*claim.sizes("n"), *(every_length.SHORT if claim.every_length else ())})
         jobs = [Job(index, 0, "every", loops, padding)] if claim.every_length else []
         jobs += [Job(index, size, "prove", loops, padding) for size in proved]
-        jobs += [Job(index, size, "test", loops, padding) for size in sorted({*claim.sizes("tested")} - {*proved})]
-        try:
+        jobs += [Job(index, size, "test", loops, padding) for size in sorted(claim.sizes("tested"))]
+        with _named(claim):
             if settings.input is not None:
                 word = read_input(settings.input, weights(claim.model).alphabet)
-                size = claim.sizes("n")[0] if settings.n is not None and claim.sizes("n") else len(word)
-                jobs = [Job(index, size, "replay", loops, padding, word)]
+                jobs = [Job(index, len(word), "replay", loops, padding, word)]
             checker.statement(Job(index, 0, "prove", loops, padding))
             for job in jobs:
                 _check_lengths(checker, job)
-        except InputError as error:
-            raise InputError(f"{claim.name or weights(claim.model).name}: {error}") from None
         yield from jobs
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _finish(
-    checker: Checker,
-    jobs: list[Job],
-    settings: Settings,
-    finished: dict[Job, LengthResult],
-    progress: Progress,
-    time_share: float = 1,
-    most_seconds: float = inf,
-) -> None:
-    cache = Cache(list(checker.claims), checker.options) if settings.cache and settings.smtlib is None else None
-    if cache is not None:
-        finished.update((job, result) for job in jobs if job not in finished and (result := cache.get(job)))
-    limits = [settings.timeout or claim.timeout or DEFAULT_TIMEOUT for claim in checker.claims]
-    waiting = [
-        (job, min(limits[job.claim] * time_share, most_seconds)) for job in dict.fromkeys(jobs) if job not in finished
-    ]
-    workers = max(min(settings.jobs or _cores(), len(waiting)), 1)
-    memory = int(settings.memory * 2**30 if settings.memory else psutil.virtual_memory().total * 0.8 / workers)
-    if settings.scheduler is None:
-        running = run_jobs(checker, waiting, workers, memory, kind=checker.kind)
-    else:
-        from ahat.check.cluster import run_on_cluster
-
-        running = run_on_cluster(settings.scheduler, checker, waiting, settings.memory)
-    with closing(running) as outcomes:  # type: ignore[type-var]
-        for outcome in outcomes:
-            if outcome is not None:
-                job, done = outcome
-                finished[job] = _result(job, done, checker.claims[job.claim])
-                if cache is not None:
-                    cache.put(job, finished[job])
-                if settings.smtlib is not None and isinstance(done, Done):
-                    _export(Path(settings.smtlib), checker.claims[job.claim], job, done.obligations)
-            progress(len(finished), len(jobs))
-
-
-def _refuted(finished: dict[Job, LengthResult]) -> set[int]:
-    return {job.claim for job, result in finished.items() if result.verdict == "refuted"}
-
-
-def _search_undecided(checker: Checker, settings: Settings, finished: dict[Job, LengthResult]) -> None:
-    """Where a proof gave up, samples may still refute the claim. If they do not, it stays unknown."""
-    refuted = _refuted(finished)
-    undecided = [
-        job._replace(mode="test")
-        for job, result in finished.items()
-        if job.mode == "prove"
-        and result.verdict == "unknown"
-        and not result.internal_error
-        and job.claim not in refuted
-    ]
-    tested: dict[Job, LengthResult] = {}
-    if undecided:
-        _finish(checker, undecided, settings, tested, lambda *_: None, SEARCH_SHARE)
-    finished.update((job._replace(mode="prove"), own) for job, own in tested.items() if own.verdict == "refuted")
 
 
 def _result(job: Job, done: Done | Stopped, claim: Claim) -> LengthResult:
@@ -235,13 +272,13 @@ def _export(folder: Path, claim: Claim, job: Job, scripts: Iterable[str]) -> Non
         write_text(folder / f"{job.claim}-{name}-n{job.size}{sweep}-{k}.smt2", script)
 
 
-def _with_replay(result: LengthResult, job: Job, origin: Sequence[str]) -> LengthResult:
+def _with_replay(result: LengthResult, claim: Claim, origin: Sequence[str]) -> LengthResult:
     if (found := result.counterexample) is None:
         return result
     options = {
-        "--loops": job.loops,
-        "--padding": job.padding,
-        "--n": job.size if job.size != len(found.input) else None,
+        "--loops": result.loops,
+        "--padding": result.padding,
+        "--n": result.n if claim.over.lengths or claim.over.members else None,
     }
     given = [str(part) for option, value in options.items() if value is not None for part in (option, value)]
     return replace(
@@ -250,7 +287,32 @@ def _with_replay(result: LengthResult, job: Job, origin: Sequence[str]) -> Lengt
     )
 
 
-def _claim_result(claim: Claim, lengths: list[LengthResult], proofs: list[LengthResult]) -> ClaimResult:
+def _contradicted(result: LengthResult, proof: str) -> LengthResult:
+    return replace(result, internal_error=True, reason=f"internal error: this contradicts the proof {proof}")
+
+
+def _lengths(results: Mapping[Job, LengthResult], unasked: Collection[int]) -> Iterator[LengthResult]:
+    """One result for each size and sweep. The default sizes end where a Python function has too many words."""
+    if not any(job.mode == "prove" and own.verdict in ("proved", "refuted") for job, own in results.items()):
+        unasked = ()
+    kept = {job: own for job, own in results.items() if not (own.reason == TOO_MANY_CALLS and job.size in unasked)}
+    for job, result in kept.items():
+        if job.mode == "every" or (job.mode == "test" and job._replace(mode="prove") in kept):
+            continue
+        if job.mode == "prove" and (test := kept.get(job._replace(mode="test"))):
+            if result.verdict in ("proved", "vacuous") and test.counterexample:
+                result = _contradicted(test, "for this length")
+            elif result.verdict != "refuted" and (test.counterexample or test.internal_error):
+                result = replace(test, internal_error=test.internal_error or result.internal_error)
+            else:
+                result = replace(result, samples=test.samples, seconds=result.seconds + test.seconds)
+        proof = kept.get(_proof_of(job))
+        yield _contradicted(result, "for every length") if proof and every_length.contradicts(proof, result) else result
+
+
+def _claim_result(claim: Claim, results: Mapping[Job, LengthResult], unasked: Collection[int]) -> ClaimResult:
+    lengths = list(_lengths(results, unasked))
+    proofs = [result for job, result in results.items() if job.mode == "every"]
     model, verdict, reason = weights(claim.model), overall(lengths), None
     if proofs:
         verdict, reason = every_length.conclude(proofs, lengths)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from ahat.automata.automaton import Automaton
 from ahat.check.batch import Batch
+from ahat.check.membership import members
 from ahat.check.results import Samples
 from ahat.check.screen import Screen
 from ahat.claims.claim import Statement
@@ -42,8 +43,10 @@ def test(statement: Statement, size: int, wanted: int | None, seed: int) -> tupl
     with authors_code():
         if family.strategy is not None:
             given = family.strategy(size).map(trial.letters)
+            if family.members is None:
+                given = given.filter(lambda word: len(word) in trial.lengths)
         elif family.members is not None:
-            given = st.one_of([st.just(trial.letters(member)) for member in family.members(size)])
+            given = st.one_of([st.just(trial.letters(member)) for member in members(statement, size)])
         else:
             given = None
     if given is None:
@@ -53,7 +56,7 @@ def test(statement: Statement, size: int, wanted: int | None, seed: int) -> tupl
     samples = Samples(**trial.outputs, seed=seed)
     if not trial.failures:
         if not samples.total or not trial.applied:
-            what = "`where`" if samples.total else "the assumption"
+            what = "`where`" if samples.total else "the assumption" + " at the family's lengths" * bool(family.strategy)
             raise Undecided(f"no sample met {what}; give the family a strategy that draws its words")
         trial.cross_check()
         return samples, None
@@ -180,7 +183,7 @@ class _Trial:
             if self.failures and shrinks(word):
                 raise _Failure
 
-        with suppress(hypothesis.errors.Unsatisfiable), authors_code(), suppress(_Failure):
+        with authors_code(), suppress(hypothesis.errors.Unsatisfiable, _Failure):
             holds()
 
     def cross_check(self) -> None:

@@ -1,4 +1,7 @@
-"""Results as JUnit XML, one test for each claim. An undecided claim is an error, since a skipped test looks green."""
+"""Results as JUnit XML, as Jenkins' junit-10.xsd has it, with one test for each claim.
+
+An undecided claim is an error, since a skipped test looks green.
+"""
 
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
@@ -12,7 +15,9 @@ from ahat.report.text import plain
 def render(results: Results) -> str:
     root = Element("testsuites", name="ahat")
     suite = SubElement(root, "testsuite", name="ahat")
-    _properties(suite, results.versions)
+    properties = SubElement(suite, "properties")
+    for name, number in results.versions.items():
+        SubElement(properties, "property", name=plain(name), value=plain(number))
     suite.extend(map(_case, results.claims))
     if results.interrupted or not results.claims:
         case = SubElement(suite, "testcase", classname="ahat", name="the run")
@@ -26,13 +31,7 @@ def render(results: Results) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 
 
-_COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
-
-
-def _properties(parent: Element, values: dict[str, str]) -> None:
-    holder = SubElement(parent, "properties")
-    for name, value in values.items():
-        SubElement(holder, "property", name=plain(name), value=plain(value))
+_COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error"}
 
 
 def _case(claim: ClaimResult) -> Element:
@@ -46,7 +45,6 @@ def _case(claim: ClaimResult) -> Element:
         "assumptions": "; ".join(phrases.assumptions(claim)) or "none",
         "method": phrases.method(claim),
     }
-    _properties(case, facts)
     details = [*(counterexample(claim.counterexample) if claim.counterexample else ()), *phrases.reasons(claim)]
     if claim.status != OK:
         tag, message = "failure" if claim.status == UNEXPECTED else "error", f"{facts['verdict']} ({facts['lengths']})"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from ahat.check.results import ClaimResult, LengthResult, Verdict, overall
+from ahat.check.spans import span
 from ahat.report import phrases
-from ahat.report.text import span
 
 MOST_COLUMNS = 48  # beyond that, neighbouring lengths at which no claim's verdict changes share a column
 

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from ahat.check.results import INTERNAL_ERROR, OK, UNDECIDED, UNEXPECTED, ClaimResult, LengthResult, Results, Verdict
-from ahat.report.text import counted, span
+from ahat.check.spans import reach, span
+from ahat.report.text import counted
 
 ORDER: tuple[Verdict, ...] = ("refuted", "unknown", "proved", "tested", "vacuous")
 MEANINGS = {
@@ -25,10 +26,7 @@ def _reach(claim: ClaimResult) -> str:
     """Of a proof."""
     if claim.every_length:
         return "for every length"
-    sizes = sorted({length.n for length in claim.lengths})
-    if len(sizes) > 1 and sizes[-1] == len(sizes) - 1:
-        return f"up to n = {sizes[-1]}"
-    return f"at n = {span(sizes)}" if 0 < len(span(sizes)) <= 24 else "at the lengths listed"
+    return reach(length.n for length in claim.lengths if length.verdict == "proved")
 
 
 def surprise(claim: ClaimResult) -> str:

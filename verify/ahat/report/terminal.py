@@ -7,9 +7,10 @@ from textwrap import shorten
 import click
 
 from ahat.check.results import OK, ClaimResult, Counterexample, LengthResult, Results
+from ahat.check.spans import span
 from ahat.claims.findings import Finding, HeadView
 from ahat.report import phrases
-from ahat.report.text import plain, span
+from ahat.report.text import plain
 
 COLOURS = {"proved": "green", "refuted": "red", "tested": "cyan", "vacuous": "yellow", "unknown": "yellow"}
 LONGEST_INPUT = 2000
@@ -112,15 +113,15 @@ def _line(run: Sequence[LengthResult]) -> str:
     details = []
     if found := first.counterexample:
         details.append(f"by {_quoted(found)}" + ("" if found.minimal else " (not minimal)"))
+    if first.method and "enumeration" in first.method and first.verdict == "proved":
+        details.append("by enumeration")
     if first.reason:
         details.append(plain(first.reason))
     details += _margin(run)
-    if first.verdict == "tested" and (samples := [length.samples for length in run if length.samples]):
+    if first.verdict != "refuted" and (samples := [length.samples for length in run if length.samples]):
         tally = {kind: sum(getattr(s, kind) for s in samples) for kind in ("total", "accepted", "rejected", "tied")}
         details.append("{total} samples: {accepted} accepted, {rejected} rejected, {tied} tied".format(**tally))
         details.append(f"seed {samples[0].seed}")
-    elif first.method and "enumeration" in first.method and first.verdict == "proved":
-        details.append("by enumeration")
     remarks = "".join(f" {text}" if not k and text.startswith("by ") else f", {text}" for k, text in enumerate(details))
     return f"n = {span([length.n for length in run])}{counts}: {_verdict(first.verdict)}{remarks}"
 

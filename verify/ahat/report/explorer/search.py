@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import chain
 
 from ahat.check.runner import Settings, run
+from ahat.check.spans import span
 from ahat.errors import Undecided
 from ahat.report.explorer.case import Case, Subject
-from ahat.report.text import span
 from ahat.transformer.model import Word
 
 

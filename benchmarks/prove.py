@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from ahat.cli.claims import from_specs
+from ahat.cli.claims import bundled_claims
 from harness import Row, check, main, measure, proof
 
 HERE = Path(__file__).resolve().parent
@@ -122,7 +122,7 @@ def bundled(_):
 
 def gadgets(_):
     """Each claim at its largest size, in CPU seconds and without start-up."""
-    for claim, _ in from_specs((), ["gadgets"]):
+    for claim, _ in bundled_claims(["gadgets.*"]):
         n = max(claim.sizes("n") + claim.sizes("thorough"))
         yield proof(f"{claim.name}, n = {n}", [claim], n, SECONDS)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ahat import Claim, Results, weights
 from ahat.check import runner, stored
-from ahat.cli.claims import from_specs, selected
+from ahat.cli.claims import bundled_claims, selected
 from ahat.cli.progress import progress
 from ahat.transformer.file import to_json
 from ahat.transformer.text import write_text
@@ -49,7 +49,7 @@ def main() -> int:
     parser.add_argument("--thorough", action="store_true", help="check at the thorough sizes")
     parser.add_argument("names", nargs="*", metavar="NAME", help="check these again, as in ahat check --claim")
     options = parser.parse_args()
-    named = from_specs([], [])
+    named = bundled_claims()
     prints = {claim.name: fingerprint(claim) for claim, _ in named}
     old, checked = load() if RESULTS.exists() else (Results([], {}), {})
     known = {

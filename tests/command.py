@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import psutil
+
 from ahat.cli.main import status_of
 
 COMMAND = [sys.executable, "-m", "ahat"]
@@ -18,3 +20,8 @@ def call(capsys, *arguments):
 
 def start(*arguments, **options):
     return subprocess.Popen([*COMMAND, *map(str, arguments)], stdout=subprocess.PIPE, text=True, **options)
+
+
+def processes_left():
+    """Python's own resource tracker stays for as long as this process does."""
+    return [child for child in psutil.Process().children() if "resource_tracker" not in str(child.cmdline())]

@@ -6,7 +6,7 @@ import pytest
 
 import generate
 import pages
-from ahat.cli.claims import from_specs
+from ahat.cli.claims import bundled_claims
 
 MEND = "run python reports/generate.py"
 
@@ -18,7 +18,7 @@ def stored():
 
 def test_the_stored_results_are_about_the_bundled_claims(stored):
     results, fingerprints = stored
-    current = {claim.name: generate.fingerprint(claim) for claim, _ in from_specs([], [])}
+    current = {claim.name: generate.fingerprint(claim) for claim, _ in bundled_claims()}
     assert fingerprints == current, MEND
     assert [claim.name for claim in results.claims] == list(current), MEND
 

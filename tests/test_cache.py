@@ -10,10 +10,8 @@ import pytest
 import ahat
 import small
 from ahat import Claim, Family, Regex
-from ahat.check import cache, runner
-from ahat.check.cache import whole_run
-from ahat.check.results import Results
-from ahat.cli import check as check_command
+from ahat.check import cache, jobs, runner, sources
+from ahat.cli import claims as command_claims
 from ahat.transformer.file import from_json
 from command import call, start
 
@@ -26,9 +24,9 @@ def done(monkeypatch):
     """The lengths that were worked on, rather than taken from the cache."""
     lengths, run_jobs = [], runner.run_jobs
 
-    def counted(work, jobs, *rest, **options):
-        lengths.extend(job.size for job, _ in jobs)
-        return run_jobs(work, jobs, *rest, **options)
+    def counted(work, waiting, *rest, **options):
+        lengths.extend(job.size for job, _ in waiting)
+        return run_jobs(work, waiting, *rest, **options)
 
     monkeypatch.setattr(runner, "run_jobs", counted)
     return lengths
@@ -113,7 +111,7 @@ def test_runs_that_write_at_once_agree_and_leave_a_whole_cache(done, cache_folde
     assert done == [] and len(list(cache_folder.iterdir())) == 21
 
 
-def test_a_killed_run_resumes(done, cache_folder, tmp_path, capsys):
+def test_a_killed_run_resumes(monkeypatch, cache_folder, tmp_path, capsys):
     (tmp_path / "slow_spec.py").write_text(
         f"import time\nfrom ahat import Claim, load\nmodel = load({str(small.path('majority'))!r})\n"
         f"quick = Claim(model, {MOST!r}, n=range(5))\nslow = Claim(model, lambda word: time.sleep(600), n=1)\n"
@@ -123,29 +121,31 @@ def test_a_killed_run_resumes(done, cache_folder, tmp_path, capsys):
             time.sleep(0.05)
         for process in (psutil.Process(first.pid), *psutil.Process(first.pid).children(recursive=True)):
             os.kill(process.pid, signal.SIGKILL)
-    status, _ = call(capsys, "check", tmp_path, "--claim", "quick", "--n", "0..5", "--jobs", 1)
-    assert (status, done) == (0, [5])
+    monkeypatch.setattr(jobs.Checker, "__call__", None)
+    again = [call(capsys, "check", tmp_path, "--claim", "quick", "--n", n, "--jobs", 1)[0] for n in ("0..4", "0..5")]
+    assert again == [0, 4]
 
 
 def test_the_bundled_claims_are_answered_without_building_a_model(capsys, monkeypatch, tmp_path):
     arguments = "check", "--claim", "examples.doubling[one_round_less]", "--jobs", 1, "--json", tmp_path / "r.json"
     first, stored = call(capsys, *arguments), json.loads((tmp_path / "r.json").read_text())
-    monkeypatch.setattr(check_command, "named_claims", None)
+    monkeypatch.setattr(command_claims, "spec_claims", None)
     assert call(capsys, *arguments) == first and json.loads((tmp_path / "r.json").read_text()) == stored
-    for other in (["--no-cache"], ["--n", "1"], ["--claim", "examples.dyck"]):
+    for other in (["--no-cache"], ["--n", "1"], ["--assume", "n > 1"], ["--loops", "1"], ["--claim", "examples.dyck"]):
         assert call(capsys, *arguments, *other)[0] == 4
 
 
-def test_a_whole_run_is_kept_only_if_decided_and_only_for_the_same_code(tmp_path):
-    proved, runs = verify(MAJORITY), []
+def test_a_source_with_a_key_is_loaded_again_if_undecided_or_if_its_code_has_changed(tmp_path):
+    loads = []
 
-    def twice(results):
+    def twice(claim):
         for _ in range(2):
-            whole_run([tmp_path], (), lambda: runs.append(results) or results)
-        return len(runs)
+            source = sources.Source(None, lambda: loads.append(1) or ([], [(claim, [])]), cache.code_digest(tmp_path))
+            sources.run([source], runner.Settings(jobs=1), lambda *_: None, list, False)
+        return len(loads)
 
-    assert twice(replace(proved, interrupted=True)) == 2
-    assert twice(Results([replace(proved.claims[0], verdict="unknown")], {})) == 4
-    assert twice(proved) == 5
+    assert twice(replace(MAJORITY, n=())) == 2
+    assert twice(replace(MAJORITY, says=lambda _: time.sleep(600), n=1, timeout=0.1)) == 4
+    assert twice(MAJORITY) == 5
     (tmp_path / "model.py").write_text("weight = 2")
-    assert twice(proved) == 6
+    assert twice(MAJORITY) == 6

@@ -8,7 +8,6 @@ import signal
 import subprocess
 import sys
 import time
-from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,10 +16,11 @@ import pytest
 import z3
 
 import small
-from ahat.check import jobs, runner
+from ahat.check import jobs, workers
 from ahat.cli.main import status_of
 from ahat.errors import Undecided
 from ahat.prove.guarded import Sum
+from command import processes_left
 
 MAJORITY = ["majority.ahat.json", "--formula", "most i. Q_a(i)"]
 HEAD = "import os, time\nfrom ahat import *\nmodel = load('majority.ahat.json')\n"
@@ -196,7 +196,7 @@ def test_a_time_limit_stops_one_length_only(check):
     done = check(spec("c = Claim(model, lambda w: time.sleep(999 * (len(w) == 1)) or 0, n=[0, 1], timeout=3)"))
     assert (done.status, done.verdicts) == (3, ["proved", "unknown"])
     assert done.lengths[1]["reason"] == "timed out after 3 s"
-    assert not psutil.Process().children()
+    assert not processes_left()
 
 
 @pytest.mark.parametrize(("formula", "status", "verdict"), [("true", 1, "refuted"), (MAJORITY[2], 3, "unknown")])
@@ -228,7 +228,7 @@ def test_a_memory_limit(check):
 
 def test_workers_that_are_not_forked(check, monkeypatch):
     """As on macOS and Windows."""
-    monkeypatch.setattr(runner, "run_jobs", partial(runner.run_jobs, context=multiprocessing.get_context("spawn")))
+    monkeypatch.setattr(workers, "_CONTEXT", multiprocessing.get_context("spawn"))
     done = check(spec("def ahead(w):\n    return 2 * w.count('a') > len(w)\nc = Claim(model, ahead, n=3)"))
     assert (done.status, done.verdicts) == (0, ["proved"])
 
@@ -258,10 +258,10 @@ def test_an_interrupt_keeps_what_is_finished(number):
     ) as run:
         while not Path("busy").exists() and run.poll() is None:
             time.sleep(0.02)
-        workers = psutil.Process(run.pid).children()
+        children = psutil.Process(run.pid).children(recursive=True)
         (os.killpg if number == signal.SIGINT else os.kill)(run.pid, number)
     results = json.loads(Path("results.json").read_text())
-    assert run.returncode == 3 and results["interrupted"] and not any(worker.is_running() for worker in workers)
+    assert run.returncode == 3 and results["interrupted"] and not any(child.is_running() for child in children)
     assert [x["verdict"] for x in results["claims"][0]["lengths"]] == ["proved", "unknown", "unknown"]
 
 

@@ -1,4 +1,5 @@
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -31,10 +32,19 @@ def most(word):
 SPEC = f"""
 import time
 from ahat import Claim, load
+import cluster_helper
 from cluster_helper import most
+
+cluster_helper.SHARE = 2
+
+def late(word):
+    from cluster_helper import SHARE
+    from lib.letters import counted
+    return SHARE * counted(word) > len(word)
 
 model = load({str(small.path("majority"))!r})
 by_function = Claim(model, most, n=(2, 3, 4))
+imported_late = Claim(model, late, n=2)
 by_formula = Claim(model, "most i. Q_a(i)", n=2, tested=9)
 wrong = Claim(model, "exists i. Q_a(i)", n=3)
 nothing = Claim(model, "true", assume="false", n=1)
@@ -50,9 +60,14 @@ def outcomes(path):
 def test_a_cluster_gives_the_same_verdicts_though_a_worker_is_killed(tmp_path, capsys, monkeypatch):
     (tmp_path / "cluster_helper.py").write_text(HELPER)
     (tmp_path / "sweep_spec.py").write_text(SPEC)
+    # The workers have another package of this name.
+    for folder, letter in ((tmp_path, "a"), (tmp_path / "elsewhere", "b")):
+        (folder / "lib").mkdir(parents=True)
+        (folder / "lib" / "letters.py").write_text(f"counted = lambda word: word.count({letter!r})")
+    theirs = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path / "elsewhere"), *sys.path])}
     script = [sys.executable, Path(__file__).with_name("local_cluster.py")]
     arguments = "check", tmp_path, "--no-cache", "--samples", 10, "--json"
-    with subprocess.Popen(script, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as servers:
+    with subprocess.Popen(script, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=theirs) as servers:
         address = servers.stdout.readline().strip()
         assert address.startswith("tcp://127.0.0.1:")
         with start(*arguments, tmp_path / "there.json", "--scheduler", address) as check:
@@ -80,12 +95,22 @@ def test_a_cluster_gives_the_same_verdicts_though_a_worker_is_killed(tmp_path, c
         monkeypatch.setattr(cluster, "_task", lambda *_: time.sleep(3))
         status, text = call(capsys, "check", "majority", "--formula", "true", "--n", 1, "--scheduler", address)
         assert status == 3 and "the cluster had no worker" in text
+        for name in ("go", "waiting"):
+            (tmp_path / name).unlink()
+        with start(*arguments, tmp_path / "lost.json", "--scheduler", address, stderr=subprocess.STDOUT) as lost:
+            while not (tmp_path / "waiting").exists() and lost.poll() is None:
+                time.sleep(0.05)
+            for process in (psutil.Process(servers.pid), *psutil.Process(servers.pid).children()):
+                process.kill()
+            text = lost.communicate()[0]
+        assert "the scheduler was lost" in text and "Traceback" not in text
+        (tmp_path / "go").touch()
     with start(*arguments, tmp_path / "here.json", "--jobs", 1) as local:
         local.communicate()
     assert check.returncode == local.returncode == 1
     assert outcomes(tmp_path / "there.json") == outcomes(tmp_path / "here.json")
     verdicts = [own["verdict"] for own in outcomes(tmp_path / "there.json")]
-    assert verdicts == ["proved", "tested", "refuted", "vacuous", "unknown"]
+    assert verdicts == ["proved", "proved", "tested", "refuted", "vacuous", "unknown"]
 
 
 @pytest.mark.parametrize("address", ["tcp://127.0.0.1:{}", "nonsense://127.0.0.1:{}"])

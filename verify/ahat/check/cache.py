@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
@@ -13,7 +12,7 @@ import msgspec
 import platformdirs
 
 from ahat.check.jobs import Job, Options
-from ahat.check.results import LengthResult, Results
+from ahat.check.results import LengthResult
 from ahat.claims.claim import Claim
 from ahat.claims.outputs import Function, SameAs
 from ahat.errors import InputError
@@ -36,20 +35,19 @@ def _digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
-def _code(package: Path) -> list[tuple[str, bytes]]:
+def code_digest(package: Path) -> str:
     files = {file.relative_to(package).as_posix(): file for file in package.rglob("*.py")}
-    return [(name, hashlib.sha256(files[name].read_bytes()).digest()) for name in sorted(files)]
+    return _digest([(name, hashlib.sha256(files[name].read_bytes()).digest()) for name in sorted(files)])
 
 
 @cache
 def checker_digest() -> str:
     """The version alone would miss a checker that is being edited."""
-    return _digest(versions(), _code(Path(__file__).parents[1]))
+    return _digest(versions(), code_digest(Path(__file__).parents[1]))
 
 
 class Cache:
     def __init__(self, claims: list[Claim], options: Options) -> None:
-        self.folder = cache_folder()
         self.claims, self.options = claims, options
         texts = {id(claim.model): claim.model for claim in claims}
         self._weights = {key: _digest(to_json(weights(model))) for key, model in texts.items()}
@@ -60,9 +58,9 @@ class Cache:
         says = to_json(weights(claim.says.model)) if isinstance(claim.says, SameAs) else claim.says
         family = claim.over.where, claim.over.definitions
         texts = says, claim.assume, claim.definitions, claim.explained_by
-        return _digest(checker_digest(), self._weights[id(claim.model)], texts, family, self.options)
+        return _digest(self._weights[id(claim.model)], texts, family, self.options)
 
-    def _path(self, job: Job) -> Path | None:
+    def _key(self, job: Job) -> object:
         """None where Python code has a say, since nothing shows whether that has changed."""
         claim = self.claims[job.claim]
         # The key holds a family's lengths at one size only.
@@ -70,42 +68,39 @@ class Cache:
         own = any(not type(said).__module__.startswith("ahat.") for said in (claim.says, *claim.explained_by))
         if own or isinstance(claim.says, Function) or claim.over.members or drawn or job.mode == "replay":
             return None
-        return self.folder / f"{_digest(self._claim_key(job.claim), job[1:], claim.over.lengths_at(job.size))}.json"
+        return self._claim_key(job.claim), job[1:], claim.over.lengths_at(job.size)
 
     def get(self, job: Job) -> LengthResult | None:
-        return _read(path, LengthResult) if (path := self._path(job)) else None
+        return recall(self._key(job), LengthResult)
 
     def put(self, job: Job, result: LengthResult) -> None:
-        if result.verdict != "unknown" and (path := self._path(job)):
-            _write(path, result)
-
-
-def whole_run(packages: Iterable[Path], options: object, check: Callable[[], Results]) -> Results:
-    """For claims whose every line is in `packages`, which is so of the bundled ones alone. No model is even built."""
-    path = cache_folder() / f"{_digest(checker_digest(), list(map(_code, packages)), options)}.json"
-    if (results := _read(path, Results)) is None:
-        results = check()
-        verdicts = {length.verdict for claim in results.claims for length in claim.lengths}
-        if not results.interrupted and "unknown" not in verdicts | {claim.verdict for claim in results.claims}:
-            _write(path, results)
-    return results
+        if result.verdict != "unknown":
+            keep(self._key(job), result)
 
 
 def cache_folder() -> Path:
     return Path(os.environ.get("AHAT_CACHE") or platformdirs.user_cache_dir("ahat"))
 
 
-def _read(path: Path, kind: type[T]) -> T | None:
+def _path(key: object) -> Path:
+    return cache_folder() / f"{_digest(checker_digest(), key)}.json"
+
+
+def recall(key: object, kind: type[T]) -> T | None:
+    """A key holds all that its entry depends on, besides the checker. Under the key None nothing is kept."""
+    if key is None:
+        return None
     try:
-        seal, _, text = path.read_text(encoding="utf-8").partition("\n")
+        seal, _, text = (path := _path(key)).read_text(encoding="utf-8").partition("\n")
         # The seal covers the key too, so a damaged or misplaced entry costs only time.
         return msgspec.json.decode(text, type=kind) if seal == _digest(path.name, text) else None
     except (OSError, ValueError, msgspec.DecodeError):
         return None
 
 
-def _write(path: Path, entry: object) -> None:
-    with suppress(OSError, InputError, UnicodeError):
-        text = msgspec.json.encode(entry).decode()
-        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        write_text(path, f"{_digest(path.name, text)}\n{text}")
+def keep(key: object, entry: object) -> None:
+    if key is not None:
+        with suppress(OSError, InputError, UnicodeError):
+            path, text = _path(key), msgspec.json.encode(entry).decode()
+            path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            write_text(path, f"{_digest(path.name, text)}\n{text}")

@@ -3,16 +3,15 @@
 Dask cannot stop a task that is inside a solver, so each task runs its job in a child process that can be killed.
 """
 
+import logging
 import multiprocessing
 import os
-import sys
-import sysconfig
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from importlib.util import find_spec
-from pathlib import Path
+from pickle import PicklingError
 from typing import Any
 
 import cloudpickle
@@ -20,6 +19,8 @@ import psutil
 
 from ahat.check.cache import checker_digest
 from ahat.check.jobs import Checker, Done, Job
+from ahat.check.shipping import Imports, pack
+from ahat.check.specs import runs_python
 from ahat.check.workers import Stopped, run_jobs
 from ahat.errors import InputError, Undecided
 
@@ -37,21 +38,26 @@ def run_on_cluster(
     if find_spec("distributed") is None:
         raise InputError("--scheduler needs dask.distributed; install ahat's extra `cluster`: pip install '.[cluster]'")
     import distributed
+    from distributed.client import ClosedClientError
 
+    # The client logs a traceback when it loses the scheduler, which the results say in a line.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
         client: Any = distributed.Client(address, timeout=CONNECT, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError, TypeError) as error:
         raise InputError(
             f"--scheduler {address}: no scheduler answers there ({error}); it looks like tcp://HOST:8786"
         ) from None
-    with client:
+    with client, _as_lost(ClosedClientError, OSError):
         packed = {index: _packed(checker, index) for index in {job.claim for job, _ in jobs}}
         # As tasks of their own, claims travel once, and are sent again if the worker that held one is lost.
         claims = {index: client.submit(_held, data, pure=False) for index, data in packed.items()}
-        waiting = {
-            client.submit(_task, claims[job.claim], job, seconds, gigabytes, checker_digest(), pure=False): job
-            for job, seconds in jobs
-        }
+        coded = {index for index in packed if runs_python(checker.claims[index])}
+        imports = client.submit(_held, Imports(), pure=False) if coded else None
+        waiting = {}
+        for job, seconds in jobs:
+            parts = claims[job.claim], imports if job.claim in coded else None
+            waiting[client.submit(_task, *parts, job, seconds, gigabytes, checker_digest(), pure=False)] = job
         finished = distributed.as_completed(waiting, loop=client.loop)  # type: ignore[no-untyped-call]
         manned = time.monotonic()
         while waiting:
@@ -72,6 +78,14 @@ def run_on_cluster(
             yield None
 
 
+@contextmanager
+def _as_lost(*kinds: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except kinds:
+        raise Undecided("the scheduler was lost") from None
+
+
 def _has_workers(client: Any) -> bool:
     try:
         return client.status == "running" and bool(client.nthreads())
@@ -87,30 +101,16 @@ def _outcome(future: Any) -> Done | Stopped:
 
 
 def _packed(checker: Checker, index: int) -> bytes:
-    """One claim's checker. The user's modules go with it, since workers have only what is installed."""
-    installed = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
-    own = [
-        module
-        for name, module in list(sys.modules.items())
-        if name == getattr(module, "__name__", None) and name.partition(".")[0] not in ("ahat", "ahat_models")
-        if isinstance(file := vars(module).get("__file__"), str) and file.endswith(".py")
-        if not any(map(Path(file).is_relative_to, installed)) and "site-packages" not in file
-        if name not in cloudpickle.list_registry_pickle_by_value()
-    ]
-    for module in own:
-        cloudpickle.register_pickle_by_value(module)
+    """One claim's checker."""
     try:
-        return bytes(cloudpickle.dumps(Checker([checker.claims[index]], checker.options)))
-    except (TypeError, cloudpickle.pickle.PicklingError) as error:
+        return pack(Checker([checker.claims[index]], checker.options))
+    except (TypeError, PicklingError) as error:
         raise InputError(
             f"{checker.claims[index].name}: its Python code cannot be sent to a cluster: {error}"
         ) from None
-    finally:
-        for module in own:
-            cloudpickle.unregister_pickle_by_value(module)
 
 
-def _held(data: bytes) -> bytes:
+def _held(data: object) -> object:
     return data
 
 
@@ -123,11 +123,13 @@ def _end_with_worker() -> None:
 class _Unpacking:
     """The claim is unpacked only in the child, where what goes wrong with it is caught."""
 
-    def __init__(self, data: bytes) -> None:
-        self.data = data
+    def __init__(self, data: bytes, imports: Imports | None) -> None:
+        self.data, self.imports = data, imports
 
     def __call__(self, job: Job) -> Done:
         threading.Thread(target=_end_with_worker, daemon=True).start()
+        if self.imports is not None:
+            self.imports.install()
         try:
             checker: Checker = cloudpickle.loads(self.data)
         except ImportError as error:
@@ -135,7 +137,9 @@ class _Unpacking:
         return checker(job._replace(claim=0))
 
 
-def _task(data: bytes, job: Job, seconds: float, gigabytes: float | None, digest: str) -> Done | Stopped:
+def _task(
+    data: bytes, imports: Imports | None, job: Job, seconds: float, gigabytes: float | None, digest: str
+) -> Done | Stopped:
     from distributed import get_worker
 
     if digest != checker_digest():
@@ -150,7 +154,7 @@ def _task(data: bytes, job: Job, seconds: float, gigabytes: float | None, digest
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["__main__", __name__])
     memory = int(gigabytes * 2**30 if gigabytes else share)
-    with closing(run_jobs(_Unpacking(data), [(job, seconds)], 1, memory, context)) as outcomes:  # type: ignore[type-var]
+    with closing(run_jobs(_Unpacking(data, imports), [(job, seconds)], 1, memory, context)) as outcomes:  # type: ignore[type-var]
         for outcome in outcomes:
             if outcome is not None:
                 return outcome[1]

@@ -6,7 +6,7 @@ import sys
 import tokenize
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from textwrap import dedent
 from typing import Any
 
@@ -23,6 +23,23 @@ from ahat.transformer.file import to_json
 from ahat.transformer.model import Model, Transformer, weights
 
 LONGEST_STATEMENT = 12  # lines
+
+
+@dataclass(frozen=True)
+class Built:
+    """A model from another process: its weights, and what evidence needs of the code that stayed there."""
+
+    model: Transformer
+    sources: dict[str, str]
+    parent: "Built | None" = None
+
+    @staticmethod
+    def of(model: Model) -> "Built":
+        parent = Built.of(model.parent) if parent_of(model) else None  # type: ignore[union-attr]
+        return Built(weights(model), source_lines(model), parent)
+
+    def build(self) -> Transformer:
+        return self.model
 
 
 def with_evidence(result: ClaimResult, claim: Claim) -> ClaimResult:
@@ -47,7 +64,7 @@ def _text(model: Transformer) -> str:
 def parent_of(model: Model) -> Transformer | None:
     """The construction that a model is a variant of, if that has weights of its own."""
     try:
-        return weights(model.parent) if isinstance(model, Construction) and model.parent else None
+        return weights(model.parent) if isinstance(model, Construction | Built) and model.parent else None
     except InputError:
         return None
 
@@ -56,6 +73,8 @@ def source_lines(model: Model) -> dict[str, str]:
     """Only from code that has just been run. A weights file may be older than its source, or name any file at all."""
     if isinstance(model, Transformer):
         return {}
+    if isinstance(model, Built):
+        return model.sources
     built = weights(model)
     modules = [getattr(module, "__dict__", {}) for module in list(sys.modules.values())]
     files = [(module, file) for module in modules if isinstance(file := module.get("__file__"), str)]

@@ -1,89 +1,34 @@
 """Spec files: Python files whose variables hold claims."""
 
-import importlib
-import importlib.util
-import sys
+import io
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ahat.errors import InputError, authors_code
+from ahat.check import workers
+from ahat.check.hosts import Host, own_script
+from ahat.check.loading import Script, run_file, run_script
+from ahat.claims.claim import Claim, SelfClaiming
+from ahat.claims.families import WORDS
+from ahat.claims.inner import InnerProperty, Settled
+from ahat.claims.made import recording
+from ahat.claims.outputs import Function
+from ahat.errors import InputError
 
-PATTERN = "*_spec.py"
 MOST_KIN = 64  # of a model's inner claims, that are tried on each of its counterexamples
-
-
-def import_file(path: Path) -> ModuleType:
-    """Runs a user's file, which may import its neighbours as a script can."""
-    import cloudpickle
-
-    if not path.is_file():
-        raise InputError(f"{path}: there is no such file")
-    with authors_code():
-        source = path.read_bytes()
-    if b"\0" in source:
-        raise InputError(f"{path}: is not UTF-8; save the file as UTF-8")
-    folder = str(path.resolve().parent)
-    _forget_neighbours(folder)
-    sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]
-    module = ModuleType(f"{path.stem}_{abs(hash(path.resolve()))}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    # Where workers are not forked, they could not import it under this name.
-    cloudpickle.register_pickle_by_value(module)
-    # Bytecode is dated to the second, so a quick edit to a neighbour could be checked in its old form.
-    usual, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-    try:
-        with _namesakes_in(folder), authors_code():
-            exec(compile(source, str(path), "exec"), vars(module))
-    finally:
-        sys.dont_write_bytecode = usual
-    return module
-
-
-@contextmanager
-def _namesakes_in(folder: str) -> Iterator[None]:
-    """A construction may well be in copy.py or queue.py. Afterwards those names are Python's own modules again."""
-    files = sorted(file for file in Path(folder).glob("*.py") if file.stem in sys.stdlib_module_names)
-    try:
-        yield
-    except InputError as error:
-        if not (meant := [file.name for file in files if f"'{file.stem}'" in str(error)]):
-            raise
-        raise InputError(f"{error}\nPython has a module of the same name as {meant[0]}; rename that file") from None
-    finally:
-        for file in files:
-            if getattr(sys.modules.get(file.stem), "__file__", None) == str(file):
-                del sys.modules[file.stem]
-        if files:
-            sys.path[:] = [*(entry for entry in sys.path if entry != folder), folder]
-
-
-_folders: list[str] = []
-
-
-def _forget_neighbours(folder: str) -> None:
-    """Two folders may each have a model.py, and one must never be checked in the other's place."""
-    if _folders and _folders[-1] != folder:
-        previous = Path(_folders[-1])
-        for name, module in list(sys.modules.items()):
-            top = name.partition(".")[0]
-            file = Path(getattr(module, "__file__", None) or "")
-            if file == previous / f"{top}.py" or (previous / top in file.parents and not top.startswith("ahat")):
-                del sys.modules[name]
-        sys.path[:] = [entry for entry in sys.path if entry != _folders[-1]]
-        importlib.invalidate_caches()
-    _folders.append(folder)
+MOST_DRAWN = 100  # items of a generator, in search of a claim
 
 
 def spec_files(target: Path) -> list[Path]:
     if not target.is_dir():
         return [target]
-    found = sorted(target.rglob(PATTERN))
+    found = sorted(target.rglob("*_spec.py"))
     visible = [path for path in found if not any(_foreign(part) for part in path.relative_to(target).parts)]
     if not visible:
         raise InputError(f"{target}: this folder has no spec file; their names end in _spec.py")
@@ -95,36 +40,84 @@ def _foreign(name: str) -> bool:
     return name.startswith(".") or name in ("site-packages", "node_modules")
 
 
-def _found(name: str, value: Any, seen: set[int]) -> Iterator[tuple[str, Any]]:
-    from ahat.claims.claim import Claim
+def spec_claims(path: Path) -> list[Claim]:
+    """Runs a bundled spec, or this host's own. It is refused if it makes a claim that would not be checked."""
+    script = own_script(path)
+    module, record = run_file(path) if script is None else run_script(script)
+    if lost := record.lost(claim for _, claim in _held(module, Claim)):
+        raise InputError(
+            f"{', '.join(lost[:8])}: a claim made here would not be checked; keep it in a variable at the top of "
+            f"{path.name}, alone or in a list, tuple or dict, and do not assign that variable again"
+        )
+    if script is not None and any(_held(module, Iterator)):
+        # To look into a generator is to use it up, so that is done in another run of the file.
+        with Host(script) as host:
+            if name := host.call(_generator_of_claims, script):
+                raise InputError(f"{path}: the claims in {name} would not be checked; make a list of them")
+    return claims_in(module)
 
-    if isinstance(value, Claim):
+
+def _generator_of_claims(script: Script) -> str | None:
+    module = _run_again(script)
+    for name, items in _held(module, Iterator):
+        with recording(vars(module)) as record, suppress(Exception):
+            if not isinstance(items, io.IOBase) and any(_found(name, list(islice(items, MOST_DRAWN)), Claim, set())):
+                return name
+        if record.made:
+            return name
+    return None
+
+
+def _run_again(script: Script) -> ModuleType:
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        return run_script(script)[0]
+
+
+def runs_python(claim: Claim) -> bool:
+    """Whether to check the claim is to call code that is not ahat's."""
+    own = any(not type(said).__module__.startswith("ahat.") for said in (claim.says, *claim.explained_by))
+    family = claim.over
+    return own or isinstance(claim.says, Function) or any((family.lengths, family.members, family.strategy))
+
+
+def prepare_workers(home: Path | None, claims: Iterable[Claim]) -> None:
+    """A spawned worker runs the host's file too, since that may have changed the modules that its functions use."""
+    if home is not None and (script := own_script(home)) and any(map(runs_python, claims)):
+        workers.prepare = partial(_run_again, script)
+
+
+def _found(name: str, value: Any, kind: type, seen: set[int]) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, kind):
         yield name, value
     elif isinstance(value, list | tuple | dict) and id(value) not in seen:
         seen.add(id(value))
         for key, entry in value.items() if isinstance(value, dict) else enumerate(value):
-            if isinstance(entry, Claim | list | tuple | dict):
-                yield from _found(f"{name}[{key}]", entry, seen)
+            if isinstance(entry, (kind, list, tuple, dict)):
+                yield from _found(f"{name}[{key}]", entry, kind, seen)
 
 
-def own_claims(name: str, model: Any, stated: Sequence[Any] = ()) -> list[Any]:
+def _held(module: ModuleType, kind: type) -> list[tuple[str, Any]]:
+    """What a module's variables hold, alone or in lists, tuples and dicts, each with its name."""
+    seen: set[int] = set()
+    variables = [(name, value) for name, value in vars(module).items() if name != "__builtins__"]
+    return [pair for name, value in variables for pair in _found(name, value, kind, seen)]
+
+
+def own_claims(name: str, model: object, stated: Sequence[Claim] = ()) -> list[Claim]:
     """Those that a model makes about itself, less those that are already stated."""
-    from ahat.claims.claim import SelfClaiming
-
-    if isinstance(model, type) or not isinstance(model, SelfClaiming):
+    if isinstance(model, type | Claim) or not isinstance(model, SelfClaiming):
         return []
     said = [claim.says for claim in stated if claim.model is model]
     return [replace(claim, name=f"{name}[{key}]") for key, claim in model.claims().items() if claim.says not in said]
 
 
-def claims_in(module: ModuleType) -> list[Any]:
-    """The claims that a module's variables hold, alone or in lists and dicts. Each is named, and knows its kin."""
-    unique: dict[int, Any] = {}
-    for variable, value in list(vars(module).items()):
-        for name, claim in _found(variable, value, set()):
-            unique.setdefault(id(claim), replace(claim, name=claim.name or name))
+def claims_in(module: ModuleType) -> list[Claim]:
+    """The claims that a module's variables hold. Each is named, and knows its kin."""
+    unique: dict[int, Claim] = {}
+    for name, claim in _held(module, Claim):
+        unique.setdefault(id(claim), replace(claim, name=claim.name or name))
     claims = list(unique.values())
-    for variable, value in vars(module).items():
+    for variable, value in list(vars(module).items()):
         claims += own_claims(variable, value, claims)
     for name, uses in Counter(claim.name for claim in claims).items():
         if uses > 1:
@@ -132,17 +125,14 @@ def claims_in(module: ModuleType) -> list[Any]:
     return explained(claims)
 
 
-def explained(claims: Sequence[Any]) -> list[Any]:
+def explained(claims: Sequence[Claim]) -> list[Claim]:
     """Each claim, explained by those inner claims that speak of its model on all its inputs."""
-    from ahat.claims.families import WORDS
-    from ahat.claims.inner import InnerProperty, Settled
-
-    inner = defaultdict(list)
+    inner: dict[int, list[Any]] = defaultdict(list)
     for claim in claims:
         if isinstance(claim.says, InnerProperty) and not isinstance(claim.says, Settled):
             inner[id(claim.model)].append(claim)
 
-    def kin(claim: Any) -> list[InnerProperty]:
+    def kin(claim: Claim) -> list[InnerProperty]:
         return [
             other.says
             for other in inner[id(claim.model)][:MOST_KIN]

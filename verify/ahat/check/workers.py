@@ -15,6 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from multiprocessing.connection import Connection, wait
+from pickle import PicklingError
 from typing import Any, Generic, Literal, TypeVar
 
 import psutil
@@ -29,6 +30,9 @@ MEGABYTE = 1 << 20
 STACK = 512 * MEGABYTE  # terms nest as deep as sublayers times rounds
 # A fork starts with everything imported, and does not run the user's script again.
 _CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+# A host sets these two.
+slots: Any = None  # a semaphore that hosts share; each holds a slot for its first worker, and takes one for each other
+prepare: Callable[[], object] | None = None  # what a spawned worker does before it unpickles its work
 
 
 @dataclass(frozen=True)
@@ -86,7 +90,14 @@ def _attempt(work: Callable[[Any], Any], job: Any) -> Any:
         return Stopped("bug", traceback.format_exc())
 
 
-def _serve(work: Callable[[Any], Any], pipe: Any, parents_end: Any) -> None:
+class _Prepared:
+    """Calls `prepare` as it is unpickled, which it never is in a fork."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return prepare or tuple, ()
+
+
+def _serve(_: _Prepared, work: Callable[[Any], Any], pipe: Any, parents_end: Any) -> None:
     parents_end.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -125,8 +136,11 @@ class _Worker(Generic[J]):
     def __init__(self, work: Callable[[J], Any], context: Any) -> None:
         self.pipe: Connection
         self.pipe, theirs = context.Pipe()
-        self.process = context.Process(target=_serve, args=(work, theirs, self.pipe), daemon=True)
-        self.process.start()
+        self.process = context.Process(target=_serve, args=(_Prepared(), work, theirs, self.pipe), daemon=True)
+        try:
+            self.process.start()
+        except (TypeError, PicklingError) as error:
+            raise InputError(f"a claim's Python code cannot be sent to a worker: {error}") from None
         theirs.close()
         self.inherited = self.memory()
 
@@ -164,7 +178,7 @@ def run_jobs(
     jobs: Iterable[tuple[J, float]],
     workers: int,
     memory: int,
-    context: Any = _CONTEXT,
+    context: Any = None,
     kind: Callable[[J], Hashable] = lambda _: None,
 ) -> Iterator[tuple[J, R | Stopped] | None]:
     """Each job with its result, as they finish, and None now and then while none does.
@@ -178,16 +192,26 @@ def run_jobs(
     busy: list[_Worker[J]] = []
     idle: list[_Worker[J]] = []
     crashed: list[J] = []
+    held = 0  # slots
     try:
         while waiting or busy:
             while waiting and len(busy) < workers:
+                if slots and not idle and len(busy) > held:
+                    if not slots.acquire(False):
+                        break
+                    held += 1
                 taken = {kind(worker.job) for worker in busy}
                 choices = chain([kind(idle[-1].job)] if idle else [], (k for k in waiting if k not in taken), waiting)
                 chosen = next(k for k in choices if k in waiting)
-                busy.append(idle.pop() if idle else _Worker(work, context))
+                busy.append(idle.pop() if idle else _Worker(work, context or _CONTEXT))
                 busy[-1].give(*waiting[chosen].popleft())
                 if not waiting[chosen]:
                     del waiting[chosen]
+            while held and held >= len(busy):
+                if idle:
+                    idle.pop().kill()
+                held -= 1
+                slots.release()
             if not wait([worker.pipe for worker in busy], POLL):
                 yield None
             for worker in list(busy):
@@ -207,3 +231,5 @@ def run_jobs(
     finally:
         for worker in (*busy, *idle):
             worker.kill()
+        for _ in range(held):
+            slots.release()

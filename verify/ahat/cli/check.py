@@ -6,7 +6,8 @@ import re
 import signal
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,10 +16,10 @@ from ahat.cli.arguments import positive, sizes, warn_of_strays
 from ahat.cli.output import destinations
 from ahat.cli.progress import progress
 from ahat.cli.reports import FORMATS, publish, report_options, with_precision
-from ahat.cli.targets import bundled_packages
+from ahat.cli.targets import bundled_packages, home_of
 
 if TYPE_CHECKING:
-    from ahat.check.results import Results
+    from ahat.check.sources import Named, Source
 
 # Each states one claim about MODEL.
 _CLAIMS = {
@@ -110,7 +111,11 @@ def claim_options(command: Any) -> Any:
 @click.option("--json", "json_file", metavar="FILE", help="Write the results as ahat-results/1.")
 @report_options
 @click.option(
-    "--precision", metavar="SECONDS", type=float, callback=positive, help="Study each model in floats, for --html."
+    "--precision",
+    metavar="SECONDS",
+    type=float,
+    callback=positive,
+    help="Study each model in floats, for --html or --json.",
 )
 def check(targets: tuple[str, ...], json_file: str | None, **options: Any) -> int:
     """Prove or refute claims, for every input of each length.
@@ -122,14 +127,17 @@ def check(targets: tuple[str, ...], json_file: str | None, **options: Any) -> in
       ahat check majority --formula 'most i. Q_a(i)' --n 0..64
       ahat check mine.py:parity --regex '0*1(0|10*1)*' --n all
     """
-    from ahat.check.cache import whole_run
-    from ahat.check.runner import Settings, run
+    from ahat.check import sources
+    from ahat.check.runner import Settings
     from ahat.check.workers import COLLECT_AFTER
+    from ahat.cli.claims import require_matches
 
     gc.set_threshold(COLLECT_AFTER)
     files = destinations(
         {"json": json_file} | {name: options[name] for name in FORMATS}, (*targets, *options["equals"])
     )
+    if options["precision"] and not files.keys() & {"html", "json"}:
+        raise click.UsageError("only --html and --json hold what --precision finds; give one of them")
     lengths, tested = [text for text in options["n"] if text.strip() != "all"], options["test"]
     every = len(lengths) < len(options["n"])
     if every and lengths:
@@ -145,25 +153,13 @@ def check(targets: tuple[str, ...], json_file: str | None, **options: Any) -> in
             for key in ("thorough", "timeout", "memory", "jobs", "backend", "samples", "seed", "smtlib")
         },
     )
-    named = cache(lambda: tuple(zip(*named_claims(targets, options), strict=True)))
-
-    def checked() -> "Results":
-        claims, origins = named()
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-        with progress("lengths") as show:
-            return run(claims, settings, origins, show)
-
-    if targets or not settings.cache or settings.smtlib is not None:
-        results = checked()
-    else:
-        unimportant = (*FORMATS, "precision", "jobs", "scheduler", "memory", "timeout")
-        asked = sorted((key, value) for key, value in options.items() if key not in unimportant)
-        results = whole_run(bundled_packages(), asked, checked)
+    found, vet = claim_sources(targets, options), partial(require_matches, options["patterns"])
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with progress("lengths") as show:
+        results, models = sources.run(found, settings, show, vet, bool(options["precision"]))
     try:
         if options["precision"] and not results.interrupted:
-            results = with_precision(
-                results, [claim.model for claim in named()[0]], options["precision"], options["seed"]
-            )
+            results = with_precision(results, models, options["precision"], options["seed"])
     finally:
         publish(results, files)
     return results.status
@@ -173,11 +169,11 @@ def states_claim(options: dict[str, Any]) -> bool:
     return any(options[name.replace("-", "_")] for name in (*_CLAIMS, "scratch-zero"))
 
 
-def named_claims(targets: tuple[str, ...], options: dict[str, Any]) -> list[tuple[Any, list[str]]]:
-    from ahat.check.cache import cache_folder
-    from ahat.claims.outputs import Regex
-    from ahat.cli.claims import from_specs, stated
-    from ahat.transformer.model import weights
+def claim_sources(targets: tuple[str, ...], options: dict[str, Any]) -> list["Source"]:
+    """Where the claims of a command line come from. No user's file is run yet."""
+    from ahat.check.cache import cache_folder, code_digest
+    from ahat.check.sources import Source
+    from ahat.cli.claims import bundled_claims, in_target, stated
 
     # Testing would leave a folder behind in the working one.
     os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(cache_folder() / "hypothesis"))
@@ -189,21 +185,39 @@ def named_claims(targets: tuple[str, ...], options: dict[str, Any]) -> list[tupl
         if len(options[name]) > bool(said):
             raise click.UsageError(f"--{name} goes once with a claim about a MODEL")
     qualifiers = {name: next(iter(options[name]), None) for name in _QUALIFIERS}
-    named = [stated(targets[0], *said[0], qualifiers)] if said else from_specs(targets, options["patterns"])
-    for claim, _ in named:
-        if targets and isinstance(claim.says, Regex):
-            warn_of_strays(claim.says.pattern, weights(claim.model).alphabet)
+    key = None
+    found: list[tuple[Path | None, Callable[[], list[Named]]]]
+    if said:
+        # Weights and automata can leave their hosts, and a function can be called from another. A family must stay.
+        homes = [*filter(None, map(home_of, (*options["over"], *options["function"])))]
+        if len({home.resolve() for home in homes}) > 1 and options.get("scheduler"):
+            raise click.UsageError("for --scheduler, --function and --over must be in one file")
+        found = [(next(iter(homes), home_of(targets[0])), partial(stated, targets[0], *said[0], qualifiers))]
+    elif targets:
+        found = [pair for target in targets for pair in in_target(target)]
+    else:
+        found = [(None, partial(bundled_claims, options["patterns"]))]
+        asked = [options[name] for name in ("patterns", "assume", "define", "loops", "padding")]
+        key = [*map(code_digest, bundled_packages()), asked]
+    return [Source(home, partial(_as_asked, load, options, bool(targets)), key) for home, load in found]
+
+
+def _as_asked(
+    load: Callable[[], list["Named"]], options: dict[str, Any], warn: bool
+) -> tuple[list[str], list["Named"]]:
+    """The names of all the claims, and those that --claim chooses, with what the other options add to them."""
+    from ahat.claims.outputs import Regex
+    from ahat.cli.claims import selected
+    from ahat.transformer.model import weights
+
+    patterns, named, chosen = options["patterns"], load(), []
     counts: dict[str, Any] = {key: _sweep(options[key], f"--{key}") for key in ("loops", "padding") if options[key]}
     extra = [part for key in ("define", "assume") for text in options[key] for part in (f"--{key}", text)]
-    return [
-        (
-            replace(
-                claim,
-                assume=(*claim.assume, *options["assume"]),
-                definitions=(*claim.definitions, *options["define"]),
-                **counts,
-            ),
-            origin + extra,
-        )
-        for claim, origin in named
-    ]
+    for claim, origin in named:
+        if patterns and not any(selected(claim.name, pattern) for pattern in patterns):
+            continue
+        if warn and isinstance(claim.says, Regex):
+            warn_of_strays(claim.says.pattern, weights(claim.model).alphabet)
+        assume, definitions = (*claim.assume, *options["assume"]), (*claim.definitions, *options["define"])
+        chosen.append((replace(claim, assume=assume, definitions=definitions, **counts), origin + extra))
+    return [claim.name for claim, _ in named], chosen

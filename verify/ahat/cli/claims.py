@@ -1,24 +1,26 @@
 """The claims that a command line names or states."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 
 from ahat.automata.automaton import Automaton
-from ahat.check.specs import claims_in, import_file, own_claims, spec_files
+from ahat.check.hosts import Remote, at_home, own_script, script_at
+from ahat.check.sources import Named
+from ahat.check.specs import own_claims, spec_claims, spec_files
 from ahat.claims import inner
 from ahat.claims.claim import Claim, Property
 from ahat.claims.families import Family
 from ahat.claims.outputs import Formula, Function, Regex, SameAs
-from ahat.cli.targets import bundled_models, bundled_specs, load_model, model_object, python_object
-from ahat.errors import InputError, suggest
-from ahat.transformer.model import weights
-
-Named = tuple[Claim, list[str]]  # with the arguments that name it
+from ahat.cli.targets import bundled_models, bundled_specs, home_of, load_model, model_object, python_object
+from ahat.errors import InputError, authors_code, suggest
+from ahat.transformer.model import Word, weights
 
 _WITH_TERM = {"value": inner.Equals, "attends": inner.Attends, "own-key": inner.OwnKeyWins}
 _WITH_NAME = {
@@ -38,6 +40,30 @@ def _object(target: str, kind: type, noun: str) -> Any:
     return found
 
 
+def _function(target: str) -> Callable[[Word], object]:
+    """A claim lives in one host. If that is its family's, a function from another file is called in a second."""
+    if (home := home_of(target)) is None or own_script(home):
+        return _object(target, Callable, "a function")  # type: ignore[arg-type, no-any-return]
+    return Remote(script_at(home), _call, target, at_home(home, _function_name, target))
+
+
+def _function_name(target: str) -> str:
+    return getattr(_function(target), "__name__", "")
+
+
+def _call(target: str, word: Word) -> object:
+    def plain(label: object) -> object:
+        return bool(label) if isinstance(label, bool | np.bool_) else None if label is None else str(label)
+
+    function = _resolved(target)
+    with authors_code():
+        found = function(word)
+        return list(map(plain, found)) if isinstance(found, Iterable) and not isinstance(found, str) else plain(found)
+
+
+_resolved = cache(_function)
+
+
 def _property(option: str, text: str) -> Property:
     if option in _WITH_TERM:
         name, equals, term = text.partition("=")
@@ -52,9 +78,9 @@ def _property(option: str, text: str) -> Property:
         case "equals":
             return SameAs(load_model(text))
         case "function":
-            return Function(_object(text, Callable, "a function"))  # type: ignore[arg-type]
+            return Function(_function(text))
         case "automaton":
-            return _object(text, Automaton, "an Automaton")  # type: ignore[no-any-return]
+            return at_home(home_of(text), _object, text, Automaton, "an Automaton")  # type: ignore[no-any-return]
         case "settled":
             return inner.Settled(None if text == "loops" else text)
         case "scratch-zero":
@@ -62,9 +88,13 @@ def _property(option: str, text: str) -> Property:
     return _WITH_NAME[option](text)  # type: ignore[no-any-return]
 
 
-def stated(target: str, option: str, text: str, qualifiers: Mapping[str, str | None]) -> Named:
+def stated(target: str, option: str, text: str, qualifiers: Mapping[str, str | None]) -> list[Named]:
     """One claim about a model. The qualifiers are --where, --after, --labels and --over."""
-    model, says = model_object(target), _property(option, text)
+    # Other files come before this host's own, while a fork of it is still clean.
+    if (home := home_of(target)) and own_script(home):
+        says, model = _property(option, text), model_object(target)
+    else:
+        model, says = model_object(target), _property(option, text)
     claim_fields: dict[str, Any] = {}
     origin = [target, f"--{option}", *([] if option == "scratch-zero" else [text])]
     for qualifier, given in qualifiers.items():
@@ -79,39 +109,51 @@ def stated(target: str, option: str, text: str, qualifiers: Mapping[str, str | N
             says = replace(says, **change)
         else:
             raise click.UsageError(f"--{qualifier} does not go with --{option}")
-    return Claim(model, says, name=weights(model).name, **claim_fields), origin
+    return [(Claim(model, says, name=weights(model).name, **claim_fields), origin)]
 
 
-def from_specs(targets: Sequence[str], patterns: Sequence[str]) -> list[Named]:
-    """The claims of spec files and folders; with no target, the bundled ones."""
+def in_target(target: str) -> Iterator[tuple[Path | None, Callable[[], list[Named]]]]:
+    """Each user's file that a target names, with what gives its claims in its host."""
+    path = Path(target)
+    if path.is_dir() or path.suffix == ".py":
+        yield from ((file, partial(_of_spec, file)) for file in spec_files(path))
+    else:
+        yield home_of(target), partial(_of_model, target)
+
+
+def _of_spec(file: Path) -> list[Named]:
+    if not (claims := spec_claims(file)):
+        raise InputError(f"{file} states no claim; assign one to a variable, as in correct = Claim(model, ...)")
+    return [(claim, [str(file), "--claim", claim.name]) for claim in claims]
+
+
+def _of_model(target: str) -> list[Named]:
+    in_python = home_of(target) or target.partition(":")[0].replace("-", "_") in bundled_models()
+    if in_python and (own := own_claims(target.rpartition(":")[2], python_object(target))):
+        return [(claim, [target, "--claim", claim.name]) for claim in own]
+    if not (in_python or Path(target).exists()):
+        raise InputError(f"{target}: there is no such file or folder")
+    mend = "say what to check with --formula, --regex or --equals"
+    if target in bundled_models() and (bundled_specs() / f"{target}_spec.py").exists():
+        mend += f", or check its bundled claims with: ahat check --claim {target}"
+    raise click.UsageError(f"{target} is a model; {mend}")
+
+
+def bundled_claims(patterns: Sequence[str] = ()) -> list[Named]:
+    """Those of each group that the patterns may name."""
     named: list[Named] = []
-    for target in targets:
-        path = Path(target)
-        if not path.is_dir() and path.suffix != ".py":
-            in_python = ".py:" in target or target.partition(":")[0].replace("-", "_") in bundled_models()
-            if in_python and (own := own_claims(target.rpartition(":")[2], python_object(target))):
-                named += [(claim, [target, "--claim", claim.name]) for claim in own]
-                continue
-            if path.exists() or in_python:
-                mend = "say what to check with --formula, --regex or --equals"
-                if target in bundled_models() and (bundled_specs() / f"{target}_spec.py").exists():
-                    mend += f", or check its bundled claims with: ahat check --claim {target}"
-                raise click.UsageError(f"{target} is a model; {mend}")
-            raise InputError(f"{target}: there is no such file or folder")
-        for file in spec_files(path):
-            if not (claims := claims_in(import_file(file))):
-                raise InputError(f"{file} states no claim; assign one to a variable, as in correct = Claim(model, ...)")
-            named += [(claim, [str(file), "--claim", claim.name]) for claim in claims]
-    if not targets:
-        for file in spec_files(bundled_specs()):
-            group = file.stem.removesuffix("_spec")
-            if not patterns or any(fnmatchcase(group, p.partition(".")[0]) or "." not in p for p in patterns):
-                claims = [replace(claim, name=f"{group}.{claim.name}") for claim in claims_in(import_file(file))]
-                named += [(claim, ["--claim", claim.name]) for claim in claims]
+    for file in spec_files(bundled_specs()):
+        group = file.stem.removesuffix("_spec")
+        if not patterns or any(fnmatchcase(group, p.partition(".")[0]) or "." not in p for p in patterns):
+            claims = [replace(claim, name=f"{group}.{claim.name}") for claim in spec_claims(file)]
+            named += [(claim, ["--claim", claim.name]) for claim in claims]
+    return named
+
+
+def require_matches(patterns: Sequence[str], names: Sequence[str]) -> None:
     for pattern in patterns:
-        if not any(selected(claim.name, pattern) for claim, _ in named):
-            raise InputError(f"no claim is named {pattern!r}; {suggest(pattern, (claim.name for claim, _ in named))}")
-    return [pair for pair in named if not patterns or any(selected(pair[0].name, pattern) for pattern in patterns)]
+        if not any(selected(name, pattern) for name in names):
+            raise InputError(f"no claim is named {pattern!r}; {suggest(pattern, names)}")
 
 
 def selected(name: str, pattern: str) -> bool:

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -9,14 +10,18 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ahat.cli.arguments import TAKES_INPUT, one_input, sizes
-from ahat.cli.check import claim_options, named_claims, states_claim
+from ahat.cli.check import claim_options, claim_sources, states_claim
 from ahat.cli.output import destinations, show, write
-from ahat.cli.targets import model_object
+from ahat.cli.targets import home_of, model_object
 from ahat.errors import InputError
 
 if TYPE_CHECKING:
     from ahat.check.runner import Settings
+    from ahat.check.sources import Source
     from ahat.report.explorer.case import Case
+    from ahat.transformer.model import Model
+
+_ONE_COUNT = "an INPUT is run with one count for --loops, and one for --padding"
 
 
 @click.command(context_settings=TAKES_INPUT)
@@ -28,7 +33,6 @@ if TYPE_CHECKING:
     "--port",
     metavar="PORT",
     type=click.IntRange(0, 65535),
-    default=0,
     help="On 127.0.0.1.  [default: any that is free]",
 )
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
@@ -43,47 +47,106 @@ def explore(target: str | None, words: tuple[str, ...], text: str | None, output
     With a claim, stated as for `ahat check` or chosen from a spec with --claim, the explorer opens on the first wrong
     value. If there is no INPUT, it takes the shortest counterexample.
     """
-    from ahat.check.runner import Settings
-    from ahat.report.explorer import page, server
+    from ahat.check.hosts import at_home
 
     word = one_input(words)
     if word is not None and text is not None:
         raise click.UsageError("give either INPUT or --input")
+    if output is not None and (options["port"] is not None or options["no_browser"]):
+        raise click.UsageError("-o serves nothing, so it goes with neither --port nor --no-browser")
     destinations({"output": output}, filter(None, (target, options["beside"], *options["equals"])))
-    settings = Settings(jobs=1, timeout=server.SECONDS)
-    case = _case(target, text if word is None else word, settings, options)
-    if output is not None:
-        write(output, page.page(case))
-        return
+    text, source = text if word is None else word, None
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with server.Explorer(case, settings, options["port"]) as explorer, suppress(KeyboardInterrupt):
+    if options["patterns"] or states_claim(options) or (target or "").endswith("_spec.py"):
+        source = _source(claim_sources(() if target is None else (target,), options), options["patterns"])
+    elif target is None or text is None:
+        raise click.UsageError("give a MODEL and an INPUT, or a claim; the empty word is ''")
+    elif unused := [name for name in ("assume", "define", "where", "after", "labels", "over", "n") if options[name]]:
+        raise click.UsageError(f"--{unused[0]} goes with a claim")
+    html = at_home(source.home if source else home_of(target), _explore, source, target, text, output is None, options)
+    if output is not None:
+        write(output, html)
+
+
+def _source(sources: list["Source"], patterns: Sequence[str]) -> "Source":
+    """The one that has the claim."""
+    from ahat.check.hosts import at_home
+
+    if len(sources) == 1:
+        return sources[0]
+    names, chosen = zip(*(at_home(source.home, _names, source) for source in sources), strict=True)
+    _require_one(patterns, [name for own in names for name in own], [name for own in chosen for name in own])
+    return next(source for source, own in zip(sources, chosen, strict=True) if own)
+
+
+def _names(source: "Source") -> tuple[list[str], list[str]]:
+    names, named = source.load()
+    return names, [claim.name for claim, _ in named]
+
+
+def _require_one(patterns: Sequence[str], names: list[str], chosen: list[str]) -> None:
+    from ahat.cli.claims import require_matches
+
+    require_matches(patterns, names)
+    if len(chosen) > 1:
+        some = ", ".join(chosen[:8]) + ", ..." * (len(chosen) > 8)
+        raise InputError(f"the explorer shows one claim; choose it with --claim from: {some}")
+
+
+def _explore(source: "Source | None", model: str, text: str | None, serve: bool, options: dict[str, Any]) -> str:
+    """Serves the page until Ctrl-C, or gives its text."""
+    from ahat.check.hosts import tell
+    from ahat.check.runner import Settings
+    from ahat.report.explorer import page, server
+    from ahat.report.explorer.case import Case, Subject
+
+    settings = Settings(jobs=1, timeout=server.SECONDS)
+    beside = None if options["beside"] is None else model_object(options["beside"])
+    if source is not None:
+        case = _case(source, beside, text, settings, serve, options)
+    elif len(options["loops"]) > 1 or len(options["padding"]) > 1:
+        raise click.UsageError(_ONE_COUNT)
+    else:
+        subject = Subject.of(model_object(model), beside)
+        case = Case(
+            subject, subject.word(text or ""), *(next(iter(options[key]), None) for key in ("loops", "padding"))
+        )
+    if not serve:
+        return page.page(case)
+    with server.Explorer(case, settings, options["port"] or 0) as explorer, suppress(KeyboardInterrupt):
+        tell("progress", None)
         show(f"Serving {explorer.url}\nPress Ctrl-C to stop.")
         if not options["no_browser"] and sys.stdout.isatty():
             click.launch(explorer.url)
         explorer.serve_forever()
+    return ""
 
 
-def _case(target: str | None, text: str | None, settings: "Settings", options: dict[str, Any]) -> "Case":
+def _case(
+    source: "Source",
+    beside: "Model | None",
+    text: str | None,
+    settings: "Settings",
+    serve: bool,
+    options: dict[str, Any],
+) -> "Case":
+    from ahat.check.specs import prepare_workers
     from ahat.report.explorer import search
     from ahat.report.explorer.case import Case, Subject
 
-    beside = options["beside"] and model_object(options["beside"])
-    if options["patterns"] or states_claim(options) or (target or "").endswith("_spec.py"):
-        claims = [claim for claim, _ in named_claims(() if target is None else (target,), options)]
-        if len(claims) > 1:
-            names = ", ".join(claim.name for claim in claims[:8]) + ", ..." * (len(claims) > 8)
-            raise InputError(f"the explorer shows one claim; choose it with --claim from: {names}")
-        claim = claims[0] if options["n"] is None else replace(claims[0], n=sizes(options["n"], "--n"), tested=())
-        subject = Subject.of(claim, beside)
-        if text is not None:
-            return Case(subject, subject.word(text), *claim.sweep[0])
-        if (found := search.counterexample(subject, settings)) is None:
-            raise InputError(f"{claim.name} has no counterexample at {search.searched(subject)}; give an INPUT")
-        return found
-    if target is None or text is None:
-        raise click.UsageError("give a MODEL and an INPUT, or a claim; the empty word is ''")
-    if unused := [name for name in ("assume", "define", "where", "after", "labels", "over", "n") if options[name]]:
-        raise click.UsageError(f"--{unused[0]} goes with a claim")
-    subject = Subject.of(model_object(target), beside)
-    loops, padding = (next(reversed(options[name]), None) for name in ("loops", "padding"))
-    return Case(subject, subject.word(text), loops, padding)
+    names, named = source.load()
+    _require_one(options["patterns"], names, [claim.name for claim, _ in named])
+    ((claim, _),) = named
+    prepare_workers(source.home, [claim])
+    if options["n"] is not None:
+        if text is not None and not (serve or claim.over.lengths or claim.over.members):
+            raise click.UsageError("--n says where to look for a counterexample; with an INPUT and -o none is sought")
+        claim = replace(claim, n=sizes(options["n"], "--n"), tested=())
+    subject = Subject.of(claim, beside)
+    if text is not None:
+        if any(options[key] and len(getattr(claim, key)) > 1 for key in ("loops", "padding")):
+            raise click.UsageError(_ONE_COUNT)
+        return Case(subject, subject.word(text), *claim.sweep[0])
+    if (found := search.counterexample(subject, settings)) is None:
+        raise InputError(f"{claim.name} has no counterexample at {search.searched(subject)}; give an INPUT")
+    return found

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from collections import Counter
 
 import click
 
@@ -18,7 +19,23 @@ from ahat.cli.reports import report
 from ahat.errors import InputError, Undecided, lacks_memory
 
 
+class _Commands(click.Group):
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        """Click would keep the last value of a repeated option, and drop the others. Only --jobs may be overridden."""
+        name, command, rest = super().resolve_command(ctx, args)
+        if command is not None:
+            quiet = click.Context(command, ctx, resilient_parsing=True, **command.context_settings)
+            for option, uses in Counter(command.make_parser(quiet).parse_args([*rest])[2]).items():
+                single = isinstance(option, click.Option) and not (option.multiple or option.is_flag)
+                if single and uses > 1 and option.name != "jobs":
+                    raise click.UsageError(f"{option.opts[-1]} takes one value; it was given {uses} times")
+        return name, command, rest
+
+
 @click.group(
+    cls=_Commands,
     commands=[check, report, explore, run, export, compile_, causal, info, precision, new],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
@@ -40,7 +57,7 @@ def _fail(status: int, message: str) -> int:
 
 def status_of(arguments: list[str] | None = None) -> int:
     try:
-        return int(ahat.main(arguments, prog_name="ahat", standalone_mode=False) or 0)
+        return int(ahat.main(arguments, prog_name="ahat", standalone_mode=False, windows_expand_args=False) or 0)
     except click.ClickException as error:
         error.show()
         return 2

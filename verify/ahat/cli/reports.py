@@ -1,10 +1,9 @@
 """The files that results are written to, by `ahat check` and by `ahat report`."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +15,7 @@ from ahat.errors import Undecided
 
 if TYPE_CHECKING:
     from ahat.check.results import Results
-    from ahat.transformer.model import Model
+    from ahat.transformer.model import Transformer
 
 FORMATS = {
     "junit": "Write JUnit XML, in which an undecided claim is an error.",
@@ -32,15 +31,14 @@ def report_options(command: Any) -> Any:
     return command
 
 
-def with_precision(results: "Results", models: Iterable["Model"], seconds: float, seed: int) -> "Results":
+def with_precision(results: "Results", models: list["Transformer"], seconds: float, seed: int) -> "Results":
     """Adds a study of each model. One that does not finish, or is interrupted, is left out."""
     import msgspec
 
     from ahat.floats.study import precision
-    from ahat.transformer.model import weights
 
     studies = []
-    distinct = list({id(model): model for model in map(weights, models)}.values())
+    distinct = [model for k, model in enumerate(models) if model not in models[:k]]
     with progress("models in floats") as advance, suppress(KeyboardInterrupt):
         for done, model in enumerate(distinct):
             advance(done, len(distinct))
@@ -65,7 +63,10 @@ def publish(results: "Results", files: Mapping[str, str]) -> None:
                 with progress("explorers") as advance:
                     html.write(results, Path(name), advance)
             else:
-                write(name, import_module(f"ahat.report.{option}").render(results))
+                from ahat.report import junit, latex, markdown
+
+                render_as = {"junit": junit.render, "latex": latex.render, "markdown": markdown.render}[option]
+                write(name, render_as(results))
     finally:
         if STANDARD in files.values():
             click.echo(render(results), err=True)

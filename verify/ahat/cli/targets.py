@@ -34,13 +34,25 @@ def bundled_packages() -> list[Path]:
     return [Path(ahat_models.__path__[0]), bundled_specs()]
 
 
-def python_object(target: str) -> Any:
-    """FILE.py:NAME, or a bundled MODULE or MODULE:NAME."""
-    source, name = match.groups() if (match := re.fullmatch(r"(.+):([^/\\:]+)", target)) else (target, "")
-    if source.endswith(".py"):
-        from ahat.check.specs import import_file
+def _parts(target: str) -> tuple[str, str]:
+    return (match[1], match[2]) if (match := re.fullmatch(r"(.+):([^/\\:]+)", target)) else (target, "")
 
-        module = import_file(Path(source))
+
+def home_of(target: str | None) -> Path | None:
+    """The user's Python file that a target names, if any."""
+    return Path(source) if target and (source := _parts(target)[0]).endswith(".py") else None
+
+
+def python_object(target: str) -> Any:
+    """FILE.py:NAME in that file's host, or a bundled MODULE or MODULE:NAME."""
+    source, name = _parts(target)
+    if home := home_of(target):
+        from ahat.check.hosts import own_script
+        from ahat.check.loading import run_script
+
+        script = own_script(home)
+        assert script is not None
+        module, _ = run_script(script)
     elif (bundled := source.replace("-", "_")) in bundled_models():
         module, name = importlib.import_module(f"ahat_models.{bundled}"), name.replace("-", "_") or bundled
     else:
@@ -86,11 +98,37 @@ def catalogue() -> str:
 
 
 def model_object(target: str) -> "Model":
-    """A model that is known to build. A construction stays one, so that it knows its source and its parent."""
+    """A model that is known to build, and that knows its source lines and what it is a variant of."""
+    if home := home_of(target):
+        from ahat.check.hosts import at_home, own_script
+
+        if not own_script(home):
+            return at_home(home, _built, target)
+    return _model(target)
+
+
+def load_model(target: str) -> "Transformer":
+    from ahat.transformer.model import weights
+
+    if home := home_of(target):
+        from ahat.check.hosts import at_home, own_script
+
+        if not own_script(home):
+            return at_home(home, load_model, target)
+    return weights(_model(target))
+
+
+def _built(target: str) -> "Model":
+    from ahat.check.evidence import Built
+
+    return Built.of(_model(target))
+
+
+def _model(target: str) -> "Model":
     from ahat.transformer.file import load
 
     path = Path(target)
-    if path.suffix == ".json" or (os.path.exists(path) and path.suffix != ".py" and not path.is_dir()):
+    if not home_of(target) and (path.suffix == ".json" or (os.path.exists(path) and not path.is_dir())):
         if not path.exists():
             raise InputError(f"{target}: there is no such file; {_nearest(target)}")
         return load(path)
@@ -102,9 +140,3 @@ def model_object(target: str) -> "Model":
     except InputError as error:
         raise InputError(f"{target}: {error}") from None
     return model
-
-
-def load_model(target: str) -> "Transformer":
-    from ahat.transformer.model import weights
-
-    return weights(model_object(target))

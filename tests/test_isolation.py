@@ -336,3 +336,20 @@ def test_a_regex_is_no_pattern_for_files_on_windows(capsys, monkeypatch):
     monkeypatch.setattr(click.core, "os", SimpleNamespace(**vars(os) | {"name": "nt"}))
     monkeypatch.setattr(sys, "argv", ["ahat", "check", "majority", "--regex", "a*", "--n", "1"])
     assert status_of() == 0 and "matches a*" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "text", ["from bisect import bisect as f", "def f(w):\n    import colorsys\n    return colorsys"]
+)
+def test_python_s_own_module_never_stands_in_for_a_neighbour(capsys, text):
+    write({"bisect.py": "bisect = len", "colorsys.py": "", "x_spec.py": f"{HEAD}{text}\nc = Claim(model, f, n=1)"})
+    status, printed = call(capsys, "check", "x_spec.py")
+    assert status == 2 and ".py; rename" in printed
+
+
+def test_an_option_is_refused_only_if_no_file_has_a_use_for_it(capsys):
+    pair("plain")
+    status, text = call(capsys, "check", ".", "--backend", "sat")
+    assert status == 2 and "leave out --backend" in text
+    write({"z_spec.py": f"{HEAD}c = Claim(model, {MOST!r}, n=2)"})
+    assert verdicts(capsys, ".", "--backend", "sat") == [*BOTH, ("c", "proved")]

@@ -54,7 +54,7 @@ def tell(kind: str, news: object) -> None:
 class Host:
     def __init__(self, script: Script, slots: Any = None, fresh: bool = False) -> None:
         """`slots` are shared by the workers of several hosts. With `fresh`, no module of this process is inherited."""
-        context = multiprocessing.get_context("spawn") if fresh or has_run_script() else workers._CONTEXT
+        context: Any = multiprocessing.get_context("spawn") if fresh or has_run_script() else workers._CONTEXT
         self.script = script
         self.news: dict[str, Any] = {}  # the latest of each kind
         self.pipe, theirs = context.Pipe()
@@ -164,6 +164,8 @@ def _serve(script: Script, pipe: Any, stop: Any, slots: Any, parent: int, method
     sys.setrecursionlimit(depth)
     sys.set_int_max_str_digits(0)
     gc.set_threshold(workers.COLLECT_AFTER)
+    with suppress(OSError):
+        sys.stdin = open(0, closefd=False)  # noqa: SIM115 - multiprocessing closes it, and a debugger needs it
     stopping: list[None] = []
 
     def on_signal(*_: object) -> None:

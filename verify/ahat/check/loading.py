@@ -4,6 +4,7 @@ Python has one table of modules and one search path, so a process runs one user'
 processes.
 """
 
+import builtins
 import os
 import sys
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from functools import cache
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
+from typing import Any
 
 from ahat.claims.made import Record, recording
 from ahat.errors import InputError, authors_code
@@ -79,7 +81,7 @@ def run_script(script: Script) -> tuple[ModuleType, Record]:
 
 
 def has_run_script() -> bool:
-    return SourceFileLoader.get_code is _get_code  # type: ignore[comparison-overlap]
+    return SourceFileLoader.get_code is _get_code
 
 
 def _get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
@@ -91,17 +93,31 @@ def _get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
 
 @contextmanager
 def _namesakes_in(folder: Path) -> Iterator[None]:
-    """A construction may well be in copy.py or queue.py. Afterwards those names are Python's own modules again."""
-    files = sorted(file for file in folder.glob("*.py") if file.stem in sys.stdlib_module_names)
+    """A construction may well be in queue.py, or in copy.py, which ahat has imported already.
+
+    Afterwards such a name is Python's own again. An author who would get that in place of the neighbour is told so.
+    """
+    taken = {*sys.stdlib_module_names, *sys.modules} - {*PACKAGES, "__main__"}
+    files = {file.stem: file for file in folder.glob("*.py") if file.stem in taken}
+    files |= {file.parent.name: file for file in folder.glob("*/__init__.py") if file.parent.name in taken}
+    usual = builtins.__import__
+
+    def is_neighbour(name: str) -> bool:
+        return getattr(sys.modules.get(name), "__file__", None) == str(files[name])
+
+    def checked(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> ModuleType:
+        module, top = usual(name, globals, locals, fromlist, level), name.partition(".")[0]
+        file = (globals or {}).get("__file__") if top in files and not level else None
+        if file and not is_installed(globals["__name__"], file) and not is_neighbour(top):
+            raise InputError(f"Python has a module of the same name as {files[top].relative_to(folder)}; rename that")
+        return module
+
+    if files:
+        builtins.__import__ = checked
     try:
         yield
-    except InputError as error:
-        if not (meant := [file.name for file in files if f"'{file.stem}'" in str(error)]):
-            raise
-        raise InputError(f"{error}\nPython has a module of the same name as {meant[0]}; rename that file") from None
     finally:
-        for file in files:
-            if getattr(sys.modules.get(file.stem), "__file__", None) == str(file):
-                del sys.modules[file.stem]
+        for name in filter(is_neighbour, files):
+            del sys.modules[name]
         if files:
             sys.path[:] = [*(entry for entry in sys.path if entry != str(folder)), str(folder)]

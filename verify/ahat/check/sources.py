@@ -1,11 +1,12 @@
 """Checks the claims of several files side by side, each in its host, as one run with one limit on workers."""
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, nullcontext
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, nullcontext
 from dataclasses import replace
+from itertools import chain, repeat
 from multiprocessing.connection import wait
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ahat.check import cache, machine, runner, workers
 from ahat.check.hosts import Host, script_at, tell
@@ -37,49 +38,66 @@ class Checked(NamedTuple):
 def run(
     sources: Sequence[Source], settings: Settings, progress: Progress, vet: Callable[[list[str]], None], models: bool
 ) -> Checked:
-    """`vet` sees the names of all claims as soon as they are known."""
+    """`vet` sees the names of all claims as soon as they are known. Ctrl-C keeps what is finished."""
     if len(sources) == 1 and sources[0].home is None:
-        return _check(sources[0], settings, models, progress, vet)
-    jobs = settings.jobs or machine.workers()
-    slots = workers._CONTEXT.Semaphore(0) if len(sources) > 1 and settings.scheduler is None else None
-    hosts: list[Host] = []
-    with ExitStack() as stack:
-        live: list[Host] = []
-        opened = vetted = False
-        try:
-            while live or len(hosts) < len(sources):
-                reading = sum("ready" not in host.news for host in live)
-                if len(hosts) < len(sources) and reading < jobs and len(live) < jobs + SPARE_HOSTS:
-                    source, own = sources[len(hosts)], _share(settings, sources, len(hosts), jobs)
-                    hosts.append(stack.enter_context(Host(script_at(source.home or Path()), slots)))
-                    hosts[-1].ask(_check, source, own, models)
-                    live.append(hosts[-1])
-                    continue
-                # Mistakes are refused before any work, so no host starts while a file is still being read.
-                if slots and not opened and not reading:
-                    opened = True
-                    for _ in range(jobs):
-                        slots.release()
-                wait([host.pipe for host in live], workers.POLL)
-                for host in [host for host in live if host.answered()]:
-                    live.remove(host)
-                    host.close()
-                if not vetted and (vetted := sum("names" in host.news for host in hosts) == len(sources)):
-                    vet([name for host in hosts for name in host.news["names"]])
-                counts = [host.news.get("progress", (0, 0)) for host in hosts]
+        return _check(sources[0], settings, models, True, progress, vet)
+    news: list[dict[str, Any]] = []
+    vetted = False
+    try:
+        with closing(_in_hosts(sources, settings, models, news)) as steps:
+            for _ in steps:
+                if not vetted and (vetted := sum("ready" in own for own in news) == len(sources)):
+                    vet([name for own in news for name in own["names"]])
+                    if all("unused" in own for own in news):
+                        raise news[0]["unused"]
+                counts = [own.get("progress", (0, 0)) for own in news]
                 progress(sum(done for done, _ in counts), sum(total for _, total in counts))
-        except KeyboardInterrupt:
-            for host in live:
-                host.interrupt()
-            if not any("ready" in host.news for host in hosts):
-                raise
-    news = [host.news for host in hosts] + [{}] * (len(sources) - len(hosts))
+    except KeyboardInterrupt:
+        if not any("ready" in own for own in news):
+            raise
     parts = [
-        own.get("answer") or _unchecked(own.get("ready", [str(s.home)])) for own, s in zip(news, sources, strict=True)
+        own.get("answer") or _unchecked(own.get("ready", [str(source.home)]))
+        for source, own in zip(sources, chain(news, repeat({})), strict=False)
     ]
     claims = [claim for part in parts for claim in part.results.claims]
     results = Results(claims, cache.versions(), any(part.results.interrupted for part in parts))
     return Checked(results, [model for part in parts for model in part.models])
+
+
+def _in_hosts(
+    sources: Sequence[Source], settings: Settings, models: bool, news: list[dict[str, Any]]
+) -> Generator[None, None, None]:
+    """Adds each host's news to the list as it starts, and yields whenever there may be more."""
+    jobs, alone = settings.jobs or machine.workers(), len(sources) == 1
+    slots = None if alone or settings.scheduler else workers._CONTEXT.Semaphore(0)
+    unreleased = jobs if slots else 0
+    cache.checker_digest()  # once, for all forks
+    live: list[Host] = []
+    try:
+        while live or len(news) < len(sources):
+            reading = sum("ready" not in host.news for host in live)
+            if len(news) < len(sources) and reading < jobs and len(live) < jobs + SPARE_HOSTS:
+                source = sources[len(news)]
+                live.append(Host(script_at(source.home or Path()), slots))
+                live[-1].ask(_check, source, _share(settings, sources, len(news), jobs), models, alone)
+                news.append(live[-1].news)
+                continue
+            # Mistakes are refused before any work, so no host begins while a file is still being read.
+            while slots and unreleased and not reading:
+                slots.release()
+                unreleased -= 1
+            wait([host.pipe for host in live], workers.POLL)
+            for host in [host for host in live if host.answered()]:
+                live.remove(host)
+                host.close()
+            yield
+    except (KeyboardInterrupt, GeneratorExit):
+        for host in live:
+            host.interrupt()
+        raise
+    finally:
+        for host in live:
+            host.close()
 
 
 def _share(settings: Settings, sources: Sequence[Source], index: int, jobs: int) -> Settings:
@@ -92,14 +110,6 @@ def _share(settings: Settings, sources: Sequence[Source], index: int, jobs: int)
     return settings
 
 
-def _find_mistakes(claims: Sequence[Claim]) -> None:
-    for claim in claims:
-        try:
-            Statement(claim, *claim.sweep[0])
-        except InputError as error:
-            raise InputError(f"{claim.name}: {error}") from None
-
-
 def _unchecked(names: list[str]) -> Checked:
     claims = [ClaimResult(name, "unknown", [], "holds", "", "", [], "", [], "", reason="interrupted") for name in names]
     return Checked(Results(claims, {}, interrupted=True), [])
@@ -109,6 +119,7 @@ def _check(
     source: Source,
     settings: Settings,
     models: bool,
+    alone: bool,
     progress: Progress = lambda *counts: tell("progress", counts),
     vet: Callable[[list[str]], None] = lambda names: tell("names", names),
 ) -> Checked:
@@ -121,8 +132,8 @@ def _check(
     vet(names)
     claims = [claim for claim, _ in named]
     prepare_workers(source.home, claims)
-    if workers.slots:
-        _find_mistakes(claims)
+    if not alone:
+        settings = _among_others(claims, settings)
     tell("ready", [claim.name for claim in claims])
     with workers.slots or nullcontext():
         progress(0, 0)
@@ -131,3 +142,18 @@ def _check(
     if not results.interrupted and "unknown" not in verdicts:
         cache.keep(key, results)
     return Checked(results, [weights(claim.model) for claim in claims] if models else [])
+
+
+def _among_others(claims: Sequence[Claim], settings: Settings) -> Settings:
+    """Mistakes are found before another source begins. An option is refused only if no source has a use for it."""
+    for claim in claims:
+        try:
+            Statement(claim, *claim.sweep[0])
+        except InputError as error:
+            raise InputError(f"{claim.name}: {error}") from None
+    try:
+        settings.require_use(list(map(settings.sized, claims)))
+    except InputError as error:
+        tell("unused", error)
+        return replace(settings, backend="auto", smtlib=None)
+    return settings

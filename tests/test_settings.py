@@ -169,7 +169,9 @@ def test_a_strategy_cannot_refute_with_a_word_outside_its_family():
         family = Family("drawn", strategy=lambda _: st.sampled_from(words), **fields)
         return Claim(MODEL, "true", over=family, n=(), tested=2)
 
-    assert [result(claim(*words)).verdict for words in (["aa", "b"], ["b"], ["bb"])] == ["tested", "unknown", "refuted"]
+    for words, verdict in ((["aa", "b"], "tested"), (["b"], "unknown"), (["bb"], "refuted")):
+        assert result(claim(*words, lengths=lambda size: size)).verdict == verdict
+    assert result(claim("b")).verdict == result(claim("b"), n=2, input="b").verdict == "refuted"
     with pytest.raises(InputError, match="not among its members"):
         result(claim("bb", members=lambda _: ["aa"]))
 

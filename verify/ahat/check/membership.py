@@ -23,5 +23,7 @@ def is_member(statement: Statement, size: int, word: Word) -> bool:
     family = statement.claim.over
     if family.members is not None:
         return word in members(statement, size)
+    if family.strategy and not family.lengths:
+        return True  # its size may count something else, and only the strategy knows how long its words are
     with authors_code():
         return len(word) in family.lengths_at(size)

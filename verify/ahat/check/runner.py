@@ -63,7 +63,7 @@ def _sized(claim: Claim, settings: Settings) -> Claim:
         return replace(claim, n=own)  # at another size, the members may be too many to list
     with _named(claim):
         length = len(read_input(settings.input, weights(claim.model).alphabet))
-    return replace(claim, n=[*(own if claim.over.lengths else ()), length])
+    return replace(claim, n=[*(own if claim.over.lengths or claim.over.strategy else ()), length])
 
 
 @contextmanager
@@ -165,38 +165,44 @@ class _Work:
         for index, own in sharing.items():
             self.left[index] -= sum(self.finished[job].seconds for job in own if job in together)
             again = [job for job in own if job not in together or (job in stopped and together[job] < seconds[job])]
+            late = {job: self._out_of_time(job) for job in again}
+            for job in again:
+                self.finished.pop(job, None)
             if own[1:] and again:
                 start, allowed = time.monotonic(), self.left[index] - end[index]
                 self._run({job: seconds[job] for job in again}, allowed)
                 self.left[index] -= time.monotonic() - start
+            self.finished |= {job: result for job, result in late.items() if job not in self.finished}
 
     def _run(self, seconds: Mapping[Job, float], in_all: float = inf) -> set[Job]:
-        """Gives each job a result, and returns those that ran out of time."""
+        """Returns the jobs that ran out of their own time. Those still at work after `in_all` get no result."""
         if not seconds:
             return set()
-        settings, start, waiting = self.settings, time.monotonic(), dict(seconds)
+        settings, start, waiting = self.settings, time.monotonic(), list(seconds.items())
         workers = max(min(settings.jobs or machine.workers(), len(waiting)), 1)
         memory = int(settings.memory * 2**30) if settings.memory else machine.memory() // workers
         if settings.scheduler is None:
-            running = run_jobs(self.checker, list(waiting.items()), workers, memory, kind=self.checker.kind)
+            running = run_jobs(self.checker, waiting, workers, memory, kind=self.checker.kind)
         else:
             from ahat.check.cluster import run_on_cluster
 
-            running = run_on_cluster(settings.scheduler, self.checker, list(waiting.items()), settings.memory)
+            running = run_on_cluster(settings.scheduler, self.checker, waiting, settings.memory)
         late = set()
         with closing(running) as outcomes:  # type: ignore[type-var]
             for outcome in outcomes:
                 if outcome is not None:
                     job, done = outcome
-                    self._keep(job, done, min(waiting.pop(job), time.monotonic() - start))
+                    self._keep(job, done, min(seconds[job], time.monotonic() - start))
                     if isinstance(done, Stopped) and done.reason.startswith("timed out"):
                         late.add(job)
                 self.progress(len(self.finished), len(self.jobs))
                 if time.monotonic() - start > in_all:
                     break
-        for job in waiting:
-            self.finished[job] = _unknown(job, f"timed out within the {self.limits[job.claim]:g} s for every length")
         return late
+
+    def _out_of_time(self, job: Job) -> LengthResult:
+        unknown = _unknown(job, f"timed out within the {self.limits[job.claim]:g} s for every length")
+        return replace(unknown, seconds=self.finished.get(job, unknown).seconds)
 
     def _keep(self, job: Job, done: Done | Stopped, most_seconds: float) -> None:
         claim, settings = self.claims[job.claim], self.settings
@@ -278,7 +284,7 @@ def _with_replay(result: LengthResult, claim: Claim, origin: Sequence[str]) -> L
     options = {
         "--loops": result.loops,
         "--padding": result.padding,
-        "--n": result.n if claim.over.lengths or claim.over.members else None,
+        "--n": result.n if claim.over.members or result.n != len(found.input) else None,
     }
     given = [str(part) for option, value in options.items() if value is not None for part in (option, value)]
     return replace(

@@ -39,7 +39,7 @@ class Settings:
             settle(self, "tested", sizes(self.tested, "tested"))
         for field, kind in (("timeout", Real), ("memory", Real), ("jobs", Integral), ("samples", Integral)):
             given: Any = getattr(self, field)
-            if given is not None and not (isinstance(given, kind) and float(given) > 0):  # type: ignore[arg-type]
+            if given is not None and not (isinstance(given, kind) and float(given) > 0):
                 raise refuse(self, field, "a number above 0" if kind is Real else "a whole number above 0")
         if self.backend not in get_args(BackendName):
             raise refuse(self, "backend", " or ".join(map(repr, get_args(BackendName))))

@@ -43,7 +43,7 @@ def test(statement: Statement, size: int, wanted: int | None, seed: int) -> tupl
     with authors_code():
         if family.strategy is not None:
             given = family.strategy(size).map(trial.letters)
-            if family.members is None:
+            if family.lengths is not None:
                 given = given.filter(lambda word: len(word) in trial.lengths)
         elif family.members is not None:
             given = st.one_of([st.just(trial.letters(member)) for member in members(statement, size)])
@@ -56,7 +56,7 @@ def test(statement: Statement, size: int, wanted: int | None, seed: int) -> tupl
     samples = Samples(**trial.outputs, seed=seed)
     if not trial.failures:
         if not samples.total or not trial.applied:
-            what = "`where`" if samples.total else "the assumption" + " at the family's lengths" * bool(family.strategy)
+            what = "`where`" if samples.total else "the assumption" + " at the family's lengths" * bool(family.lengths)
             raise Undecided(f"no sample met {what}; give the family a strategy that draws its words")
         trial.cross_check()
         return samples, None

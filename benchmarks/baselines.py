@@ -10,8 +10,8 @@ from pathlib import Path
 import z3
 
 import ahat
-from ahat.prove.enumeration import all_words
-from ahat.transformer.model import FeedForward
+from ahat.kernel.weights import FeedForward
+from ahat.prove.bounded.enumeration import all_words
 
 WEIGHTS = Path(__file__).parent / "weights"
 

@@ -2,7 +2,8 @@
 
 from itertools import count
 
-from ahat import Claim, Engine, reference
+from ahat import Claim, Engine
+from ahat.kernel import reference
 from ahat_models.causal import to_causal
 from ahat_models.causal.encoders import alarm, random_encoder, with_loops
 from ahat_models.causal.printed import as_printed

@@ -4,8 +4,8 @@ import random
 from collections import Counter
 
 import ahat
-from ahat import reference
-from ahat.claims.memory import Memory
+from ahat.kernel import reference
+from ahat.kernel.memory import Memory
 from ahat_models.circuit import circuit
 from ahat_models.serialisation import instances, parse
 from ahat_specs import circuit_spec

@@ -15,7 +15,7 @@ import numpy as np
 
 import ahat
 from ahat.cli.targets import load_model
-from ahat.execute.dense import threads
+from ahat.floats.dense import threads
 from ahat.transformer.file import from_json
 from harness import Row, main
 

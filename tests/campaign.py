@@ -25,22 +25,24 @@ import formulas
 import rasp_programs
 import small
 import weights
-from ahat import Claim, InputError, Undecided, reference
+from ahat import Claim, InputError, Undecided
 from ahat.check.jobs import Checker, Job, Options
 from ahat.claims.claim import Instance, Statement, with_counts
 from ahat.claims.judge import judge
-from ahat.claims.memory import Memory
 from ahat.claims.vocabulary import Vocabulary
 from ahat.derive import grid, piecewise, transport
-from ahat.exact import Surd, sign
+from ahat.kernel import reference
+from ahat.kernel.exact import Surd, sign
+from ahat.kernel.memory import Memory
+from ahat.kernel.weights import written
 from ahat.logic import formula
-from ahat.prove import bounded, solver
+from ahat.prove.bounded import prover as bounded
+from ahat.prove.bounded import solver
+from ahat.prove.bounded.graph import FALSE, TRUE
+from ahat.prove.bounded.guarded import TooLarge
+from ahat.prove.bounded.simulation import Simulation
 from ahat.prove.every.extent import SHORTEST
-from ahat.prove.graph import FALSE, TRUE
-from ahat.prove.guarded import TooLarge
-from ahat.prove.simulation import Simulation
 from ahat.transformer.file import from_json
-from ahat.transformer.model import written
 from ahat_models.regular import from_regex
 from ahat_models.sentences import compile_sentence
 from ahat_specs import mutants, random_sentences

@@ -13,11 +13,11 @@ import weights
 from ahat import Claim, Regex, construction
 from ahat.claims.claim import Instance, Statement
 from ahat.errors import Undecided
-from ahat.prove.bounded import examples
+from ahat.kernel.weights import Attention
+from ahat.prove.bounded.prover import examples
 from ahat.prove.every import facts, induction, invariants, matching
 from ahat.prove.every.prover import Vacuous, prove_every
 from ahat.transformer.file import from_json
-from ahat.transformer.model import Attention
 from ahat_models.parity import parity
 
 A, B, C = (f"count(i: Q_{x}(i))" for x in "abc")

@@ -3,7 +3,7 @@
 from decimal import Context, Decimal, localcontext
 from types import SimpleNamespace
 
-from ahat.transformer.model import FeedForward
+from ahat.kernel.weights import FeedForward
 
 PRECISION = Context(prec=150)
 NOISE = Decimal("1e-90")  # far above the rounding errors, and far below any real difference in the tests' weights

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ahat.prove.solver import Solver
+from ahat.prove.bounded.solver import Solver
 from campaign import Disagreement, Trial
 
 
@@ -19,6 +19,6 @@ def test_no_false_formula_is_proved_for_every_length(seed):
 
 def test_a_prover_that_believes_everything_is_caught(monkeypatch):
     monkeypatch.setattr(Solver, "witness", lambda *_: None)
-    monkeypatch.setattr("ahat.prove.bounded._Proof._cross_check", lambda _: None)
+    monkeypatch.setattr("ahat.prove.bounded.prover._Proof._cross_check", lambda _: None)
     with pytest.raises(Disagreement, match="gives proved, not"):
         Trial(57).run()

@@ -5,9 +5,10 @@ import random
 
 import pytest
 
-from ahat import Claim, Engine, InputError, classify, load, reference, save, verify
+from ahat import Claim, Engine, InputError, classify, load, save, verify
 from ahat.cli.main import status_of
-from ahat.exact import sign
+from ahat.kernel import reference
+from ahat.kernel.exact import sign
 from ahat.transformer.file import dumps, from_json, loads
 from ahat_models.causal import to_causal
 from ahat_models.causal.encoders import alarm, random_encoder, vote, with_loops

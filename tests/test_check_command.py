@@ -19,7 +19,7 @@ import small
 from ahat.check import jobs, workers
 from ahat.cli.main import status_of
 from ahat.errors import Undecided
-from ahat.prove.guarded import Sum
+from ahat.prove.bounded.guarded import Sum
 from command import processes_left
 
 MAJORITY = ["majority.ahat.json", "--formula", "most i. Q_a(i)"]

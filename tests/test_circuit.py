@@ -6,10 +6,11 @@ from dataclasses import replace
 import pytest
 
 import ahat
-from ahat import Claim, Equals, InputError, Invariant, construction, reference
+from ahat import Claim, Equals, InputError, Invariant, construction
 from ahat.claims.claim import Instance, Statement
 from ahat.claims.outputs import evaluator_for
 from ahat.claims.vocabulary import Vocabulary
+from ahat.kernel import reference
 from ahat.transformer.words import split
 from ahat_models.circuit import circuit
 from ahat_models.families import negations

@@ -12,9 +12,9 @@ from safetensors.torch import load_file
 
 import ahat
 import gadgets_by_hand as by_hand
-from ahat import reference
-from ahat.exact import approximate
-from ahat.execute import dense
+from ahat.floats import dense
+from ahat.kernel import reference
+from ahat.kernel.exact import approximate
 from ahat.transformer.file import from_json, loads
 from ahat_models.doubling import doubling
 from ahat_models.reverse import reverse

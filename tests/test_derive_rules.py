@@ -10,16 +10,17 @@ from flint import fmpq
 
 import small
 import weights
-from ahat import Claim, Engine, Hint, Hints, reference
+from ahat import Claim, Engine, Hint, Hints
 from ahat.claims.claim import Instance, Statement
 from ahat.derive import piecewise, transport
 from ahat.derive.shared import shared_derivation
-from ahat.exact import sign
+from ahat.kernel import reference
+from ahat.kernel.exact import sign
 from ahat.logic import build
 from ahat.logic.evaluate import Evaluator
 from ahat.logic.terms import Op
-from ahat.prove.bounded import _Proof
-from ahat.prove.simulation import Simulation
+from ahat.prove.bounded.prover import _Proof
+from ahat.prove.bounded.simulation import Simulation
 
 
 def form(text):

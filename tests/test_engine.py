@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 import ahat
 import gadgets_by_hand as by_hand
-from ahat import reference
-from ahat.exact import approximate, sign
 from ahat.execute import operators, ranking
 from ahat.execute.engine import Engine
-from ahat.expressions.expression import Expression
+from ahat.kernel import reference
+from ahat.kernel.exact import approximate, sign
+from ahat.kernel.expression import Expression
 from ahat_models.doubling import doubling
 from ahat_models.palindrome import palindrome
 from ahat_models.parity import parity

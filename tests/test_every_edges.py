@@ -10,7 +10,7 @@ import weights
 from ahat import Claim, Family, Holds, Invariant, construction
 from ahat.claims.vocabulary import Vocabulary
 from ahat.derive.layout import Layout
-from ahat.exact import sign
+from ahat.kernel.exact import sign
 from ahat.logic import build
 from ahat.logic.evaluate import Evaluator
 from ahat.prove.every import rules

@@ -8,8 +8,9 @@ import pytest
 import every
 import formulas
 import small
-from ahat import Claim, Equals, Family, Holds, InputError, Invariant, Regex, construction, reference, verify
+from ahat import Claim, Equals, Family, Holds, InputError, Invariant, Regex, construction, verify
 from ahat.check.every_length import SHORT
+from ahat.kernel import reference
 from ahat.transformer.file import from_json
 from ahat_models import gadgets
 from ahat_models.circuit import circuit

@@ -11,10 +11,10 @@ from flint import fmpq_mpoly_ctx
 
 import formulas
 import weights
-from ahat import reference
 from ahat.derive import piecewise
 from ahat.derive.stream import Derivation
-from ahat.exact import sign
+from ahat.kernel import reference
+from ahat.kernel.exact import sign
 from ahat.logic import build
 from ahat.logic.evaluate import Evaluator
 from ahat.logic.formula import Scope

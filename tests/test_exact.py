@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ahat.errors import Undecided
-from ahat.exact import approximate, by_value, inverse, normalise, order, sign, sqrt, total
-from ahat.exact.ranking import Scores, dot
+from ahat.kernel.exact import approximate, by_value, inverse, normalise, order, sign, sqrt, total
+from ahat.kernel.exact.ranking import Scores, dot
 
 TINY = fmpq(1, 10**30)
 PRIME = 2**127 - 1

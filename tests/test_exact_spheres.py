@@ -5,8 +5,8 @@ import random
 import pytest
 from flint import fmpq
 
-from ahat.exact import approximate, normalise, sqrt, total
-from ahat.exact.surd import known_square_length
+from ahat.kernel.exact import approximate, normalise, sqrt, total
+from ahat.kernel.exact.surd import known_square_length
 
 
 def nested(seed, depth=6):

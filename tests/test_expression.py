@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ahat.errors import InputError
-from ahat.expressions.expression import Expression
 from ahat.expressions.intervals import doubtful
+from ahat.kernel.expression import Expression
 
 texts = st.recursive(
     st.sampled_from(["i", "i", "N", "0", "1", "2", "3", "100"]),

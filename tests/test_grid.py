@@ -7,8 +7,9 @@ from random import Random
 import pytest
 
 import ahat
-from ahat import Claim, Engine, ScratchIsZero, construction, reference
+from ahat import Claim, Engine, ScratchIsZero, construction
 from ahat.derive import grid, stream
+from ahat.kernel import reference
 
 
 @construction(alphabet="abc", readout_at="each")

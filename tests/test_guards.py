@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ahat.prove import lowering, sat
-from ahat.prove.graph import FALSE, TRUE, Graph
-from ahat.prove.guarded import Sum, merge
-from ahat.prove.simulation import Simulation
-from ahat.prove.solver import Solver
+from ahat.prove.bounded import lowering, sat
+from ahat.prove.bounded.graph import FALSE, TRUE, Graph
+from ahat.prove.bounded.guarded import Sum, merge
+from ahat.prove.bounded.simulation import Simulation
+from ahat.prove.bounded.solver import Solver
 
 
 class Circuit:

@@ -6,7 +6,8 @@ from itertools import pairwise
 import pytest
 
 import ahat
-from ahat import Claim, Equals, Formula, InputError, Regex, SeesSomething, construction, rasp, reference
+from ahat import Claim, Equals, Formula, InputError, Regex, SeesSomething, construction, rasp
+from ahat.kernel import reference
 from ahat.rasp import Aggregate, Comparison, Select, indices, tokens
 from ahat_models import cookbook, programs
 from ahat_models.doubling import doubling

@@ -7,11 +7,11 @@ from fractions import Fraction
 import pytest
 from flint import fmpq
 
-from ahat import reference
-from ahat.exact import approximate, sign
+from ahat.kernel import reference
+from ahat.kernel.exact import approximate, sign
+from ahat.kernel.weights import written
 from ahat.language import Builder, RawHead, construction
 from ahat.transformer.file import dumps, loads
-from ahat.transformer.model import written
 from ahat_models import gadgets
 from ahat_models.doubling import doubling
 from ahat_models.dyck import dyck
@@ -87,7 +87,7 @@ def test_every_hint_is_well_formed_after_its_sublayer(example):
     assert all(s.source.startswith("ahat_models/") for s in model.sublayers.values())
     checked = set()
     for step, stream in reference.stages(model, tuple(model.alphabet[k] for k in (0, 1, 1, 0))):
-        after = step and model.sublayer(step).name
+        after = step and model.sublayers[step.place].name
         for name, hint in model.hints.values.items():
             if after == ("commit" if hint.state else hint.after):
                 assert all(decode(hint, cell) is not None for cell in stream)

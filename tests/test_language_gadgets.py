@@ -6,8 +6,8 @@ from fractions import Fraction
 
 import pytest
 
-from ahat import reference
-from ahat.exact import approximate, sign
+from ahat.kernel import reference
+from ahat.kernel.exact import approximate, sign
 from ahat.language import Builder, Construction
 from ahat.transformer.file import dumps, loads
 from ahat_models import gadgets

@@ -6,12 +6,12 @@ from itertools import product
 import numpy as np
 import pytest
 
-from ahat.prove import lifting
-from ahat.prove.graph import FALSE, TRUE, Graph
-from ahat.prove.guarded import Sum
-from ahat.prove.lifting import Lifting
-from ahat.prove.simulation import Simulation
-from ahat.prove.solver import Solver
+from ahat.prove.bounded import lifting
+from ahat.prove.bounded.graph import FALSE, TRUE, Graph
+from ahat.prove.bounded.guarded import Sum
+from ahat.prove.bounded.lifting import Lifting
+from ahat.prove.bounded.simulation import Simulation
+from ahat.prove.bounded.solver import Solver
 
 INPUTS = 5
 ROWS = np.array(list(product(range(3), repeat=INPUTS)))

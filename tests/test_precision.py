@@ -11,12 +11,12 @@ import pytest
 
 import ahat
 import gadgets_by_hand as by_hand
-from ahat import reference
 from ahat.cli.main import status_of
-from ahat.exact import approximate
-from ahat.expressions.expression import Expression
 from ahat.floats import search, study
-from ahat.transformer.model import Attention
+from ahat.kernel import reference
+from ahat.kernel.exact import approximate
+from ahat.kernel.expression import Expression
+from ahat.kernel.weights import Attention
 from ahat_models.doubling import doubling
 from weights import model_from, words
 
@@ -68,7 +68,7 @@ def smallest_gaps(model, n):
     for word in words(model.alphabet, n):
         before = None
         for step, after in reference.stages(model, word):
-            if step and before and isinstance(sublayer := model.sublayer(step), Attention):
+            if step and before and isinstance(sublayer := model.sublayers[step.place], Attention):
                 for k, head in enumerate(sublayer.heads):
                     pattern, place = reference.Pattern(head, *reference.read(sublayer, before)), "{}[{}]".format(*step)
                     for i in range(len(before)):

@@ -16,12 +16,13 @@ import formulas
 import naive
 import small
 import weights
-from ahat import Claim, reference
+from ahat import Claim
 from ahat.claims.claim import Instance, Statement
 from ahat.claims.judge import judge
-from ahat.prove.bounded import _Proof
-from ahat.prove.simulation import Simulation
-from ahat.prove.solver import Solver
+from ahat.kernel import reference
+from ahat.prove.bounded.prover import _Proof
+from ahat.prove.bounded.simulation import Simulation
+from ahat.prove.bounded.solver import Solver
 from claims import bundled_claims, inner_claims, mutant, with_hints
 
 seeds = st.integers(0, 2**32)

@@ -6,7 +6,7 @@ import pytest
 from flint import fmpq
 
 import ahat
-from ahat import reference
+from ahat.kernel import reference
 from ahat_models import cookbook
 from ahat_models.b_rasp import b_rasp
 from ahat_models.chain_of_thought import chain_of_thought

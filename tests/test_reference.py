@@ -10,9 +10,9 @@ from hypothesis import given, settings
 import naive
 import small
 import weights
-from ahat import reference
 from ahat.claims import memory
-from ahat.exact import approximate, sign, sqrt
+from ahat.kernel import reference
+from ahat.kernel.exact import approximate, sign, sqrt
 
 
 def column(model, word, channel="out"):

@@ -8,8 +8,9 @@ from random import Random
 import pytest
 
 import ahat
-from ahat import Automaton, Claim, InputError, Regex, compile_regex, reference
+from ahat import Automaton, Claim, InputError, Regex, compile_regex
 from ahat.cli.main import status_of
+from ahat.kernel import reference
 from ahat_models import regular
 from formulas import pattern
 

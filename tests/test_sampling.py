@@ -18,7 +18,7 @@ from ahat.execute import binders
 from ahat.execute.arrays import HOST
 from ahat.execute.columns import objects
 from ahat.execute.frame import Frame
-from ahat.expressions.expression import Expression
+from ahat.kernel.expression import Expression
 from ahat.logic import build
 from ahat.logic.evaluate import Evaluator
 from ahat.sampling import members_of

@@ -6,7 +6,7 @@ from itertools import product
 import pytest
 
 import ahat
-from ahat import reference
+from ahat.kernel import reference
 from ahat.transformer.classify import classify
 from ahat_models.sentences import compile_sentence
 from ahat_specs.random_sentences import sentence

@@ -6,8 +6,9 @@ from itertools import product
 import pytest
 
 import ahat
-from ahat import InputError, reference
-from ahat.exact import sign
+from ahat import InputError
+from ahat.kernel import reference
+from ahat.kernel.exact import sign
 from ahat.transformer.classify import classify
 from ahat_models.causal.encoders import random_encoder
 from ahat_models.connectivity import connectivity

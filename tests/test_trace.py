@@ -5,14 +5,15 @@ from fractions import Fraction
 import pytest
 
 import ahat
-from ahat import Claim, InputError, reference
+from ahat import Claim, InputError
 from ahat.check.stored import from_json
 from ahat.claims.judge import judge
-from ahat.exact import approximate, sign, total
+from ahat.kernel import reference
+from ahat.kernel.exact import approximate, sign, total
+from ahat.kernel.weights import Attention
 from ahat.report.explorer.case import Case, Subject, stored_cases
 from ahat.report.explorer.payload import _number
 from ahat.report.explorer.trace import Trace
-from ahat.transformer.model import Attention
 from ahat.transformer.readable import show_value
 from ahat_models.circuit import circuit
 from ahat_models.doubling import doubling
@@ -37,7 +38,7 @@ def assert_as_the_reference(model, word):
             if codes is not None and (row := trace.rows[k]).kind not in ("raw", "output"):
                 shown = [trace.text(row, code) for code in codes]
                 assert all(text in ("", show_value(row.hint, cell)) for text, cell in zip(shown, after, strict=True))
-        layer = step and model.sublayer(step)
+        layer = step and model.sublayers[step.place]
         for group, codes in zip(layer.groups if layer else (), record.squares, strict=True):
             reads = [reference.project(layer.read, cell) for cell in before]
             same(codes, [total(read[name] * read[name] for name in group) for read in reads])

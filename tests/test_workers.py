@@ -4,8 +4,8 @@ import time
 import psutil
 
 from ahat.check.workers import Stopped, run_jobs
-from ahat.prove.bdd import Bdd
-from ahat.prove.graph import Graph
+from ahat.prove.bounded.bdd import Bdd
+from ahat.prove.bounded.graph import Graph
 
 
 def outcomes(work, jobs):

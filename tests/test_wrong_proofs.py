@@ -11,11 +11,11 @@ import weights
 from ahat import Attends, Claim, Holds, Invariant, OwnKeyWins, construction
 from ahat.claims.claim import Instance, Statement, with_counts
 from ahat.errors import Mismatch
-from ahat.prove.bounded import _Proof, judge_all, prove
-from ahat.prove.graph import TRUE
-from ahat.prove.sat import Sat
-from ahat.prove.solver import Solver
-from ahat.prove.symbolic import SymbolicRun
+from ahat.prove.bounded.graph import TRUE
+from ahat.prove.bounded.prover import _Proof, judge_all, prove
+from ahat.prove.bounded.sat import Sat
+from ahat.prove.bounded.solver import Solver
+from ahat.prove.bounded.symbolic import SymbolicRun
 
 
 def test_two_models_with_different_padding_share_no_values():

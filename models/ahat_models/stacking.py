@@ -165,5 +165,5 @@ class Stack:
         to the reduction's `length`. The options are those of a `Claim`."""
         model, longest = weights(self.recogniser), self.reduction.longest(n)
         extent = model.extent(longest)
-        loops = extent.loops if model.loop else None
+        loops = extent.rounds["loop"] if model.loop else None
         return Claim(model, SameAs(model), n=range(longest + 1), loops=loops, padding=extent.padding, **options)

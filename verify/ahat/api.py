@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ahat.errors import InputError
-from ahat.transformer.model import Model, Output
+from ahat.kernel.weights import Output
+from ahat.transformer.model import Model
 
 if TYPE_CHECKING:
     from ahat.check.results import Results

@@ -1,17 +1,13 @@
 """The ways in which work stops without an answer."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from difflib import get_close_matches
 from os.path import dirname, sep
 
-
-class InputError(ValueError):
-    """Something that a user wrote is wrong. The message names the place and the likely mend."""
-
-
-class Undecided(Exception):
-    """A budget ran out. The verdict is `unknown`, and the message is its reason."""
+from ahat.kernel.errors import InputError as InputError
+from ahat.kernel.errors import Undecided as Undecided
+from ahat.kernel.errors import brief as brief
+from ahat.kernel.errors import suggest as suggest
 
 
 class Mismatch(Exception):
@@ -46,12 +42,6 @@ def authors_code() -> Iterator[None]:
         raise InputError(f"in your code:\n{lines}") from None
 
 
-def brief(value: object, most: int = 60) -> str:
-    """For quoting in a message."""
-    text = str(value)
-    return text if len(text) <= most else text[: most - 3] + "..."
-
-
 def spelt_out(character: str) -> str:
     """Tells a character from those that look like it."""
     from unicodedata import name
@@ -59,17 +49,3 @@ def spelt_out(character: str) -> str:
     if character.isascii() and character.isprintable():
         return repr(character)
     return f"U+{ord(character):04X} ({name(character, 'not printable').lower()})"
-
-
-def suggest(name: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown name: the nearest known one, or a few of them."""
-    from unicodedata import normalize
-
-    names = list(known)
-    if alike := [own for own in names if own != name and normalize("NFC", own) == normalize("NFC", name)]:
-        return f"it looks like {alike[0]!r}, but is {name!a} where that is {alike[0]!a}; spell them alike"
-    if close := get_close_matches(name, names, n=1):
-        return f"did you mean {close[0]!r}?"
-    if not names:
-        return "there are none"
-    return "expected one of " + ", ".join(map(repr, names[:12])) + (", ..." if len(names) > 12 else "")

@@ -6,11 +6,11 @@ from functools import cache
 from ahat.claims.claim import Instance, Statement
 from ahat.claims.families import Input
 from ahat.claims.judge import judge
-from ahat.claims.outputs import expected_output
 from ahat.derive.shared import shared_derivation
 from ahat.errors import InputError
 from ahat.execute.engine import Engine
-from ahat.transformer.model import Output, Transformer, Word
+from ahat.kernel.weights import Output, Word
+from ahat.transformer.model import Transformer
 from ahat.transformer.words import split
 
 
@@ -40,7 +40,7 @@ class Batch:
         assert self.against is not None
         if self._other is not None:
             return self._other.run(words)
-        return [expected_output(self.against, self.model, word) for word in words]
+        return [self.instance(len(word)).expected(word) for word in words]
 
     def violations(self, words: Sequence[Word], outputs: Sequence[Output]) -> Iterable[Word]:
         if self.against is not None:

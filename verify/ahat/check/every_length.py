@@ -7,7 +7,7 @@ from math import inf
 from ahat.check.results import LengthResult, Verdict
 from ahat.check.spans import reach
 from ahat.claims.claim import Instance, Statement
-from ahat.prove.bounded import examples
+from ahat.prove.bounded.prover import examples
 
 SHORT = range(7)  # proved one by one first; the proof for every length starts among them
 # Where the proof fails: the lengths of each stage, with the most seconds for one. None is the solver's guess.

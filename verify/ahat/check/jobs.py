@@ -15,14 +15,14 @@ from ahat.check.spans import span
 from ahat.claims.claim import Claim, Instance, Statement
 from ahat.claims.findings import as_float
 from ahat.claims.judge import judge
-from ahat.claims.memory import Memory
 from ahat.claims.outputs import Function
 from ahat.errors import InputError, Mismatch, Undecided, authors_code
-from ahat.exact import by_value
-from ahat.prove.bounded import Outcome, letter_domains, prove, spell
-from ahat.prove.enumeration import all_words
-from ahat.prove.solver import BackendName
-from ahat.transformer.model import Word
+from ahat.kernel.exact import by_value
+from ahat.kernel.memory import Memory
+from ahat.kernel.weights import Word
+from ahat.prove.bounded.enumeration import all_words
+from ahat.prove.bounded.prover import Outcome, letter_domains, prove, spell
+from ahat.prove.bounded.solver import BackendName
 from ahat.transformer.words import show_word
 
 MOST_CALLS = 1 << 17  # of a Python function at one length

@@ -6,7 +6,7 @@ from functools import lru_cache
 from ahat.check.batch import Batch
 from ahat.claims.claim import Statement
 from ahat.errors import authors_code
-from ahat.transformer.model import Word
+from ahat.kernel.weights import Word
 
 
 @lru_cache(maxsize=1)

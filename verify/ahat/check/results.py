@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from ahat.claims.findings import Finding
 from ahat.display import Displayed
-from ahat.transformer.model import Output
+from ahat.kernel.weights import Output
 
 FORMAT = "ahat-results/1"
 Verdict = Literal["proved", "refuted", "tested", "vacuous", "unknown"]

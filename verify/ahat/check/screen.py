@@ -7,10 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ahat.claims.claim import Instance
-from ahat.claims.inner import by_step
 from ahat.claims.judge import judge
-from ahat.claims.outputs import Labelling, expected_output
-from ahat.claims.vocabulary import round_of
 from ahat.derive.probes import Inspection
 from ahat.derive.shared import shared_derivation
 from ahat.execute.arrays import HOST
@@ -19,9 +16,14 @@ from ahat.execute.columns import coded
 from ahat.execute.engine import Engine
 from ahat.execute.frame import Frame
 from ahat.execute.ranking import BLOCK_CELLS
+from ahat.kernel.claims import Labelling
+from ahat.kernel.moments import rounds_at
+from ahat.kernel.weights import Output, Word
 from ahat.logic import build
-from ahat.prove.bounded import spell
-from ahat.transformer.model import Output, Transformer, Word
+from ahat.logic.conditions import demand, inner_term
+from ahat.logic.formula import term_of
+from ahat.prove.bounded.prover import assumption_of, spell
+from ahat.transformer.model import Transformer
 
 # Work is counted, not timed, so that a seed always gives the same samples. The unit is one position in one sublayer.
 PYTHON_WORK, EVALUATOR_WORK, REFERENCE_WORK = 8, 400, 2000
@@ -79,7 +81,7 @@ class Screen:
         count = len(letters)
         self.work += letters.size
         try:
-            admitted = np.resize(self._scope(instance, letters).whole(instance.assumption).array != 0, count)
+            admitted = np.resize(self._scope(instance, letters).whole(assumption_of(instance)).array != 0, count)
         except Unsupported:
             admitted = np.array([instance.admits(word) for word in self._words(instance, letters, EVALUATOR_WORK)])
         reads = len(instance.model.read_positions(instance.extent))
@@ -100,10 +102,8 @@ class Screen:
         assert against is not None
         if isinstance(against, Labelling) and labels.size:
             try:
-                scope = self._scope(instance, letters)
-                expected = coded(
-                    HOST, (scope.over("i", 1, instance.n) if model.outputs_list else scope).column(against.term)
-                )
+                scope, term = self._scope(instance, letters), term_of(against.term, {"i": build.var("i", 1)})
+                expected = coded(HOST, (scope.over("i", 1, instance.n) if model.outputs_list else scope).column(term))
                 index = {label: k for k, label in enumerate(model.readout)}
                 wanted = np.array([index.get(against.name(x), -1) for x in expected.table])[expected.array]
                 return np.asarray((labels != wanted).any(axis=1))
@@ -115,7 +115,7 @@ class Screen:
             outputs = self._engine(against).outputs(self._labels(against, order[letters]))
         else:
             words = self._words(instance, letters, EVALUATOR_WORK if isinstance(against, Labelling) else PYTHON_WORK)
-            outputs = [expected_output(against, model, word) for word in words]
+            outputs = list(map(instance.expected, words))
         return np.array([x != y for x, y in zip(self._engine(model).outputs(labels), outputs, strict=True)])
 
     def _inner(self, instance: Instance, letters: NDArray[Any]) -> tuple[Truths, Truths]:
@@ -128,16 +128,15 @@ class Screen:
 
     def _inspect(self, instance: Instance, letters: NDArray[Any]) -> tuple[Truths, Truths]:
         engine, extent = self._engine(instance.model), instance.extent
-        due = by_step(instance.conditions)
         applies, wrong = np.zeros((2, len(letters)), dtype=bool)
-        for stage in engine.stages(letters) if extent.positions else ():
+        for stage in engine.walk(letters).stages() if extent.positions else ():
             inspection = Inspection(engine.derivation, stage)
-            clock = {"t": build.const(round_of(stage.step, extent))}
-            for condition in due.get(stage.step, ()):
+            for condition in (own for own in instance.proposition.conditions if own.is_due(stage.point, extent)):
+                clock = {name: build.const(t) for name, t in rounds_at(instance.model, stage.point, extent).items()}
                 scope = Scope(stage.frame, {}, self._spend).over("i", extent.first, extent.last)
                 where, holds = (
                     scope.whole(build.bind(inspection.term(term), clock)).array != 0
-                    for term in (condition.where, condition.holds)
+                    for term in (inner_term(condition.where), demand(condition, instance.model))
                 )
                 applies |= where.any(axis=1)
                 wrong |= (where & ~holds).any(axis=1)

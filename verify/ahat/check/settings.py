@@ -9,7 +9,7 @@ from ahat.claims.arguments import refuse, settle, several, sizes
 from ahat.claims.claim import Claim, DefaultSizes, Sizes
 from ahat.claims.outputs import Function
 from ahat.errors import InputError
-from ahat.prove.solver import BackendName
+from ahat.prove.bounded.solver import BackendName
 from ahat.transformer.text import StrPath
 
 

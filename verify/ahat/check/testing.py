@@ -20,9 +20,9 @@ from ahat.check.screen import Screen
 from ahat.claims.claim import Statement
 from ahat.claims.judge import judge
 from ahat.errors import InputError, Mismatch, Undecided, authors_code
-from ahat.prove.bounded import letter_domains, spell
+from ahat.kernel.weights import Word
+from ahat.prove.bounded.prover import letter_domains, spell
 from ahat.sampling import Letters, Sampler, batches, members_of
-from ahat.transformer.model import Word
 
 FEWEST_SAMPLES, MOST_SAMPLES = 10, 1000
 WORK = 1 << 24  # for the samples of one size, in the screen's units; looking for rare words may take twice that

@@ -1,31 +1,34 @@
 """A claim, and its instances: the claim at one size, for one number of rounds and one amount of padding."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from functools import cached_property
-from typing import Any, Literal, Protocol, cast, runtime_checkable
+from functools import cached_property, partial
+from itertools import product
+from math import prod
+from typing import Literal, Protocol, cast, runtime_checkable
 
 from ahat.automata.automaton import Automaton
 from ahat.claims import arguments, made
 from ahat.claims.arguments import refuse, settle, several
 from ahat.claims.families import WORDS, Family
-from ahat.claims.inner import Condition, InnerProperty
-from ahat.claims.memory import Memory
+from ahat.claims.inner import Hinted, InnerProperty, hinted
 from ahat.claims.outputs import (
     Formula,
     Function,
     OutputProperty,
+    Regex,
     SameAs,
-    Standard,
-    evaluator_for,
     standard,
 )
 from ahat.claims.vocabulary import Vocabulary
 from ahat.errors import InputError
-from ahat.expressions.expression import Expression
-from ahat.logic import build
-from ahat.logic.terms import Term
-from ahat.transformer.model import Extent, Model, Transformer, Word, weights
+from ahat.kernel import claims as kernel
+from ahat.kernel.claims import Matching, Proposition
+from ahat.kernel.conditions import Condition
+from ahat.kernel.expression import Expression
+from ahat.kernel.memory import Memory
+from ahat.kernel.weights import Output, Word
+from ahat.transformer.model import Model, Transformer, weights
 from ahat.transformer.validate import validate
 
 Property = OutputProperty | InnerProperty
@@ -47,7 +50,7 @@ class Claim:
 
     `says` may also be a formula's text, another model or a Python function. `n` are the sizes to prove, `tested` those
     to test, and `--thorough` adds `thorough` and `thorough_tested` to them. `loops` and `padding` replace the
-    model's own, each by one expression in n or by several in turn.
+    model's own, each by one expression in n or by several in turn. Of several loops, `loops` takes them by name.
     """
 
     model: Model
@@ -61,7 +64,7 @@ class Claim:
     over: Family = WORDS
     assume: str | Sequence[str] = ()
     definitions: Sequence[str] = ()
-    loops: Sweep = None
+    loops: Sweep | Mapping[str, Sweep] = None
     padding: Sweep = None
     cite: str = ""
     expect: Literal["holds", "refuted"] = "holds"
@@ -83,6 +86,10 @@ class Claim:
         for field in ("n", "tested", "thorough", "thorough_tested"):
             if not isinstance(given := getattr(self, field), DefaultSizes):
                 settle(self, field, arguments.sizes(given, field))
+        if isinstance(self.loops, Mapping):
+            columns = [[f"{name}={x}" for x in several(counts)] for name, counts in self.loops.items()]
+            arguments.limit_sweep(prod(map(len, columns)))
+            settle(self, "loops", list(map("; ".join, product(*columns))))
         for field in ("loops", "padding"):
             counts = [x if x is None else arguments.text(self, field, x) for x in several(getattr(self, field))]
             if not counts:
@@ -158,14 +165,23 @@ def _as_property(says: object) -> Property:
 
 
 def with_counts(model: Transformer, loops: str | None, padding: str | None) -> Transformer:
-    """The model with another number of rounds, or of blanks."""
+    """The model with other numbers of rounds, or of blanks. `loops` is COUNT, or NAME=COUNT; NAME=COUNT and so on."""
     if loops is None and padding is None:
         return model
-    if loops is not None and not model.loop:
-        raise InputError("loops: this model has no loop")
-    given = {"loops": loops, "padding": padding}
-    changes: dict[str, Any] = {key: Expression(text, ("n",), key) for key, text in given.items() if text is not None}
-    validate(changed := replace(model, **changes))
+    changed, places = model, set()
+    for part in () if loops is None else loops.split(";"):
+        name, named, count = part.rpartition("=")
+        try:
+            place = Vocabulary(model).loop(name.strip() if named else "loop" if model.loop else None)
+        except InputError as error:
+            raise InputError(f"loops: {error}") from None
+        if place in places:
+            raise InputError(f"loops: {loops!r} gives the loop {place} two counts")
+        changed = changed.with_rounds(place, Expression(count.strip(), ("n",), "loops"))
+        places.add(place)
+    if padding is not None:
+        changed = replace(changed, padding=Expression(padding, ("n",), "padding"))
+    validate(changed)
     return changed
 
 
@@ -177,39 +193,49 @@ class Statement:
     ) -> None:
         self.memory = memory or Memory()
         self.claim, self.model = claim, with_counts(weights(claim.model), loops, padding)
-        definitions = [*claim.over.definitions, *claim.definitions]
-        known = self.model.hints.definitions
-        self.vocabulary = Vocabulary(self.model, [text for text in dict.fromkeys(definitions) if text not in known])
-        self.against: Standard | None = None
-        if isinstance(claim.claimed, InnerProperty):
-            list(claim.claimed.conditions(self.vocabulary, Extent(0, 0, 0, 0, 1)))
-        else:
-            self.against = standard(claim.claimed, self.vocabulary)
-        self.assumption(build.ZERO)
+        self.vocabulary = vocabulary = Vocabulary(
+            self.model, [*dict.fromkeys([*claim.over.definitions, *claim.definitions])]
+        )
+        claimed = claim.claimed
+        self.conditions = list(claimed.conditions(vocabulary)) if isinstance(claimed, InnerProperty) else []
+        self.against = None if isinstance(claimed, InnerProperty) else standard(claimed, vocabulary)
+        texts = [(f"the family {claim.over.name!r}", claim.over.where), *(("assume", text) for text in claim.assume)]
+        self.assumptions = [
+            vocabulary.about_word(text, at, ["size"], "formula") for at, text in texts if text != "true"
+        ]
 
-    def assumption(self, size: Term) -> Term:
-        family = self.claim.over
-        texts = [(f"the family {family.name!r}", family.where), *(("assume", text) for text in self.claim.assume)]
-        variables = {"size": size}
-        return build.all_of(self.vocabulary.scope.formula(text, place, variables) for place, text in texts)
+    @cached_property
+    def hints(self) -> Hinted:
+        return hinted(self.vocabulary)
+
+    @cached_property
+    def related(self) -> list[Condition]:
+        return [condition for own in self.claim.explained_by for condition in own.conditions(self.vocabulary)]
 
 
 class Instance:
     """A statement about the words of one length."""
 
     def __init__(self, statement: Statement, size: int, n: int) -> None:
-        self.claim, self.vocabulary, self.against = statement.claim, statement.vocabulary, statement.against
-        claimed = self.claim.claimed
-        self.model = claimed.model_for(statement.model, n) if isinstance(claimed, InnerProperty) else statement.model
-        self.size, self.n, self.assumption = size, n, statement.assumption(build.const(size))
+        self.statement, self.claim, self.against = statement, statement.claim, statement.against
+        claimed, self.size, self.n, self.model = self.claim.claimed, size, n, statement.model
+        if isinstance(claimed, InnerProperty):
+            self.model = claimed.model_for(statement.vocabulary, n)
         self.extent = self.model.extent(n)
-        self.memory = statement.memory
         self.model.check_positions(self.extent)
+        # Engines compare with a regex's automaton, and the kernel with the regex itself.
+        literal = Matching(claimed.pattern) if isinstance(claimed, Regex) else self._standard
+        self.proposition = Proposition(self.model, statement.assumptions, literal, statement.conditions)
 
-    @cached_property
-    def conditions(self) -> list[Condition]:
-        claimed = self.claim.claimed
-        return list(claimed.conditions(self.vocabulary, self.extent)) if isinstance(claimed, InnerProperty) else []
+    @property
+    def _standard(self) -> kernel.Standard | None:
+        against = self.against
+        return partial(against.output, self.model.outputs_list) if isinstance(against, Function) else against
 
     def admits(self, word: Word) -> bool:
-        return self.assumption is build.TRUE or bool(evaluator_for(self.model, word).value(self.assumption, {}))
+        return self.proposition.admits(word, self.size)
+
+    def expected(self, word: Word) -> Output:
+        """For a claim about the output."""
+        assert self._standard is not None
+        return kernel.expected_output(self._standard, self.model, word)

@@ -3,8 +3,7 @@
 import sys
 from dataclasses import dataclass, field
 
-from ahat.exact import Real, approximate
-from ahat.transformer.model import Step
+from ahat.kernel.exact import Real, approximate
 
 
 @dataclass(frozen=True)
@@ -36,12 +35,20 @@ class Finding:
     got: str
     position: int | None = None
     token: str | None = None
-    round: int | None = None
+    round: int | None = None  # of the innermost loop
+    rounds: dict[str, int] | None = None  # if the model has several loops: those around it, outermost first
     sublayer: str | None = None
-    step: Step | None = None
+    step: tuple[str | int, ...] | None = None
     source: str | None = None
     channels: list[str] = field(default_factory=list)
     head: HeadView | None = None
+
+    @property
+    def when(self) -> str:
+        """Such as " in round 2", or nothing outside the loops."""
+        if self.rounds:
+            return " in " + ", ".join(f"round {t} of {loop}" for loop, t in self.rounds.items())
+        return "" if self.round is None else f" in round {self.round}"
 
 
 def as_float(x: Real) -> float:

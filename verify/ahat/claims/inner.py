@@ -1,52 +1,23 @@
-"""Properties of what happens inside a model. Each comes down to conditions: terms that hold at every position.
+"""Properties of what happens inside a model. Each comes down to the kernel's conditions.
 
 Their texts are formulas or terms in the position i and the round t, and `where` limits the positions.
 """
 
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple
 
 from ahat.claims import arguments
-from ahat.claims.vocabulary import OTHER, Place, Probe, Vocabulary, encoding, form_term
+from ahat.claims.vocabulary import Vocabulary, channel_hint
 from ahat.errors import InputError
-from ahat.expressions.expression import Expression
-from ahat.logic import build
-from ahat.logic.build import LAST, ONE, POSITION, TRUE
-from ahat.logic.terms import Term
+from ahat.kernel import conditions as kinds
+from ahat.kernel.conditions import Condition, Encodes, IsTrue
+from ahat.kernel.expression import Expression
+from ahat.kernel.formulas import ZERO, Sort
+from ahat.kernel.weights import END, written
 from ahat.transformer.hints import Hint
-from ahat.transformer.model import Attention, Extent, Step, Transformer
-
-
-@dataclass(frozen=True)
-class Condition:
-    subject: str
-    steps: Collection[Step | None]  # after each of which it holds
-    where: Term
-    holds: Term
-    # The rest is for counterexamples.
-    expected: str = ""
-    value: Hint | None = None  # to be shown as what was got
-    meaning: Term | None = None  # what it should have been
-    shown: Term | None = None  # a number to be shown as what was got
-    unchanged: bool = False  # the value should be as it was when the round began
-    mentioned: tuple[str, ...] = ()  # values to be shown beside a false formula
-    head: int | None = None
-    intended: Term | None = None  # whether j should win
-
-    @property
-    def term(self) -> Term:
-        return build.implies(self.where, self.holds)
-
-
-def by_step(conditions: Iterable[Condition]) -> dict[Step | None, list[Condition]]:
-    """The conditions that hold after each step, in their given order."""
-    due: dict[Step | None, list[Condition]] = {}
-    for condition in conditions:
-        for step in condition.steps:
-            due.setdefault(step, []).append(condition)
-    return due
+from ahat.transformer.model import Transformer
 
 
 @dataclass(frozen=True)
@@ -55,30 +26,34 @@ class InnerProperty(ABC):
         arguments.settle_text(self)
 
     @abstractmethod
-    def conditions(self, vocabulary: Vocabulary, extent: Extent) -> Iterator[Condition]: ...
+    def conditions(self, vocabulary: Vocabulary) -> Iterator[Condition]: ...
 
-    def model_for(self, model: Transformer, n: int) -> Transformer:
+    def model_for(self, vocabulary: Vocabulary, n: int) -> Transformer:
         """The model whose run is inspected."""
-        return model
+        return vocabulary.model
 
     def __str__(self) -> str:
         """As it would be written: the first argument by position, and no defaults."""
-        given = [field.name for field in fields(self) if getattr(self, field.name) != field.default]
-        shown = [f"{name}={getattr(self, name)!r}" if k else repr(getattr(self, name)) for k, name in enumerate(given)]
+        shown = [
+            f"{field.name}={given!r}" if k else repr(given)
+            for k, field in enumerate(fields(self))
+            if (given := getattr(self, field.name)) != field.default
+        ]
         return f"{type(self).__name__}({', '.join(shown)})"
 
 
-def _after(vocabulary: Vocabulary, sublayer: str, extent: Extent) -> list[Step | None]:
-    return vocabulary.steps_of(vocabulary.sublayer(sublayer), extent)
-
-
-def _true(vocabulary: Vocabulary, formula: str, where: str, steps: Collection[Step | None]) -> Condition:
-    names = tuple(name for name in dict.fromkeys(re.findall(r"(\w+)\s*\(", formula)) if name in vocabulary.values)
-    holds = vocabulary.formula(formula, "formula")
-    return Condition(formula, steps, vocabulary.formula(where, "where"), holds, "true", mentioned=names)
+def _at(vocabulary: Vocabulary, subject: str, place: str, where: str) -> dict[str, Any]:
+    """The fields that every condition has."""
+    return {"subject": subject, "place": place, "where": vocabulary.about_run(where, "where", place)}
 
 
 # Values
+
+
+def _encodes(vocabulary: Vocabulary, name: str, value: Hint, text: str, place: str, hint: bool = False) -> Encodes:
+    sort: Sort = "formula" if value.kind == "flag" else "real"
+    meaning = vocabulary.about_run(text, f"the term for {name}", place, sort, hint=hint)
+    return Encodes(subject=name, place=place, value=value, meaning=meaning)
 
 
 @dataclass(frozen=True)
@@ -90,22 +65,16 @@ class Equals(InnerProperty):
     where: str = "true"
     after: str | None = None
 
-    def conditions(self, vocabulary: Vocabulary, extent: Extent) -> Iterator[Condition]:
-        hint = vocabulary.value(self.value)
-        meaning = vocabulary.meaning(hint, self.term, f"the term for {self.value}")
-        held, wanted = [form_term(form) for form in hint.forms], encoding(hint, meaning)
-        equations = list(map(build.equal, held, wanted))
-        if hint.kind == "hash":
-            # The same as equal second coordinates, and decided without comparing the two numbers again.
-            square = build.add(*(build.multiply(x, x) for x in held))
-            equations[1:] = build.positive(held[1]), build.equal(square, ONE)
-        holds, where = build.all_of(equations), vocabulary.formula(self.where, "where")
-        steps = _after(vocabulary, self.after, extent) if self.after else vocabulary.when_there(self.value, extent)
-        timeless = not any(term.stateful or "t" in term.free for term in (meaning, where))
-        if timeless and not self.after and not vocabulary.is_named(self.value):
-            # The same claim as at the end, but a counterexample points at the sublayer that is to blame.
-            steps = vocabulary.last_write(self.value, extent)
-        yield Condition(self.value, steps, where, holds, value=hint, meaning=meaning)
+    def conditions(self, vocabulary: Vocabulary) -> Iterator[Encodes]:
+        value = vocabulary.value(self.value)
+        place = vocabulary.place_of(self.value) if self.after is None else vocabulary.sublayer(self.after)
+        own = _encodes(vocabulary, self.value, value, self.term, place)
+        own = replace(own, where=vocabulary.about_run(self.where, "where", place))
+        if place == END.place and not any(text.reads_run or "t" in text.free for text in (own.meaning, own.where)):
+            # The same claim as at the end, but a counterexample points at what is to blame.
+            place = vocabulary.last_write(self.value)
+            own = replace(own, place=place, rounds="last" if place in vocabulary.model.repeats else "all")
+        yield own
 
 
 @dataclass(frozen=True)
@@ -116,9 +85,26 @@ class Holds(InnerProperty):
     where: str = "true"
     after: str | None = None
 
-    def conditions(self, vocabulary: Vocabulary, extent: Extent) -> Iterator[Condition]:
-        steps = _after(vocabulary, self.after, extent) if self.after else vocabulary.end(extent)
-        yield _true(vocabulary, self.formula, self.where, steps)
+    def conditions(self, vocabulary: Vocabulary) -> Iterator[Condition]:
+        place = END.place if self.after is None else vocabulary.sublayer(self.after)
+        formula = vocabulary.about_run(self.formula, "formula", place)
+        yield IsTrue(**_at(vocabulary, self.formula, place, self.where), formula=formula)
+
+
+class Hinted(NamedTuple):
+    conditions: list[Encodes]  # that a model's hints state
+    notes: list[str]  # on those that cannot be read
+
+
+def hinted(vocabulary: Vocabulary) -> Hinted:
+    conditions, notes = [], list(vocabulary.notes)
+    for name, hint in vocabulary.model.hints.values.items():
+        try:
+            if hint.means is not None:
+                conditions.append(_encodes(vocabulary, name, hint, hint.means, vocabulary.place_of(name), hint=True))
+        except InputError as error:
+            notes.append(f"the hint for {name} was dropped: {error}")
+    return Hinted(conditions, notes)
 
 
 # Heads
@@ -128,22 +114,9 @@ class Holds(InnerProperty):
 class _OfHead(InnerProperty):
     head: str
 
-    def condition(self, vocabulary: Vocabulary, extent: Extent, where: str, holds: Term, expected: str) -> Condition:
+    def _fields(self, vocabulary: Vocabulary, where: str) -> dict[str, Any]:
         place, number = vocabulary.head(self.head)
-        steps = vocabulary.steps_of(place, extent)
-        return Condition(f"head {self.head}", steps, vocabulary.formula(where, "where"), holds, expected, head=number)
-
-    def wins(self, vocabulary: Vocabulary) -> Term:
-        return Probe("wins", head=vocabulary.head(self.head)[1]).term
-
-    def attends(self, vocabulary: Vocabulary, extent: Extent, where: str, intended: Term) -> Condition:
-        wins = self.wins(vocabulary)
-        wrong = _count_keys(vocabulary, build.choose(intended, build.negate(wins), wins))
-        return replace(self.condition(vocabulary, extent, where, build.is_zero(wrong), ""), intended=intended)
-
-
-def _count_keys(vocabulary: Vocabulary, condition: Term) -> Term:
-    return build.sum_over("j", vocabulary.first, LAST, condition)
+        return _at(vocabulary, f"head {self.head}", place, where) | {"head": number}
 
 
 @dataclass(frozen=True)
@@ -153,8 +126,9 @@ class Attends(_OfHead):
     to: str
     where: str = "true"
 
-    def conditions(self, vocabulary: Vocabulary, extent: Extent) -> Iterator[Condition]:
-        yield self.attends(vocabulary, extent, self.where, vocabulary.formula(self.to, "to", pair=True))
+    def conditions(self, vocabulary: Vocabulary) -> Iterator[Condition]:
+        own = self._fields(vocabulary, self.where)
+        yield kinds.WinnersAre(**own, formula=vocabulary.about_run(self.to, "to", own["place"], pair=True))
 
 
 @dataclass(frozen=True)
@@ -164,16 +138,9 @@ class OwnKeyWins(_OfHead):
     own: str = "i"
     where: str = "true"
 
-    def position(self, vocabulary: Vocabulary) -> Term:
-        term, is_formula = vocabulary.read(self.own, "own")
-        if is_formula or not term.whole:
-            raise InputError(f"own: {self.own!r} is not a position")
-        return term
-
-    def conditions(self, vocabulary: Vocabulary, extent: Extent) -> Iterator[Condition]:
-        own = self.position(vocabulary)
-        condition = self.attends(vocabulary, extent, self.where, build.equal(OTHER, own))
-        yield replace(condition, holds=build.all_of((vocabulary.in_sequence(own), condition.holds)))
+    def conditions(self, vocabulary: Vocabulary) -> Iterator[Condition]:
+        own = self._fields(vocabulary, self.where)
+        yield kinds.WinnerIs(**own, position=vocabulary.about_run(self.own, "own", own["place"], "whole"))
 
 
 @dataclass(frozen=True)
@@ -182,9 +149,8 @@ class OneWinner(_OfHead):
 
     where: str = "true"
 
-    def conditions(self, vocabulary: Vocabulary, extent: Extent) -> Iterator[Condition]:
-        holds = build.equal(_count_keys(vocabulary, self.wins(vocabulary)), ONE)
-        yield self.condition(vocabulary, extent, self.where, holds, "one winner")
+    def conditions(self, vocabulary: Vocabulary) -> Iterator[Condition]:
+        yield kinds.HasWinner(**self._fields(vocabulary, self.where), alone=True)
 
 
 @dataclass(frozen=True)
@@ -193,9 +159,8 @@ class SeesSomething(_OfHead):
 
     where: str = "true"
 
-    def conditions(self, vocabulary: Vocabulary, extent: Extent) -> Iterator[Condition]:
-        holds = build.positive(_count_keys(vocabulary, self.wins(vocabulary)))
-        yield self.condition(vocabulary, extent, self.where, holds, "some winner")
+    def conditions(self, vocabulary: Vocabulary) -> Iterator[Condition]:
+        yield kinds.HasWinner(**self._fields(vocabulary, self.where), alone=False)
 
 
 @dataclass(frozen=True)
@@ -204,25 +169,12 @@ class DistinctKeys(_OfHead):
 
     among: str = "true"
 
-    def conditions(self, vocabulary: Vocabulary, extent: Extent) -> Iterator[Condition]:
-        (block, k), number = vocabulary.head(self.head)
-        sublayer = vocabulary.model.blocks[block][k]
-        assert isinstance(sublayer, Attention)
-        key = [Probe("key", head=number, index=d).term for d in range(len(sublayer.heads[number].key))]
-        among = build.at(vocabulary.formula(self.among, "among"), OTHER)
-        clash = build.all_of([build.less(OTHER, POSITION), among, *(build.equal(x, build.at(x, OTHER)) for x in key)])
-        holds = build.is_zero(_count_keys(vocabulary, clash))
-        condition = self.condition(vocabulary, extent, self.among, holds, "none")
-        earlier = build.find("j", vocabulary.first, LAST, clash, last=False)
-        yield replace(condition, head=None, shown=earlier, subject=f"an earlier position with this key of {self.head}")
+    def conditions(self, vocabulary: Vocabulary) -> Iterator[Condition]:
+        own = kinds.NewKey(**self._fields(vocabulary, self.among))
+        yield replace(own, subject=f"an earlier position with this key of {self.head}")
 
 
-# Loops
-
-
-def _require_loop(model: Transformer) -> None:
-    if not model.loop:
-        raise InputError(f"{model.name} has no loop")
+# Loops. Each property's `loop` is the name or place of one, and is needed if the model has several.
 
 
 @dataclass(frozen=True)
@@ -231,10 +183,12 @@ class Invariant(InnerProperty):
 
     formula: str
     where: str = "true"
+    loop: str | None = None
 
-    def conditions(self, vocabulary: Vocabulary, extent: Extent) -> Iterator[Condition]:
-        _require_loop(vocabulary.model)
-        yield _true(vocabulary, self.formula, self.where, vocabulary.round_ends(extent))
+    def conditions(self, vocabulary: Vocabulary) -> Iterator[Condition]:
+        place = vocabulary.loop(self.loop)
+        formula = vocabulary.about_run(self.formula, "formula", place)
+        yield IsTrue(**_at(vocabulary, self.formula, place, self.where), formula=formula)
 
 
 @dataclass(frozen=True)
@@ -242,49 +196,62 @@ class Settled(InnerProperty):
     """After so many rounds, by default the model's own number, one more changes no channel; so none ever does."""
 
     after: str | int | None = None
+    loop: str | None = None
 
-    def model_for(self, model: Transformer, n: int) -> Transformer:
-        rounds = model.loops if self.after is None else Expression(str(self.after), ("n",), "after")
-        return replace(model, loops=Expression(str(rounds.whole(n=n) + 1), ("n",), "loops"))
+    def model_for(self, vocabulary: Vocabulary, n: int) -> Transformer:
+        model, place = vocabulary.model, vocabulary.loop(self.loop)
+        rounds = model.repeats[place].count if self.after is None else Expression(str(self.after), ("n",), "after")
+        return model.with_rounds(place, Expression(str(rounds.whole(n=n) + 1), ("n",), "loops"))
 
-    def conditions(self, vocabulary: Vocabulary, extent: Extent) -> Iterator[Condition]:
-        _require_loop(vocabulary.model)
+    def conditions(self, vocabulary: Vocabulary) -> Iterator[Condition]:
+        place = vocabulary.loop(self.loop)
         states = {
-            c: name for name, hint in vocabulary.values.items() if hint.state for form in hint.forms for c in form
+            channel: name
+            for name, hint in vocabulary.named.items()
+            if hint.state and vocabulary.place_of(name) == place
+            for form in hint.forms
+            for channel in form
         }
-        for channel in vocabulary.model.looped:
-            holds = build.equal(Probe("channel", channel).term, Probe("start", channel).term)
-            name, steps = states.get(channel, channel), vocabulary.round_ends(extent)[-1:]
-            yield Condition(name, steps, TRUE, holds, value=vocabulary.value(name), unchanged=True)
+        for channel in written(vocabulary.model.repeats[place]):
+            yield kinds.Unchanged(subject=states.get(channel, channel), place=place, rounds="last", channel=channel)
 
 
 @dataclass(frozen=True)
 class ScratchIsZero(InnerProperty):
-    """After each round, every channel that the loop writes is zero unless it belongs to a state or is in `keep`."""
+    """After each round, every channel that the loop writes is zero unless it belongs to a state or is in `keep`.
+
+    The states are the loop's own, and those of the loops around it.
+    """
 
     keep: Collection[str] = ()
+    loop: str | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         arguments.settle_texts(self, "keep")
 
-    def conditions(self, vocabulary: Vocabulary, extent: Extent) -> Iterator[Condition]:
-        _require_loop(vocabulary.model)
-        states = [*(hint for hint in vocabulary.values.values() if hint.state), *map(vocabulary.value, self.keep)]
-        kept = {channel for hint in states for form in hint.forms for channel in form}
-        for channel in vocabulary.model.looped:
+    def conditions(self, vocabulary: Vocabulary) -> Iterator[Condition]:
+        place = vocabulary.loop(self.loop)
+        loops = (*vocabulary.model.nodes[place].around, place)
+        states = [hint for name, hint in vocabulary.named.items() if hint.state and vocabulary.place_of(name) in loops]
+        kept = {
+            channel for hint in (*states, *map(vocabulary.value, self.keep)) for form in hint.forms for channel in form
+        }
+        for channel in written(vocabulary.model.repeats[place]):
             if channel not in kept:
-                now = Probe("channel", channel).term
-                yield Condition(channel, vocabulary.round_ends(extent)[1:], TRUE, build.is_zero(now), "0", shown=now)
+                yield Encodes(subject=channel, place=place, rounds="each", value=channel_hint(channel), meaning=ZERO)
 
 
 # Reads
 
 
-def _squares(vocabulary: Vocabulary, name: str) -> tuple[Place, list[Term]]:
-    block, k = place = vocabulary.sublayer(name)
-    if not (groups := vocabulary.model.blocks[block][k].groups):
+def _reads(vocabulary: Vocabulary, name: str, where: str) -> Iterator[dict[str, Any]]:
+    """The fields of a condition on each list that a sublayer normalises."""
+    place = vocabulary.sublayer(name)
+    if not (groups := vocabulary.model.sublayers[place].groups):
         raise InputError(f"the sublayer {name!r} normalises nothing")
-    return place, [Probe("square", index=g).term for g in range(len(groups))]
+    own = _at(vocabulary, f"the squared length that {name} reads", place, where)
+    return (own | {"group": group} for group in range(len(groups)))
 
 
 @dataclass(frozen=True)
@@ -294,12 +261,8 @@ class NonzeroRead(InnerProperty):
     sublayer: str
     where: str = "true"
 
-    def conditions(self, vocabulary: Vocabulary, extent: Extent) -> Iterator[Condition]:
-        place, squares = _squares(vocabulary, self.sublayer)
-        steps, where = vocabulary.steps_of(place, extent), vocabulary.formula(self.where, "where")
-        for square in squares:
-            subject = f"the squared length that {self.sublayer} reads"
-            yield Condition(subject, steps, where, build.positive(square), "more than 0", shown=square)
+    def conditions(self, vocabulary: Vocabulary) -> Iterator[Condition]:
+        return (kinds.ReadIsNonzero(**own) for own in _reads(vocabulary, self.sublayer, self.where))
 
 
 @dataclass(frozen=True)
@@ -309,30 +272,6 @@ class ConstantLength(InnerProperty):
     sublayer: str
     square: str | int | None = None
 
-    def conditions(self, vocabulary: Vocabulary, extent: Extent) -> Iterator[Condition]:
-        place, squares = _squares(vocabulary, self.sublayer)
-        for square in squares:
-            wanted = build.at(square, vocabulary.first)
-            if self.square is not None:
-                wanted = vocabulary.scope.number(str(self.square), "square")
-            subject, steps = f"the squared length that {self.sublayer} reads", vocabulary.steps_of(place, extent)
-            yield Condition(subject, steps, TRUE, build.equal(square, wanted), meaning=wanted, shown=square)
-
-
-# Hints
-
-
-def hinted(vocabulary: Vocabulary, extent: Extent) -> tuple[list[Condition], list[str]]:
-    """The conditions that the model's hints state, and notes on those that cannot be read."""
-    conditions: list[Condition] = []
-    notes = list(vocabulary.notes)
-    for name, hint in vocabulary.model.hints.values.items():
-        if hint.means is None:
-            continue
-        try:
-            if not vocabulary.is_named(name):
-                raise InputError("it names a channel or a sublayer that the model does not have")
-            conditions += Equals(name, hint.means).conditions(vocabulary, extent)
-        except InputError as error:
-            notes.append(f"the hint for {name} was dropped: {error}")
-    return conditions, notes
+    def conditions(self, vocabulary: Vocabulary) -> Iterator[Condition]:
+        square = None if self.square is None else vocabulary.about_word(str(self.square), "square", sort="real")
+        return (kinds.ReadHasLength(**own, square=square) for own in _reads(vocabulary, self.sublayer, "true"))

@@ -5,15 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ahat import reference
 from ahat.automata.automaton import Automaton
 from ahat.claims import arguments
 from ahat.claims.vocabulary import Vocabulary
 from ahat.errors import InputError, authors_code
-from ahat.logic import build
-from ahat.logic.evaluate import Evaluator, Prober
-from ahat.logic.terms import Term
-from ahat.transformer.model import Model, Output, Transformer, Word, weights
+from ahat.kernel.claims import Labelling
+from ahat.kernel.weights import Output, Word
+from ahat.transformer.model import Model, Transformer, weights
 
 
 @dataclass(frozen=True)
@@ -72,21 +70,13 @@ class Function:
     def __str__(self) -> str:
         return f"equals the function {getattr(self.function, '__name__', '')}"
 
+    def output(self, many: bool, word: Word) -> Output:
+        with authors_code():
+            result = self.function(word)
+            return list(map(_label, result)) if many and isinstance(result, Iterable) else _label(result)
+
 
 OutputProperty = Formula | Regex | Automaton | SameAs | Function
-
-
-@dataclass(frozen=True)
-class Labelling:
-    """A formula, read: the label at i is `name` of the term's value."""
-
-    term: Term
-    labels: Sequence[str] | None
-
-    def name(self, value: object) -> str:
-        if self.labels is not None and isinstance(value, int) and 0 <= value < len(self.labels):
-            return self.labels[value]
-        return str(value)
 
 
 # What an output is compared with.
@@ -115,30 +105,20 @@ def standard(claimed: OutputProperty, vocabulary: Vocabulary) -> Standard:
 
 
 def _labelling(claimed: Formula, vocabulary: Vocabulary) -> Labelling:
-    model, scope = vocabulary.model, vocabulary.scope
-    variables = {"i": build.var("i", 1)} if model.outputs_list else {}
-    if set(model.readout) == {"0", "1"} and not claimed.labels:
-        term, is_formula = scope.formula(claimed.text, "formula", variables), True
-    else:
-        term, is_formula = scope.read(claimed.text, "formula", variables)
+    model = vocabulary.model
+    recognises = set(model.readout) == {"0", "1"} and not claimed.labels
+    term = vocabulary.about_word(claimed.text, "formula", "i" * model.outputs_list, "formula" if recognises else None)
+    is_formula = term.sort == "formula"
     if is_formula and not claimed.labels:
         _require_labels(model)
-    if not term.whole:
+    if term.sort == "real":
         raise InputError("formula: a label is given by a whole number; divide with //")
     if not claimed.labels and not any(label.removeprefix("-").isdecimal() for label in model.readout):
         labels = ",".join(model.readout)
         raise InputError(f"formula: no label is a number; say which the numbers stand for, as in --labels {labels}")
-    if model.outputs_list and is_formula and _is_sentence(claimed.text, vocabulary):
+    if model.outputs_list and is_formula and not term.free:
         raise InputError(f"{model.name} has an output at each position; say what it is at position i, as in Q_a(i)")
     return Labelling(term, claimed.labels)
-
-
-def _is_sentence(text: str, vocabulary: Vocabulary) -> bool:
-    try:
-        vocabulary.scope.read(text, "formula")
-    except InputError:
-        return False
-    return True
 
 
 def _require_labels(model: Transformer) -> None:
@@ -147,29 +127,6 @@ def _require_labels(model: Transformer) -> None:
         raise InputError(
             f'{model.name} is not a recogniser: its readout needs the labels "1" and "0", and has {labels}'
         )
-
-
-def expected_output(against: Standard, model: Transformer, word: Word) -> Output:
-    if isinstance(against, Transformer):
-        return reference.run(against, word).output
-    if isinstance(against, Automaton):
-        return str(int(against.accepts(word)))
-    if isinstance(against, Function):
-        with authors_code():
-            return _output(against.function(word), model.outputs_list)
-    evaluator = evaluator_for(model, word)
-    if not model.outputs_list:
-        return against.name(evaluator.value(against.term, {}))
-    return [against.name(evaluator.value(against.term, {"i": i})) for i in range(1, len(word) + 1)]
-
-
-def evaluator_for(model: Transformer, word: Word, probe: Prober | None = None) -> Evaluator:
-    return Evaluator(model.letters(word), model.extent(len(word)).last, probe)
-
-
-def _output(result: object, many: bool) -> Output:
-    """What a user's function returned, as labels."""
-    return list(map(_label, result)) if many and isinstance(result, Iterable) else _label(result)
 
 
 def _label(result: object) -> str | None:

@@ -1,207 +1,182 @@
-"""The names that a claim about a model may use, and the probes by which its terms look into a run."""
+"""The names that a claim about a model may use. Each has one meaning, or using it is an error."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
-from typing import Literal
+from typing import TypeVar
 
 from flint import fmpq
 
 from ahat.errors import InputError, suggest
-from ahat.logic import build
-from ahat.logic.build import ONE, POSITION, ZERO
-from ahat.logic.formula import RESERVED, ROUND, Definition, Scope, Typed
-from ahat.logic.terms import Op, Term, intern
+from ahat.kernel.formulas import LAST, Definition, Expr, Scope, Sort
+from ahat.kernel.moments import counters
+from ahat.kernel.weights import END, START, Attention, written
+from ahat.mends import mended
 from ahat.transformer.hints import Hint
-from ahat.transformer.model import Attention, Block, Extent, Step, Transformer, written
+from ahat.transformer.model import Transformer
 
-OTHER = build.var("j", 0)  # the position that i may attend to
-Place = tuple[Block, int]  # of a sublayer
-
-
-@dataclass(frozen=True)
-class Probe:
-    """Something in the run at position i, during one step.
-
-    channel: the channel `name` after the step. start: the same when the round began. square: the squared length of
-    the read's normalised group `index`. key: coordinate `index` of a head's key. wins: whether j is a head's winner.
-    """
-
-    kind: Literal["channel", "start", "square", "key", "wins"]
-    name: str = ""
-    head: int = 0
-    index: int = 0
-
-    @property
-    def boolean(self) -> bool:
-        return self.kind == "wins"
-
-    @property
-    def variables(self) -> tuple[str, ...]:
-        return ("i", "j") if self.boolean else ("i",)
-
-    @property
-    def term(self) -> Term:
-        return intern(Op.PROBE, (), self)
+T = TypeVar("T")
 
 
 def channel_hint(channel: str) -> Hint:
     return Hint(kind="raw", forms=({channel: fmpq(1)},))
 
 
-def form_term(form: Mapping[str, fmpq]) -> Term:
-    return build.linear((weight, Probe("channel", channel).term) for channel, weight in form.items())
+def _defined_name(text: str) -> str:
+    return re.split(r"[\[(:]", text, maxsplit=1)[0].replace("\ufeff", "").strip()
 
 
-def encoding(hint: Hint, meaning: Term) -> list[Term]:
-    """What a value's forms hold when it has a meaning."""
-    match hint.kind:
-        case "flag":
-            return [build.linear([(2, meaning)], -1)]
-        case "hash":
-            return list(build.unit((meaning, ONE), meaning.whole))
-        case "symbol":
-            size = len(hint.labels)
-            code = build.const(size)
-            for k in range(size):
-                code = build.choose(build.equal(meaning, build.const(k)), build.const(k), code)
-            return [build.switch(code, [build.const(int(x == k)) for x in code.outcomes]) for k in range(size)]
-    return [meaning]
+def _define(scope: Scope, texts: Mapping[str, str]) -> Scope:
+    """The texts go by their places."""
+    for place, text in texts.items():
+        with mended(text, place):
+            scope = scope.define(text, place)
+    return scope
+
+
+def _unfinished(scope: Scope) -> dict[str, str]:
+    states = {name: own.unfinished() for name, own in scope.definitions.items() if isinstance(own, Definition)}
+    return {name: f"{own.name}[0] is defined, but {own.name}[t+1] is not" for name, own in states.items() if own}
 
 
 class Vocabulary:
     def __init__(self, model: Transformer, definitions: Sequence[str] = ()) -> None:
-        self.model = model
-        self.notes: list[str] = []
-        scope = Scope(model.alphabet, {"N": Definition((), Typed(build.LAST, False))})
-        try:
-            scope = scope.define(model.hints.definitions, "hints.definitions")
-        except InputError as error:
-            self.notes.append(f"the model's definitions were dropped: {error}")
+        """The claim's own `definitions` hide the model's values; the model's definitions do not."""
+        self.model, self.notes = model, list[str]()
+        scope, given = self._models_definitions()
+        own = {f"definitions[{k}]": text for k, text in enumerate(definitions) if text not in given}
         # Terms about the word alone.
-        self.scope = scope.define(definitions, "definitions")
-        self.first = ZERO if model.bos is not None else ONE
+        self.scope = _define(scope, own)
+        for problem in _unfinished(self.scope).values():
+            raise InputError(f"definitions: {problem}")
+        self._own = set(map(_defined_name, definitions))
+
+    def _models_definitions(self) -> tuple[Scope, set[str]]:
+        """With their texts. A name with a faulty definition is an error wherever it is used, and nowhere else."""
+        model, faulty = self.model, dict[str, str]()
+        while True:
+            reasons = {name: f"the model's definition of {name} cannot be used: {why}" for name, why in faulty.items()}
+            scope = Scope(model.alphabet, {**reasons, "N": Definition("N", (), LAST)}, first=int(model.bos is None))
+            texts = {k: text for k, text in enumerate(model.hints.definitions) if _defined_name(text) not in faulty}
+            found: dict[str, str] = {}
+            for k, text in texts.items():
+                try:
+                    scope = _define(scope, {f"hints.definitions[{k}]": text})
+                except InputError as error:
+                    found.setdefault(_defined_name(text), str(error))
+            # Others may have used a name before its fault showed, so all are read again.
+            if not (found := found or _unfinished(scope)):
+                self.notes += reasons.values()
+                return scope, set(texts.values())
+            faulty |= found
+
+    # Places
+
+    def _one(self, kind: str, name: str, meanings: Iterable[tuple[str | None, T]]) -> T:
+        named = [(own, meant) for own, meant in meanings if own]
+        found = list(dict.fromkeys(meant for own, meant in named if own == name))
+        if not found:
+            raise InputError(f"{self.model.name} has no {kind} {name!r}; {suggest(name, dict(named))}")
+        if len(found) > 1:
+            mend = "rename one" if name in found else "give its place"
+            raise InputError(f"{self.model.name}: the {kind} {name!r} could be {found[0]} or {found[1]}; {mend}")
+        return found[0]
+
+    def sublayer(self, name: str) -> str:
+        """The place of the sublayer with this name or place."""
+        sublayers = self.model.sublayers.items()
+        return self._one("sublayer", name, ((own, place) for place, x in sublayers for own in (x.name, place)))
+
+    def head(self, name: str) -> tuple[str, int]:
+        """The place of its sublayer, and its number there."""
+        meanings: list[tuple[str | None, str]] = []
+        for place, sublayer in self.model.sublayers.items():
+            heads = sublayer.heads if isinstance(sublayer, Attention) else ()
+            around = [own for own in (sublayer.name, place) if own]
+            for k, head in enumerate(heads):
+                names = [head.name, *(f"{own}.heads[{k}]" for own in around), *(around if len(heads) == 1 else ())]
+                meanings += [(own, f"{place}.heads[{k}]") for own in names]
+        place, _, number = self._one("head", name, meanings).rpartition(".heads[")
+        return place, int(number[:-1])
+
+    def loop(self, name: str | None) -> str:
+        """The place of the loop with this name or place, or of the only loop."""
+        repeats = self.model.repeats
+        if not repeats:
+            raise InputError(f"{self.model.name} has no loop")
+        if name is None and len(repeats) > 1:
+            names = ", ".join(repeat.name or place for place, repeat in repeats.items())
+            raise InputError(f"{self.model.name} has several loops; say which is meant: {names}")
+        meanings = ((own, place) for place, repeat in repeats.items() for own in (repeat.name, place))
+        return next(iter(repeats)) if name is None else self._one("loop", name, meanings)
+
+    # Values
 
     @cached_property
-    def values(self) -> dict[str, Hint]:
-        """The named values, and under its own name each channel that no value hides."""
-        channels = self.model.channels
-        named = {
-            name: hint
-            for name, hint in self.model.hints.values.items()
-            if all(channel in channels for form in hint.forms for channel in form)
-            and (hint.after is None or hint.after in self.sublayers)
-        }
-        return {channel: channel_hint(channel) for channel in channels} | named
+    def _placed(self) -> tuple[dict[str, str], dict[str, str]]:
+        """For the values that the hints name: the place at which each is there, or else why it has none."""
+        channels, places, faults = set(self.model.channels), {}, {}
+        for name, hint in self.model.hints.values.items():
+            try:
+                for channel in (own for form in hint.forms for own in form if own not in channels):
+                    raise InputError(f"{self.model.name} has no channel {channel!r}")
+                if hint.state:
+                    places[name] = self.loop(hint.loop or ("loop" if self.model.loop else None))
+                else:
+                    places[name] = START.place if hint.after is None else self.sublayer(hint.after)
+            except InputError as error:
+                faults[name] = f"the value {name} cannot be used: {error}"
+        return places, faults
 
     @cached_property
-    def sublayers(self) -> dict[str, Place]:
-        """Each sublayer under its place, such as setup[2], and under its name."""
-        places = [(block, k) for block, sublayers in self.model.blocks.items() for k in range(len(sublayers))]
-        named = {name: (block, k) for block, k in reversed(places) if (name := self.model.blocks[block][k].name)}
-        return named | {f"{block}[{k}]": (block, k) for block, k in places}
+    def named(self) -> dict[str, Hint]:
+        """The values of the hints that fit the weights."""
+        return {name: self.model.hints.values[name] for name in self._placed[0]}
 
     @cached_property
-    def heads(self) -> dict[str, tuple[Place, int]]:
-        heads: dict[str, tuple[Place, int]] = {}
-        for name, (block, k) in self.sublayers.items():
-            if isinstance(sublayer := self.model.blocks[block][k], Attention):
-                heads |= {head.name: ((block, k), h) for h, head in enumerate(sublayer.heads) if head.name}
-                heads |= {f"{name}.heads[{h}]": ((block, k), h) for h in range(len(sublayer.heads))}
-                if len(sublayer.heads) == 1:
-                    heads.setdefault(name, ((block, k), 0))
-        return heads
+    def _values(self) -> dict[str, Hint | str]:
+        """A value may share its name x with a channel only if it is kept in that channel, or in some called x.…"""
+        values: dict[str, Hint | str] = {channel: channel_hint(channel) for channel in self.model.channels}
+        for name, hint in self.named.items():
+            kept_there = any(f"{channel}.".startswith(f"{name}.") for form in hint.forms for channel in form)
+            if hint.kind == "raw" and name in values:
+                kept_there = hint.forms == channel_hint(name).forms
+            clash = f"{name!r} is both a value and another channel; rename the value"
+            values[name] = clash if name in values and not kept_there else hint
+        return values | self._placed[1]
 
     def value(self, name: str) -> Hint:
-        return self.values[self._known("value or channel", name, self.values)]
+        if name not in self._values:
+            raise InputError(f"{self.model.name} has no value or channel {name!r}; {suggest(name, self._values)}")
+        if isinstance(found := self._values[name], str):
+            raise InputError(found)
+        return found
 
-    def is_named(self, name: str) -> bool:
-        """Whether the name stands for a value of the hints, rather than for a plain channel or for nothing."""
-        return name in self.values and self.values[name] is self.model.hints.values.get(name)
+    def place_of(self, name: str) -> str:
+        """Where a value is as its author means it. For a plain channel that is the end."""
+        if name in self._placed[1]:
+            raise InputError(self._placed[1][name])
+        return self._placed[0].get(name, END.place)
 
-    def sublayer(self, name: str) -> Place:
-        return self.sublayers[self._known("sublayer", name, self.sublayers)]
+    def last_write(self, channel: str) -> str:
+        """The sublayer or loop, outside all loops, after which a channel changes no more."""
+        return next((node.place for node in reversed(self.model.tree) if channel in written(node.item)), START.place)
 
-    def head(self, name: str) -> tuple[Place, int]:
-        return self.heads[self._known("head", name, self.heads)]
+    # Texts
 
-    def _known(self, kind: str, name: str, names: Iterable[str]) -> str:
-        if name not in names:
-            raise InputError(f"{self.model.name} has no {kind} {name!r}; {suggest(name, names)}")
-        return name
+    def about_word(self, text: str, label: str, variables: Sequence[str] = (), sort: Sort | None = None) -> Expr:
+        with mended(text, label):
+            return self.scope.read(text, label, variables, sort)
 
-    def in_sequence(self, position: Term) -> Term:
-        return build.all_of((build.at_most(self.first, position), build.at_most(position, build.LAST)))
+    def about_run(
+        self, text: str, label: str, place: str, sort: Sort = "formula", pair: bool = False, hint: bool = False
+    ) -> Expr:
+        """A text in the position i, for a `pair` also in j, and in the rounds at a place. It may read the values.
 
-    @cached_property
-    def _with_values(self) -> Scope:
-        """The scope in which `name(p)` is what a value holds at p: false or 0 outside the sequence."""
-        p = build.var("p")
-        inside = build.minimum(build.maximum(p, self.first), build.LAST)
-
-        def definition(hint: Hint) -> Definition:
-            forms = [build.at(form_term(form), inside) for form in hint.forms]
-            decoded = {
-                "flag": lambda: build.positive(forms[0]),
-                "hash": lambda: build.divide(forms[0], forms[1]),
-                "symbol": lambda: build.linear(enumerate(forms)),
-                "raw": lambda: forms[0],
-            }[hint.kind]()
-            return Definition(("p",), Typed(build.choose(self.in_sequence(p), decoded, ZERO), hint.kind == "flag"))
-
-        usable = {name: hint for name, hint in self.values.items() if name.isidentifier() and name not in RESERVED}
-        return replace(
-            self.scope, names={name: definition(hint) for name, hint in usable.items()} | dict(self.scope.names)
-        )
-
-    def read(self, text: str, place: str, pair: bool = False) -> Typed:
-        """A formula or term in the position i and the round t, and for a pair also in j."""
-        return self._with_values.read(text, place, _variables(pair))
-
-    def formula(self, text: str, place: str, pair: bool = False) -> Term:
-        return self._with_values.formula(text, place, _variables(pair))
-
-    def meaning(self, hint: Hint, text: str, place: str) -> Term:
-        read = self._with_values.formula if hint.kind == "flag" else self._with_values.number
-        return read(text, place, _variables(False))
-
-    # When things happen. The step None is the embedding.
-
-    def steps_of(self, place: Place, extent: Extent) -> list[Step | None]:
-        block, k = place
-        return [Step(block, k, t) for t in (range(1, extent.loops + 1) if block == "loop" else [0])]
-
-    def round_ends(self, extent: Extent) -> list[Step | None]:
-        """The step before the first round, and the last of each round."""
-        model = self.model
-        before = Step("setup", len(model.setup) - 1) if model.setup else None
-        return [before, *(self.steps_of(("loop", len(model.loop) - 1), extent) if model.loop else ())]
-
-    def end(self, extent: Extent) -> list[Step | None]:
-        return [Step("final", len(self.model.final) - 1)] if self.model.final else self.round_ends(extent)[-1:]
-
-    def last_write(self, channel: str, extent: Extent) -> list[Step | None]:
-        """The step after which a channel changes no more."""
-        for block, sublayers in reversed(self.model.blocks.items()):
-            for k in reversed(range(len(sublayers))):
-                if channel in written(sublayers[k]) and (block != "loop" or extent.loops):
-                    return [Step(block, k, extent.loops if block == "loop" else 0)]
-        return [None]
-
-    def when_there(self, name: str, extent: Extent) -> list[Step | None]:
-        """The steps after which a value is as its author means it. For a plain channel that is the end."""
-        hint = self.value(name)
-        if not self.is_named(name):
-            return self.end(extent)
-        if hint.state:
-            return self.round_ends(extent)
-        return [None] if hint.after is None else self.steps_of(self.sublayer(hint.after), extent)
-
-
-def _variables(pair: bool) -> dict[str, Term]:
-    return {"i": POSITION, "t": ROUND} | ({"j": OTHER} if pair else {})
-
-
-def round_of(step: Step | None, extent: Extent) -> int:
-    """The value of t: how many rounds have begun."""
-    return 0 if step is None else extent.loops if step.block == "final" else step.round
+        In a `hint`, every definition hides a value of its name. No verdict depends on how a hint is read.
+        """
+        hidden = self.scope.definitions.keys() if hint else self._own
+        scope = replace(self.scope, values={name: own for name, own in self._values.items() if name not in hidden})
+        with mended(text, label):
+            return scope.read(text, label, ("i", *"j" * pair, *counters(self.model, place)), sort)

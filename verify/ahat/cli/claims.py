@@ -20,7 +20,8 @@ from ahat.claims.families import Family
 from ahat.claims.outputs import Formula, Function, Regex, SameAs
 from ahat.cli.targets import bundled_models, bundled_specs, home_of, load_model, model_object, python_object
 from ahat.errors import InputError, authors_code, suggest
-from ahat.transformer.model import Word, weights
+from ahat.kernel.weights import Word
+from ahat.transformer.model import weights
 
 _WITH_TERM = {"value": inner.Equals, "attends": inner.Attends, "own-key": inner.OwnKeyWins}
 _WITH_NAME = {

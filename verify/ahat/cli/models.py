@@ -13,7 +13,8 @@ from ahat.cli.targets import catalogue, load_model
 from ahat.errors import InputError
 
 if TYPE_CHECKING:
-    from ahat.transformer.model import Output, Transformer
+    from ahat.kernel.weights import Output
+    from ahat.transformer.model import Transformer
 
 REFERENCE_CELLS = 5000  # positions times steps up to which the reference is quicker than deriving terms
 
@@ -56,8 +57,8 @@ def _run_one(model: "Transformer", text: str, as_json: bool, device: str) -> Non
     import msgspec
     import numpy as np
 
-    from ahat import reference
-    from ahat.exact import approximate
+    from ahat.kernel import reference
+    from ahat.kernel.exact import approximate
     from ahat.transformer.words import read_input
 
     word = read_input(text, model.alphabet)
@@ -111,7 +112,7 @@ def _run_many(model: "Transformer", path: str, as_json: bool, device: str) -> No
 @click.option("--dtype", metavar="TYPE", help="For safetensors: float16, bfloat16, float32 or float64 (the default).")
 def export(model: str, output: str, dtype: str | None) -> None:
     """Write a model's weights file; or, to FILE.safetensors, its dense matrices."""
-    from ahat.execute.export import SAFETENSORS, to_torch
+    from ahat.floats.export import SAFETENSORS, to_torch
     from ahat.transformer.file import dumps
 
     destinations({"output": output}, [], weights=True)

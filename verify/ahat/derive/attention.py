@@ -7,7 +7,7 @@ from ahat.derive.piecewise import Piecewise, Value, combine, leaves, lift, only_
 from ahat.derive.signs import fraction
 from ahat.derive.transport import fetch, transport
 from ahat.derive.winners import Selection, Winners
-from ahat.exact import inverse
+from ahat.kernel.exact import inverse
 from ahat.logic import build
 from ahat.logic.build import ONE, TRUE
 from ahat.logic.terms import Op, Term

@@ -13,10 +13,10 @@ from flint import fmpq
 from numpy.typing import NDArray
 
 from ahat.derive.piecewise import Split, Value, cases, leaves, selectors
-from ahat.exact import Surd
+from ahat.kernel.exact import Surd
+from ahat.kernel.weights import FeedForward, Form
 from ahat.logic import build
 from ahat.logic.terms import Op, Term
-from ahat.transformer.model import FeedForward, Form
 
 FEWEST_UNITS = 64
 MOST_SELECTORS, MOST_CELLS, MOST_ROWS = 8, 1 << 20, 2048

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ahat.derive.piecewise import Piecewise, Value, component, leaves, lift, to_term, together
 from ahat.derive.signs import constant_hash, is_hash
-from ahat.exact import Real, reciprocal, sign
+from ahat.kernel.exact import Real, reciprocal, sign
 from ahat.logic import build
 from ahat.logic.terms import Term
 

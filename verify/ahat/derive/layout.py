@@ -3,13 +3,15 @@
 from ahat.derive import piecewise
 from ahat.derive.piecewise import Value
 from ahat.derive.ratios import NotARatio, Ratios
-from ahat.exact import whole_if_possible
-from ahat.expressions.expression import Expression
+from ahat.kernel.exact import whole_if_possible
+from ahat.kernel.expression import Expression
+from ahat.kernel.weights import MASKS, Mask
 from ahat.logic import build
 from ahat.logic.build import LENGTH, ONE, POSITION, ZERO
 from ahat.logic.pointwise import apply
+from ahat.logic.probes import in_sequence
 from ahat.logic.terms import POINTWISE, Op, Term
-from ahat.transformer.model import Mask, Transformer
+from ahat.transformer.model import Transformer
 
 
 class Layout:
@@ -33,23 +35,21 @@ class Layout:
 
     def visible(self, mask: Mask) -> tuple[Term, Term]:
         """The first and last position that i sees."""
-        return {
-            "causal": (self.first, POSITION),
-            "strict": (self.first, build.subtract(POSITION, ONE)),
-            "future": (POSITION, self.last),
-            "strict-future": (build.add(POSITION, ONE), self.last),
-            "none": (self.first, self.last),
-        }[mask]
+        first, last = (None if offset is None else build.add(POSITION, build.const(offset)) for offset in MASKS[mask])
+        return first or self.first, last or self.last
 
     def sees(self, mask: Mask) -> Term:
         """Whether i sees any position."""
-        return build.at_most(*self.visible(mask)) if mask.startswith("strict") else build.TRUE
+        return build.at_most(*self.visible(mask)) if any(MASKS[mask]) else build.TRUE
+
+    def has(self, position: Term) -> Term:
+        return in_sequence(position, self.first)
 
     def clamp(self, position: Term, mask: Mask = "none") -> Term:
         """The nearest visible position. It is in the sequence even where nothing is visible."""
         lo, hi = self.visible(mask)
         nearest = build.minimum(build.maximum(position, lo), hi)
-        return self.clamp(nearest) if mask.startswith("strict") else nearest
+        return self.clamp(nearest) if any(MASKS[mask]) else nearest
 
     def total(self, selector: Term, value: Term) -> Term:
         """The sum over a selector's winners, in closed form if it only counts regions."""
@@ -112,6 +112,6 @@ class Layout:
 
     def _feature(self, expression: Expression) -> Term:
         try:
-            return build.quotient(*Ratios({"i": POSITION, "N": self.last}).of(expression.tree))
+            return build.quotient(*Ratios({"i": POSITION, "N": self.last, "n": LENGTH}).of(expression.tree))
         except NotARatio:
-            return build.pointwise(Op.FEATURE, (POSITION, self.last), expression)
+            return build.pointwise(Op.FEATURE, (POSITION, self.last, LENGTH), expression)

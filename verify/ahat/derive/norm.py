@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
-from ahat import exact
 from ahat.derive import piecewise
 from ahat.derive.piecewise import Oracle, Piecewise, TooManyCases, Value, combine, finite, flatten, leaves, lift
 from ahat.derive.signs import signed, without_scale
-from ahat.exact import Real, reciprocal, sign, sqrt
-from ahat.exact.surd import root
+from ahat.kernel import exact
+from ahat.kernel.exact import Real, reciprocal, sign, sqrt
+from ahat.kernel.exact.surd import root
 from ahat.logic import build
 from ahat.logic.build import ONE, TRUE, ZERO
 from ahat.logic.terms import Op, Term

@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from ahat.errors import Undecided
-from ahat.exact import Real, inverse, sign
+from ahat.kernel.exact import Real, inverse, sign
 from ahat.logic import build
 from ahat.logic.terms import Op, Term
 

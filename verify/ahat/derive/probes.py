@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import cache, partial, reduce
 from typing import Any
 
-from ahat.claims.vocabulary import OTHER, Probe
 from ahat.derive import piecewise
 from ahat.derive.attention import attends
 from ahat.derive.norm import square_length
@@ -13,16 +12,16 @@ from ahat.derive.signs import signed, without_scale
 from ahat.derive.stream import Derivation, apply
 from ahat.derive.transport import transport
 from ahat.derive.walk import Stage
+from ahat.kernel.weights import Attention
 from ahat.logic import build
-from ahat.logic.terms import Op, Term, intern
-from ahat.transformer.model import Attention
+from ahat.logic.probes import OTHER, Probe
+from ahat.logic.terms import Op, Term
 
 _TESTS: dict[Op, Callable[[Term], Term]] = {Op.POS: build.positive, Op.ZERO: build.is_zero, Op.SIGN: build.sign_of}
 
 
-@cache
 def _probes(term: Term) -> bool:
-    return term.stateful and (term.op is Op.PROBE or any(map(_probes, term.args)))
+    return term.mentions(Op.PROBE)
 
 
 def _hash_of(number: Term) -> tuple[Term, ...]:
@@ -35,27 +34,30 @@ class Inspection:
     """One stage of a derivation, as probes see it."""
 
     def __init__(self, derivation: Derivation, stage: Stage[Any]) -> None:
-        self.derivation, self.step, self.oracle = derivation, stage.step, stage.frame.holds
+        self.derivation, self.place, self.oracle = derivation, stage.point.place, stage.frame.holds
+        self.rounds = stage.rounds
         self.round_start, self.before, self.after = stage.round_start, stage.before, stage.after
         self.value, self.term = cache(self._value), cache(self._term)
+
+    def now(self, term: Term) -> Term:
+        """The same as `term`, in the rounds of this stage."""
+        return build.bind(self.term(term), self.rounds)
 
     def _probe(self, probe: Probe) -> Value:
         if probe.kind in ("channel", "start"):
             return (self.after if probe.kind == "channel" else self.round_start)[probe.name]
-        assert self.step is not None
-        sublayer = self.derivation.model.sublayer(self.step)
+        sublayer = self.derivation.model.sublayers[self.place]
         if probe.kind == "square":
             return square_length([apply(sublayer.read[name], self.before) for name in sublayer.groups[probe.index]])
         if probe.kind == "key":
             return self.side("key", probe.head)[probe.index]
-        return attends(*self.derivation.winners(self.step, probe.head, self.before, self.oracle), OTHER)
+        return attends(*self.derivation.winners(self.place, probe.head, self.before, self.oracle), OTHER)
 
     def side(self, side: str, head: int) -> list[Value]:
         """A head's query or key."""
-        assert self.step is not None
-        sublayer = self.derivation.model.sublayer(self.step)
+        sublayer = self.derivation.model.sublayers[self.place]
         assert isinstance(sublayer, Attention)
-        z = self.derivation.read(self.step, self.before, self.oracle)
+        z = self.derivation.read(self.place, self.before, self.oracle)
         return [apply(form, z) for form in getattr(sublayer.heads[head], side)]
 
     def _value(self, term: Term) -> Value:
@@ -94,16 +96,4 @@ class Inspection:
     def _rebuild(self, term: Term) -> Term:
         if term.op in _TESTS and (_probes(term) or not term.args[0].whole):
             return _TESTS[term.op](flatten(self.value(term.args[0]), signed))
-        if not _probes(term):
-            return term
-        args = [self.term(arg) for arg in term.args]
-        match term.op:
-            case Op.NOT:
-                return build.negate(args[0])
-            case Op.AND:
-                return build.all_of(args)
-            case Op.SWITCH:
-                return build.select(args[0], int(term.args[0].lo), args[1:])
-            case Op.AT | Op.FETCH:
-                return build.bind(args[0], dict(zip(term.data, args[1:], strict=True)), term.op)
-        return intern(term.op, tuple(args), term.data)
+        return build.rebuild(term, [self.term(arg) for arg in term.args]) if _probes(term) else term

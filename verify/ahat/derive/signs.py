@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cache, reduce
 
-from ahat.exact import Real, Surd, inverse, reciprocal, sign, sqrt
+from ahat.kernel.exact import Real, Surd, inverse, reciprocal, sign, sqrt
 from ahat.logic import build
 from ahat.logic.build import ONE
 from ahat.logic.terms import Op, Term

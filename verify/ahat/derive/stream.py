@@ -12,10 +12,11 @@ from ahat.derive.norm import normalise, sign_of
 from ahat.derive.piecewise import Oracle, TooManyCases, Value, combine, lift
 from ahat.derive.transport import transport
 from ahat.derive.winners import Selection, Winners
-from ahat.exact import sign, sqrt, whole_if_possible
+from ahat.kernel.exact import sign, sqrt, whole_if_possible
+from ahat.kernel.weights import Attention, FeedForward, Form, Head, Layer, written
 from ahat.logic import build
-from ahat.logic.terms import Op, Term, intern
-from ahat.transformer.model import Attention, FeedForward, Form, Head, Layer, Step, Transformer, written
+from ahat.logic.terms import Op, Term
+from ahat.transformer.model import Transformer
 
 Stream = Mapping[str, Value]
 R = TypeVar("R")
@@ -35,15 +36,10 @@ class Derivation:
     def __init__(self, model: Transformer) -> None:
         self.model, self.layout = model, Layout(model)
         self.embedding: Stream = self.layout.embedding()
-        self.looped = model.looped
         self._derived: dict[Hashable, list[tuple[dict[Term, bool], Any]]] = {}
         self._touched = {
-            (block, number): [
-                *dict.fromkeys(name for form in sublayer.read.values() for name in form),
-                *written(sublayer),
-            ]
-            for block, sublayers in model.blocks.items()
-            for number, sublayer in enumerate(sublayers)
+            place: [*dict.fromkeys(name for form in sublayer.read.values() for name in form), *written(sublayer)]
+            for place, sublayer in model.sublayers.items()
         }
 
     def _remember(self, key: Hashable, rule: Callable[[Oracle], R], oracle: Oracle) -> R:
@@ -64,37 +60,37 @@ class Derivation:
         self._derived[key].append((answers, result))
         return result
 
-    def _key(self, step: Step, stream: Stream) -> Hashable:
-        return step[:2], *(stream[name] for name in self._touched[step.block, step.number])
+    def _key(self, place: str, stream: Stream) -> Hashable:
+        return place, *(stream[name] for name in self._touched[place])
 
-    def read(self, step: Step, stream: Stream, oracle: Oracle) -> Stream:
+    def read(self, place: str, stream: Stream, oracle: Oracle) -> Stream:
         """The vector z that a sublayer reads."""
-        sublayer = self.model.sublayer(step)
-        return self._remember(("read", self._key(step, stream)), lambda ask: _read(sublayer, stream, ask), oracle)
+        sublayer = self.model.sublayers[place]
+        return self._remember(("read", self._key(place, stream)), lambda ask: _read(sublayer, stream, ask), oracle)
 
-    def winners(self, step: Step, number: int, stream: Stream, oracle: Oracle) -> tuple[Selection, Winners]:
-        sublayer = self.model.sublayer(step)
+    def winners(self, place: str, number: int, stream: Stream, oracle: Oracle) -> tuple[Selection, Winners]:
+        sublayer = self.model.sublayers[place]
         assert isinstance(sublayer, Attention)
-        return self._select(sublayer.heads[number], self.read(step, stream, oracle), oracle)
+        return self._select(sublayer.heads[number], self.read(place, stream, oracle), oracle)
 
     def _select(self, head: Head, z: Stream, oracle: Oracle) -> tuple[Selection, Winners]:
         selection = Selection(self.layout, head.mask, oracle)
         query, key = ([apply(form, z) for form in forms] for forms in (head.query, head.key))
         return selection, selection.winners(query, key, head.ties)
 
-    def advance(self, step: Step, stream: Stream, oracle: Oracle) -> Stream:
+    def advance(self, place: str, stream: Stream, oracle: Oracle) -> Stream:
         """The stream after a sublayer."""
-        sublayer = self.model.sublayer(step)
+        sublayer = self.model.sublayers[place]
 
         def rule(ask: Oracle) -> Stream:
-            z = self.read(step, stream, ask)
+            z = self.read(place, stream, ask)
             deltas: list[Stream]
             if isinstance(sublayer, FeedForward) and (table := on_a_grid(sublayer, z)):
                 deltas = [table]
             elif isinstance(sublayer, FeedForward):
                 units = {unit: lift(build.relu, apply(form, z)) for unit, form in sublayer.hidden.items()}
                 deltas = [{channel: apply(form, units) for channel, form in sublayer.write.items()}]
-                if step.block != "loop":
+                if not self.model.nodes[place].around:
                     deltas = [_condensed(deltas[0])]
             else:
                 deltas = [self._attend(head, z, ask) for head in sublayer.heads]
@@ -103,7 +99,7 @@ class Derivation:
                 for channel in written(sublayer)
             }
 
-        return {**stream, **self._remember(self._key(step, stream), rule, oracle)}
+        return {**stream, **self._remember(self._key(place, stream), rule, oracle)}
 
     def _attend(self, head: Head, z: Stream, oracle: Oracle) -> Stream:
         values = [apply(form, z) for form in head.write.values()]
@@ -114,12 +110,14 @@ class Derivation:
             means = gather(selection, winners, [piecewise.to_term(value) for value in values])
         return dict(zip(head.write, means, strict=True))
 
-    def carry(self, entry: Stream, stream: Stream) -> tuple[Stream, dict[Term, Term]]:
+    def carry(self, loop: str, entry: Stream, stream: Stream) -> tuple[Stream, dict[Term, Term]]:
         """The stream after a round, with what differs from the loop's `entry` behind slots; and each slot's term.
 
         The slots hide how the values came about, so that a later round's terms are those of an earlier one.
+        The entry has no clock or slot of this loop or of one inside it. So no term that is left in the open changes its
+        value with the round, whichever channels a sublayer or a hint has touched.
         """
-        changed = {channel: stream[channel] for channel in self.looped if stream[channel] is not entry[channel]}
+        changed = {channel: value for channel, value in stream.items() if value is not entry[channel]}
 
         def rule(_: Oracle) -> tuple[Stream, dict[Term, Term]]:
             slots: dict[Term, Term] = {}
@@ -128,13 +126,13 @@ class Derivation:
                 if term.op is not Op.CONST and term not in slots:
                     few = term.whole and term.hi - term.lo < MOST_ROWS
                     lo, hi = (term.lo, term.hi) if few else (min(term.lo, 1) if term.lo >= 0 else -inf, inf)
-                    slots[term] = intern(Op.SLOT, (), (len(slots), term.whole, lo, hi))
+                    slots[term] = build.slot(loop, len(slots), term.whole, lo, hi)
                 return slots.get(term, term)
 
             carried = transport(list(changed.values()), move)
             return dict(zip(changed, carried, strict=True)), {slot: term for term, slot in slots.items()}
 
-        carried, slots = self._remember(("carry", *changed.items()), rule, lambda _: False)
+        carried, slots = self._remember(("carry", loop, *changed.items()), rule, lambda _: False)
         return {**stream, **carried}, slots
 
     def label(self, stream: Stream) -> Term:

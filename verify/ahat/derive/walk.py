@@ -1,66 +1,100 @@
-"""The order in which an engine meets a model's sublayers."""
+"""A model's run as terms: the stream at each point, and what a loop carries from one round into the next."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 
 from ahat.derive.stream import Derivation, Stream
+from ahat.kernel.moments import counters
+from ahat.kernel.weights import START, Extent, Node, Point, Step
+from ahat.logic import build
 from ahat.logic.terms import Term
-from ahat.transformer.model import Block, Step
 
 
-class Frame(Protocol):
-    """An engine's values of terms, in one round."""
-
+class Oracular(Protocol):
     def holds(self, fact: Term) -> bool: ...
 
-    def next_round(self, slots: Mapping[Term, Term]) -> Self:
-        """A frame in which each slot has the value that its term has in this one."""
+
+class Frame(Oracular, Protocol):
+    """An engine's values of terms, for words of one length, in one round of each loop."""
+
+    extent: Extent
+
+    def next_round(self, loop: str, t: int, slots: Mapping[Term, Term]) -> Self:
+        """The frame of a loop's round t. Each of its slots has there the value that its term has in this frame."""
+
+    def same_slots(self, following: Self, slots: Mapping[Term, Term]) -> bool:
+        """Whether the slots are sure to have the same values in both frames."""
 
 
+O = TypeVar("O", bound=Oracular)  # noqa: E741
 F = TypeVar("F", bound=Frame)
 
 
-class Stage(NamedTuple, Generic[F]):
-    """One step, or the embedding. The terms of its streams have their values in `frame`."""
+class Stage(NamedTuple, Generic[O]):
+    """One point of a run. The terms of its streams, and of its `rounds`, have their values in `frame`."""
 
-    step: Step | None
-    frame: F
-    round_start: Stream
+    point: Point
+    frame: O
+    round_start: Stream  # at a loop's boundary
     before: Stream
     after: Stream
+    rounds: Mapping[str, Term]  # the variables that count them
+
+    @property
+    def step(self) -> Step | None:
+        return self.point if isinstance(self.point, Step) else None
 
 
-def walk(
-    derivation: Derivation,
-    loops: int,
-    frame: F,
-    rewrite: Callable[[Stage[F]], Stream] | None = None,
-    same_slots: Callable[[F, F], bool] | None = None,
-) -> Iterator[Stage[F]]:
-    """`rewrite` may give equal terms for the stream after a step.
+class Walk(Generic[O]):
+    """The stream so far. A subclass says how a loop's rounds are entered."""
 
-    With `same_slots`, once a round has changed nothing the remaining ones are left out.
-    """
-    model = derivation.model
-    start = stream = derivation.embedding
+    def __init__(self, derivation: Derivation, frame: O) -> None:
+        self.derivation, self.model, self.frame = derivation, derivation.model, frame
+        self.stream = derivation.embedding
+        # By the loop's place: the stream when its round began, and how many rounds have begun.
+        self.starts: dict[str, Stream] = {}
+        self.begun: dict[str | None, Term] = {None: build.ZERO}
 
-    def run(block: Block, round_: int = 0) -> Iterator[Stage[F]]:
-        nonlocal stream
-        for step in (Step(block, number, round_) for number in range(len(model.blocks[block]))):
-            stage = Stage(step, frame, start, stream, derivation.advance(step, stream, frame.holds))
-            stream = rewrite(stage) if rewrite else stage.after
-            yield stage._replace(after=stream)
+    def each_round(self, loop: Node) -> Iterator[int]:
+        """Sets the stream and the frame for each round, before it is walked."""
+        raise NotImplementedError
 
-    yield Stage(None, frame, start, stream, stream)
-    yield from run("setup")
-    entry = stream
-    for round_ in range(1, loops + 1 if model.loop else 0):
-        if round_ > 1:
-            carried, slots = derivation.carry(entry, stream)
-            following = frame.next_round(slots)
-            if same_slots and carried == start and same_slots(frame, following):
+    def stages(self) -> Iterator[Stage[O]]:
+        return map(self.visit, self.model.walk(self.each_round))
+
+    def steps(self) -> Iterator[Stage[O]]:
+        """The embedding, and each sublayer's run."""
+        return (stage for stage in self.stages() if stage.step or stage.point is START)
+
+    def stage(self, point: Point, before: Stream, after: Stream) -> Stage[O]:
+        rounds = {name: self.begun[loop] for name, loop in counters(self.model, point.place).items()}
+        return Stage(point, self.frame, self.starts.get(point.place, after), before, after, rounds)
+
+    def visit(self, point: Point) -> Stage[O]:
+        before = self.stream
+        if isinstance(point, Step):
+            self.stream = self.derivation.advance(point.place, before, self.frame.holds)
+        elif point.rounds[-1:] == (0,):
+            self.starts[point.place], self.begun[point.place] = before, build.ZERO
+        return self.stage(point, before, self.stream)
+
+
+class Unrolling(Walk[F]):
+    """Walks every round. From the second on they have the same terms, in the loop's clock and slots."""
+
+    def __init__(self, derivation: Derivation, frame: F, skips: bool = False) -> None:
+        """With `skips`, once a round has changed nothing the remaining ones are left out."""
+        super().__init__(derivation, frame)
+        self.skips = skips
+
+    def each_round(self, loop: Node) -> Iterator[int]:
+        place, entry = loop.place, self.stream
+        for t in self.frame.extent.each_round(loop):
+            carried, slots = self.derivation.carry(place, entry, self.stream)
+            following = self.frame.next_round(place, t, slots)
+            if self.skips and t > 1 and carried == self.starts[place] and self.frame.same_slots(following, slots):
                 break
-            stream, frame = carried, following
-        start = stream
-        yield from run("loop", round_)
-    yield from run("final")
+            self.stream = self.starts[place] = carried
+            self.frame, self.begun[place] = following, build.clock(place)
+            yield t
+        self.begun[place] = build.const(self.frame.extent.rounds[place])

@@ -11,12 +11,12 @@ from ahat.derive.norm import settle, sign_of, square_length
 from ahat.derive.piecewise import Oracle, Piecewise, TooManyCases, Value, combine, finite, leaves, lift, to_term
 from ahat.derive.signs import fraction, is_hash, without_scale
 from ahat.derive.transport import fetch
-from ahat.exact import Real, by_value, sign, sqrt
-from ahat.exact.ranking import dot
+from ahat.kernel.exact import Real, by_value, sign, sqrt
+from ahat.kernel.exact.ranking import dot
+from ahat.kernel.weights import Mask, Ties
 from ahat.logic import build
 from ahat.logic.build import ONE, POSITION, ZERO
 from ahat.logic.terms import Op, Term
-from ahat.transformer.model import Mask, Ties
 
 Pairs = list[tuple[Term, Term]]
 

@@ -7,9 +7,9 @@ from typing import Protocol
 
 import numpy as np
 
-from ahat.exact import total
 from ahat.execute.arrays import HOST, LIMIT, Array, Arrays
 from ahat.execute.columns import Column, Whole, coded
+from ahat.kernel.exact import total
 
 TABLE_CELLS = 8  # of a table from keys to positions, for each cell of the batch
 MOST_SUMMANDS = 8  # for each cell, where exact numbers are added up without prefix sums

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ahat.exact import Real
 from ahat.execute.arrays import LIMIT, Array, Arrays
+from ahat.kernel.exact import Real
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ahat.exact import approximate
 from ahat.execute.arrays import Array, Arrays
 from ahat.execute.columns import Column, Whole
 from ahat.execute.enclosures import Enclosure, of_column
+from ahat.kernel.exact import approximate
 from ahat.logic.terms import POINTWISE, Term
 
 SPARSE = 4  # fewer than one cell in so many are computed by themselves; for more, the whole column is, and kept

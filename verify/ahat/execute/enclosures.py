@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ahat.exact import Real, approximate
 from ahat.execute.arrays import Array, Arrays
 from ahat.execute.attention import Winners
 from ahat.execute.columns import Column, Whole
+from ahat.kernel.exact import Real, approximate
 from ahat.logic.terms import Op, Term
 
 ULP = 2.0**-52  # times a number, at least a unit in its last place

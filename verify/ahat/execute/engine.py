@@ -1,7 +1,7 @@
 """The exact batch engine: the reference's answers, from derived terms evaluated as arrays."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ahat.derive.piecewise import to_term
 from ahat.derive.stream import Derivation
-from ahat.derive.walk import Stage, walk
+from ahat.derive.walk import Stage, Unrolling
 from ahat.errors import lacks_memory
 from ahat.execute.arrays import on_device
 from ahat.execute.attention import Progress
@@ -18,8 +18,9 @@ from ahat.execute.columns import objects
 from ahat.execute.deferred import floats
 from ahat.execute.frame import Frame
 from ahat.execute.runner import Runner, read_slice
-from ahat.reference import Cell
-from ahat.transformer.model import Model, Word, weights
+from ahat.kernel.reference import Cell
+from ahat.kernel.weights import Word
+from ahat.transformer.model import Model, weights
 
 KEPT_CELLS = 1 << 21  # positions, over all lengths, whose input-independent columns are kept
 
@@ -44,14 +45,12 @@ class Engine(Runner):
             self._frames[n] = Frame(extent, self.arrays, self.progress)
         return self._frames[n]
 
-    def stages(self, letters: NDArray[Any]) -> Iterator[Stage[Frame]]:
-        """The embedding and each step, on one batch of words in a sequence that is not empty."""
-        frame = self._frame(letters.shape[1])
-        return walk(self.derivation, frame.extent.loops, frame.with_words(letters))
+    def walk(self, letters: NDArray[Any], skips: bool = False) -> Unrolling[Frame]:
+        """On one batch of words, in a sequence that is not empty."""
+        return Unrolling(self.derivation, self._frame(letters.shape[1]).with_words(letters), skips)
 
     def _finish(self, letters: NDArray[Any]) -> Stage[Frame]:
-        frame = self._frame(letters.shape[1]).with_words(letters)
-        return deque(walk(self.derivation, frame.extent.loops, frame, same_slots=Frame.same_slots), maxlen=1)[0]
+        return deque(self.walk(letters, skips=True).stages(), maxlen=1)[0]
 
     def labels(self, letters: NDArray[Any], done: Callable[[int], None] | None = None) -> NDArray[Any]:
         frame = self._frame(letters.shape[1])

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ahat.exact import Real
 from ahat.execute.arrays import Array, Arrays
 from ahat.execute.attention import Progress
 from ahat.execute.columns import Column, Whole, from_table
 from ahat.execute.deferred import Deferred, exact
 from ahat.execute.operators import Operators
+from ahat.kernel.exact import Real
+from ahat.kernel.weights import Extent
 from ahat.logic import build
 from ahat.logic.terms import Op, Term
-from ahat.transformer.model import Extent
 
 BINDERS = (Op.AT, Op.SUM, Op.FIND)
 
@@ -43,23 +43,23 @@ class Frame:
         frame.letters = self.arrays.put(spread)
         return frame
 
-    def next_round(self, slots: Mapping[Term, Term]) -> Frame:
+    def next_round(self, loop: str, t: int, slots: Mapping[Term, Term]) -> Frame:
         frame = copy(self)
-        frame._of_round = {}
+        frame._of_round = {own: x for own, x in self._of_round.items() if own.op is Op.SLOT and own.data[-1] != loop}
         for slot, term in slots.items():
             column = self.column(term)
             # Bounds would otherwise grow with every round.
             frame._of_round[slot] = column.measured() if isinstance(column, Whole) and not term.boolean else column
         return frame
 
-    def same_slots(self, following: Frame) -> bool:
+    def same_slots(self, following: Frame, slots: Mapping[Term, Term]) -> bool:
         """Whether the next round, which has not begun, would start from what this one did."""
 
         def same(a: Column | None, b: Column) -> bool:
             alike = type(a) is type(b) and getattr(a, "table", None) == getattr(b, "table", None)
             return a is not None and alike and bool((a.array == b.array).all())
 
-        return all(same(self._of_round.get(slot), column) for slot, column in following._of_round.items())
+        return all(same(self._of_round.get(slot), following._of_round[slot]) for slot in slots)
 
     def holds(self, fact: Term) -> bool:
         """The oracle. A fact that failed once is not tried again, since "no" is always safe."""

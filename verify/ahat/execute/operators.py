@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from ahat.exact import sign, total, whole_if_possible
 from ahat.execute.arrays import LIMIT, Array, Arrays
 from ahat.execute.attention import Progress, Winners, join
 from ahat.execute.columns import Column, Whole, coded, from_table, objects, tabulate, variety
@@ -16,9 +15,10 @@ from ahat.execute.deferred import Deferred, enclosure, exact, exact_at
 from ahat.execute.enclosures import Enclosure, enclose, enclose_total
 from ahat.execute.pointwise import compute
 from ahat.execute.ranking import rank
+from ahat.kernel.exact import sign, total, whole_if_possible
+from ahat.kernel.weights import Extent
 from ahat.logic import build
 from ahat.logic.terms import POINTWISE, Op, Term
-from ahat.transformer.model import Extent
 
 FEW_VALUES = 12  # up to so many, a sum of exact values is found from how often each occurs
 CHEAP_ROWS = 48  # a table of exact values with more rows than this is deferred

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ahat.exact.ranking import Floats, Indices, Scores, Vector
 from ahat.execute.arrays import HOST, Array, Arrays
 from ahat.execute.attention import Marked, Patchwork, Progress, Winners, best_visible, join, visible
 from ahat.execute.columns import Column, Whole, coded, distinct, variety
 from ahat.execute.deferred import Deferred, enclosure, exact_at
+from ahat.kernel.exact.ranking import Floats, Indices, Scores, Vector
 
 BLOCK_CELLS = 1 << 17  # of a dense score matrix at one time
 KEPT_CELLS = 1 << 31  # of dense winners, as bits; beyond that they are found again for each use

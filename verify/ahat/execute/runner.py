@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from ahat.errors import InputError
 from ahat.execute.attention import Progress
-from ahat.transformer.model import Extent, Output, Transformer
+from ahat.kernel.weights import Extent, Output
+from ahat.transformer.model import Transformer
 from ahat.transformer.words import encode
 
 Spelling = Callable[[str | None], str | None]

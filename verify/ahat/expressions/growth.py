@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from flint import fmpq
 
-from ahat.expressions.expression import Expression
+from ahat.kernel.expression import Expression
 
 Constants = Mapping[ast.expr, fmpq]
 

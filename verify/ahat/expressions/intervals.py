@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from flint import fmpq
 
-from ahat.expressions.expression import MAX_BITS, Expression
+from ahat.kernel.expression import MAX_BITS, Expression
 
 _FEW = 64
 

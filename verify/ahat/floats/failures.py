@@ -12,15 +12,15 @@ from numpy.typing import NDArray
 
 from ahat.derive.walk import Stage
 from ahat.errors import Undecided
-from ahat.execute.dense import Block, DenseTransformer, best_label, float_type, threads
 from ahat.execute.engine import Engine, rounded
 from ahat.execute.frame import Frame
 from ahat.execute.runner import read_slice
+from ahat.floats.dense import Block, DenseTransformer, best_label, float_type, threads
 from ahat.floats.results import FloatType, HeadFailure, OutputFailure
 from ahat.floats.search import MOST_INPUTS, VALUE, Clock, Inputs, PlacedHead, Search, heads_of, ladder, text_of
+from ahat.kernel.weights import Step, written
 from ahat.logic import build
 from ahat.sampling import Letters
-from ahat.transformer.model import Step, written
 
 EVERY_LENGTH = 64  # is tried up to here
 NEARBY = 8
@@ -116,7 +116,7 @@ class FloatStudy:
             if number in signatures:
                 signatures[number][:, block.rows] = (block.weights.double() @ weights[block.columns]).numpy()
 
-        for stage in self.engine.stages(words):
+        for stage in self.engine.walk(words).steps():
             scored = (own.number for own in heads_of(self.model, stage.step) if own.head.query)
             signatures = {number: np.zeros((*stream.shape[:2], 2)) for number in scored}
             if stage.step is not None:
@@ -137,7 +137,7 @@ class FloatStudy:
 
     def _exact_winners(self, stage: Stage[Frame], number: int) -> list[NDArray[Any]]:
         assert stage.step is not None
-        selection, winners = self.engine.derivation.winners(stage.step, number, stage.before, stage.frame.holds)
+        selection, winners = self.engine.derivation.winners(stage.step.place, number, stage.before, stage.frame.holds)
         layout = selection.layout
         if winners.position is None:
             index = build.subtract(build.POSITION, layout.first)
@@ -160,7 +160,7 @@ class FloatStudy:
                     reported.add(own.place)
                     row, i = cells[0].tolist()
                     shown = (_show(winners[row, i], extent.first) for winners in (exact, signatures[own.number]))
-                    where = own.place, own.name, i + extent.first, stage.step.round or None
+                    where = own.place, own.name, i + extent.first, (None, *stage.step.rounds)[-1]
                     yield own.place, row, HeadFailure(n, text_of(model, words[row]), *where, *shown)
         got = best_label(self.dense.read_out(stream, n))
         labels = stage.frame.column(self.engine.derivation.label(stage.after)).array
@@ -182,7 +182,7 @@ class FloatStudy:
             wrong = wrong or next((own for own, _, _ in self._wrong_heads(stage, signatures)), None)
             step = stage.step
             steps += [step] if step else []
-            channels = written(model.sublayer(step)) if step else model.channels
+            channels = written(model.sublayers[step.place]) if step else model.channels
             exact = rounded(stage, channels).clip(-1e300, 1e300)
             floats = stream[0][:, [self.dense.channels.index(channel) for channel in channels]].double().numpy()
             scale = np.abs(exact).max(axis=0)
@@ -199,7 +199,7 @@ class FloatStudy:
             for own in heads_of(self.model, step):
                 if channels.intersection(own.head.write):
                     return own
-            if channels.intersection(written(sublayer := self.model.sublayer(step))):
+            if channels.intersection(written(sublayer := self.model.sublayers[step.place])):
                 channels = channels.union(*sublayer.read.values())
         return None
 

@@ -11,16 +11,15 @@ import numpy as np
 from ahat.derive.piecewise import to_term
 from ahat.derive.stream import apply
 from ahat.derive.walk import Stage
-from ahat.exact import Real, by_value, sign
-from ahat.exact.order import QUICK_BITS, SLOW_BITS, ball
-from ahat.exact.ranking import Indices, Scores, Vector
 from ahat.execute.engine import Engine
 from ahat.execute.frame import Frame
 from ahat.execute.ranking import Side, dot_error
 from ahat.floats.results import Gap, HeadGaps, Searched
 from ahat.floats.search import VALUE, Clock, Inputs, Search, heads_of, ladder, text_of
-from ahat.reference import visible
-from ahat.transformer.model import Head, Step
+from ahat.kernel.exact import Real, by_value, sign
+from ahat.kernel.exact.order import QUICK_BITS, SLOW_BITS, ball
+from ahat.kernel.exact.ranking import Indices, Scores, Vector
+from ahat.kernel.weights import Head, Step, visible
 
 MOST_INPUTS = 12
 SPREAD = 24  # queries of one input, beside those with an extreme coordinate
@@ -37,18 +36,18 @@ def study_gaps(
     engine: Engine, inputs: Inputs, clock: Clock, longest: int, notes: list[str]
 ) -> tuple[list[HeadGaps], Searched]:
     model = engine.model
-    steps = [Step(name, k) for name, block in model.blocks.items() for k in range(len(block))]
+    steps = map(Step, model.sublayers)
     heads = [own for step in steps for own in heads_of(model, step)]
     found = {own.place: HeadGaps(own.place, own.name, bool(own.head.query), []) for own in heads}
 
     def attempt(n: int) -> int:
         words, extent = inputs.at(n, most=MOST_INPUTS), model.extent(n)
         leads: dict[str, list[tuple[_Lead, int, int, int]]] = {}
-        for stage in engine.stages(words) if extent.positions else ():
+        for stage in engine.walk(words).steps() if extent.positions else ():
             for own in heads_of(model, stage.step):
                 assert stage.step is not None
                 for lead, word, index in _leads(engine, stage, own.head, clock):
-                    leads.setdefault(own.place, []).append((lead, word, index, stage.step.round))
+                    leads.setdefault(own.place, []).append((lead, word, index, (0, *stage.step.rounds)[-1]))
             clock.spend(VALUE * len(words) * stage.frame.size * len(stage.after))
         for place, own_leads in leads.items():
             smallest = min({lead.gap for lead, *_ in own_leads}, key=by_value)
@@ -79,7 +78,7 @@ def _leads(engine: Engine, stage: Stage[Frame], head: Head, clock: Clock) -> Ite
         return
     assert stage.step is not None
     frame = stage.frame
-    z = engine.derivation.read(stage.step, stage.before, frame.holds)
+    z = engine.derivation.read(stage.point.place, stage.before, frame.holds)
     query, key = (
         Side(frame.arrays, [frame.deferred(to_term(apply(form, z))) for form in forms], frame.size)
         for forms in (head.query, head.key)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal
 
-from ahat.transformer.model import Output
+from ahat.kernel.weights import Output
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from ahat.errors import InputError, Undecided
 from ahat.execute.engine import Engine
 from ahat.floats.results import Searched
+from ahat.kernel.weights import Attention, Head, Step
 from ahat.sampling import Letters, Sampler, distinct_words
-from ahat.transformer.model import Attention, Head, Step, Transformer
+from ahat.transformer.model import Transformer
 from ahat.transformer.words import join
 
 MOST_POSITIONS = 1 << 16
@@ -64,7 +65,7 @@ class PlacedHead:
 
 
 def heads_of(model: Transformer, step: Step | None) -> list[PlacedHead]:
-    if step is None or not isinstance(sublayer := model.sublayer(step), Attention):
+    if step is None or not isinstance(sublayer := model.sublayers[step.place], Attention):
         return []
     return [
         PlacedHead(k, f"{step.place}.heads[{k}]", head.name or sublayer.name, head)
@@ -92,7 +93,7 @@ class Inputs:
             raise Undecided(f"the sequence has more than {MOST_POSITIONS:,} positions")
         # The inputs of a batch share the matrix of a head that has no query.
         heads = sum(
-            (extent.loops if place.startswith("loop") else 1) * (1 if head.query else 1 / 8)
+            model.runs(place.rpartition(".heads")[0], extent) * (1 if head.query else 1 / 8)
             for place, head in model.heads.items()
         )
         work = int(size * (size * heads + model.depth(extent) * len(model.channels))) + 1

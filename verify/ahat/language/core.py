@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Literal, cast, get_args
 from flint import fmpq
 
 from ahat.errors import InputError, suggest
-from ahat.expressions.expression import Expression
+from ahat.kernel.expression import Expression
+from ahat.kernel.weights import Mask, ReadoutAt
 from ahat.language import diagram
 from ahat.language.graph import Graph
 from ahat.language.linear import Block, Cell, Channel, Linear
 from ahat.language.tracing import Tracer, gadget
 from ahat.language.values import Flag, Raw, Symbol
-from ahat.transformer.model import Mask, ReadoutAt
 from ahat.transformer.validate import validate_alphabet
 
 if TYPE_CHECKING:

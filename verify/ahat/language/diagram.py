@@ -12,7 +12,7 @@ from functools import cached_property
 
 from flint import fmpq
 
-from ahat import exact
+from ahat.kernel import exact
 from ahat.language.graph import Graph, Shape
 from ahat.language.linear import ZERO, Linear, Read, relu, total
 

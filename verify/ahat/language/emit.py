@@ -5,13 +5,13 @@ from math import isqrt
 
 from flint import fmpq
 
+from ahat.kernel.weights import Attention, FeedForward, Form, Head, Layer, Norm
 from ahat.language.graph import Graph, Pattern, Step
 from ahat.language.linear import Block, Channel, Entry, Hidden, Linear, Phase, Read, Variable, channels_of
 from ahat.language.naming import Names, Namespace
 from ahat.language.schedule import Plan, Slot
 from ahat.language.values import Flag, Symbol, Value
 from ahat.transformer.hints import Hint
-from ahat.transformer.model import Attention, FeedForward, Form, Head, Layer, Norm
 
 
 class Reading:

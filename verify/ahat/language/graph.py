@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Literal
 from flint import fmpq
 
 from ahat.errors import InputError
-from ahat.expressions.expression import Expression
+from ahat.kernel.expression import Expression
+from ahat.kernel.weights import Mask, Ties
 from ahat.language.linear import Block, Cell, Channel, Entry, Hidden, Linear, Phase, Read, carry, channels_of, relu
 from ahat.language.tracing import Call, Tracer
-from ahat.transformer.model import Mask, Ties
 
 if TYPE_CHECKING:
     from ahat.language.builder import Builder

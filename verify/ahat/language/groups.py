@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any, TypedDict
 
 from ahat.errors import suggest
+from ahat.kernel.weights import Mask, Ties
 from ahat.language.diagram import Label
 from ahat.language.graph import RAW_BESIDE_KEY, Graph, Pattern, Shape
 from ahat.language.linear import Linear, total
 from ahat.language.values import Finite, Flag, Hash, Raw, Value, as_flag, as_value
-from ahat.transformer.model import Mask, Ties
 
 Pairs = list[tuple[Linear, Linear]]
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Unpack, cast, get_args
 
+from ahat.kernel.weights import Mask, Ties
 from ahat.language import diagram
 from ahat.language.counting import Counting
 from ahat.language.graph import RAW_BESIDE_KEY, Pattern, Shape
@@ -13,7 +14,6 @@ from ahat.language.linear import ZERO, Constant, Linear, Read, relu
 from ahat.language.tables import V
 from ahat.language.tracing import gadget
 from ahat.language.values import Flag, Hash, Raw, Symbol, Value, as_hash, as_value
-from ahat.transformer.model import Mask, Ties
 
 
 class Retrieval(Counting):

@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args, overload
 
 from flint import fmpq
 
+from ahat.kernel.weights import Mask, Ties
 from ahat.language import diagram
 from ahat.language.counting import Counting, Scalar
 from ahat.language.diagram import Label
@@ -25,7 +26,6 @@ from ahat.language.linear import (
 from ahat.language.loops import Loops
 from ahat.language.tracing import gadget
 from ahat.language.values import Flag, Hash, Raw, Symbol, Value, as_form
-from ahat.transformer.model import Mask, Ties
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,12 +11,12 @@ from typing import Any, ClassVar, NoReturn, Self
 from flint import fmpq
 
 from ahat.errors import InputError, suggest
+from ahat.kernel.formulas import Kind
 from ahat.language import diagram
 from ahat.language.diagram import Label, Tree
 from ahat.language.graph import Graph, Shape
 from ahat.language.linear import ZERO, Channel, Constant, Linear, carry, rational, relu
 from ahat.language.tracing import Traced, gadget
-from ahat.transformer.hints import Kind
 
 Comparison = Callable[[Any, Any], bool]
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from flint import fmpq
 
-from ahat.exact import Real, Surd, inverse, sign, total, whole_if_possible
+from ahat.kernel.exact import Real, Surd, inverse, sign, total, whole_if_possible
 from ahat.logic.pointwise import apply
 from ahat.logic.terms import POINTWISE, Bound, Op, Recurrence, Term, intern
 
@@ -27,7 +27,15 @@ TRUE = ONE = const(1)
 POSITION = var("i", 0)
 LENGTH = intern(Op.SIZE, (), "n")
 LAST = intern(Op.SIZE, (), "N")
-CLOCK = intern(Op.CLOCK)
+
+
+def clock(loop: str) -> Term:
+    """The round of the loop at a place."""
+    return intern(Op.CLOCK, (), loop)
+
+
+def slot(loop: str, index: int, whole: bool, lo: Bound, hi: Bound) -> Term:
+    return intern(Op.SLOT, (), (index, whole, lo, hi, loop))
 
 
 def pointwise(op: Op, args: Sequence[Term], data: Any = None) -> Term:

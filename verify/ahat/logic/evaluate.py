@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ahat.exact import Real, total
+from ahat.kernel.exact import Real, total
 from ahat.logic.pointwise import apply
 from ahat.logic.terms import POINTWISE, Op, Term
 

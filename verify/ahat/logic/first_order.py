@@ -8,10 +8,10 @@ from functools import cached_property
 from typing import Any
 
 from ahat.errors import InputError, suggest
-from ahat.logic import build
-from ahat.logic.evaluate import Evaluator
-from ahat.logic.formula import Reader, Scope
-from ahat.logic.syntax import parse
+from ahat.kernel.formulas import Reader, Scope
+from ahat.kernel.meaning import Meaning
+from ahat.kernel.syntax import parse
+from ahat.mends import mended
 
 _OUTSIDE = "a compiled formula has only connectives, quantifiers, Q, bit, comparisons, sums, multiples and count(i: F)"
 
@@ -70,9 +70,10 @@ class FirstOrder:
         self, text: str, alphabet: Iterable[str], variables: Sequence[str] = (), place: str = "formula"
     ) -> None:
         scope = Scope(tuple(alphabet))
-        self._alphabet, self._reader = scope.alphabet, Reader(scope, text, place)
-        tree = parse(text, "whole", place).children[0]
-        self._term = self._reader.formula(tree, {name: build.var(name, 1) for name in variables})
+        self._alphabet, self._reader = scope.alphabet, Reader(scope, text, place, variables)
+        with mended(text, place):
+            tree = parse(text, "whole", place).children[0]
+        self._term = self._reader.read(tree, frozenset(), "formula")
         self.syntax = self._syntax(tree)
         assert not isinstance(tree, str)
         bound = [name for node in tree.find_data("names") for name in node.children]
@@ -83,7 +84,7 @@ class FirstOrder:
         for token in word:
             if token not in self._alphabet:
                 raise InputError(f"{token!r} is not in the alphabet; {suggest(token, self._alphabet)}")
-        return bool(Evaluator([self._alphabet.index(token) for token in word]).value(self._term, values))
+        return bool(Meaning([self._alphabet.index(token) for token in word], len(word)).value(self._term, values))
 
     def _syntax(self, node: Any) -> Syntax:
         """The reader has already checked the names and the types."""

@@ -5,7 +5,7 @@ from functools import lru_cache, reduce
 from operator import mul
 from typing import Any
 
-from ahat.exact import Real, inverse, normalise, sign, total, whole_if_possible
+from ahat.kernel.exact import Real, inverse, normalise, sign, total, whole_if_possible
 from ahat.logic.terms import Op, Term
 
 
@@ -43,7 +43,7 @@ def apply(term: Term, values: Sequence[Any]) -> Real:
         case Op.BIT:
             return int(x >> (values[1] - 1) & 1) if x >= 0 and 1 <= values[1] <= x.bit_length() else 0
         case Op.FEATURE:  # data: a position embedding's expression
-            return whole_if_possible(term.data.value(i=x, N=values[1]))
+            return whole_if_possible(term.data.value(i=x, N=values[1], n=values[2]))
     raise AssertionError(term.op)
 
 

@@ -14,7 +14,7 @@ from math import inf
 from operator import attrgetter, or_
 from typing import Any
 
-from ahat.exact import sign
+from ahat.kernel.exact import sign
 
 Bound = int | float  # a float only if infinite
 Interval = tuple[Bound, Bound]
@@ -25,8 +25,8 @@ class Op(Enum):
     CONST = auto()  # data: the number
     VAR = auto()  # data: (name, least value)
     SIZE = auto()  # data: "n" or "N"
-    SLOT = auto()  # what a loop carries into a round, at position i; data: (index, whole, lo, hi)
-    CLOCK = auto()  # the number of the round that is running
+    SLOT = auto()  # what a loop carries into a round, at position i; data: (index, whole, lo, hi, loop)
+    CLOCK = auto()  # the number of the round that is running; data: the place of its loop
     PROBE = auto()  # a part of a model's run that a claim speaks of; data: a `Probe`
 
     # Functions of their arguments' values; `pointwise.apply` defines them.

@@ -3,23 +3,25 @@
 import operator
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
 from random import Random
 from typing import Any, Literal
 
-from ahat import reference
 from ahat.claims.claim import Claim
-from ahat.claims.inner import Condition, Equals, InnerProperty
-from ahat.claims.outputs import Formula, evaluator_for
+from ahat.claims.inner import Equals, InnerProperty
+from ahat.claims.outputs import Formula
 from ahat.claims.vocabulary import Vocabulary
 from ahat.errors import InputError
-from ahat.exact import inverse
 from ahat.execute.engine import Engine
+from ahat.kernel import reference
+from ahat.kernel.claims import meaning_of
+from ahat.kernel.conditions import Condition, IsTrue
+from ahat.kernel.exact import inverse
+from ahat.kernel.weights import Word
 from ahat.language import Builder, Masking
 from ahat.language.naming import Namespace
-from ahat.logic.build import all_of, negate, var
 from ahat.rasp.cases import Constant, Tree, explore, leaves, relabel
 from ahat.rasp.evaluation import MIXTURE, NOTHING, evaluate
 from ahat.rasp.lowering import Leaf, Lowering
@@ -28,7 +30,7 @@ from ahat.rasp.quotients import ZERO, Quotient
 from ahat.rasp.scalars import Refusal, exact, fraction, is_number, label, plain
 from ahat.rasp.translation import Text, Translation, quantity, show
 from ahat.rasp.unknowns import leaf
-from ahat.transformer.model import Extent, Transformer, Word
+from ahat.transformer.model import Transformer
 from ahat.transformer.words import split
 
 NUMBER = "number"  # the label where the output is an unbounded number, which is then the value `output`
@@ -47,9 +49,10 @@ class Faultless(InnerProperty):
     def __str__(self) -> str:
         return self.says
 
-    def conditions(self, vocabulary: Vocabulary, extent: Extent) -> Iterator[Condition]:
-        (unflagged,) = Equals(self.flag, "false", where=INPUT).conditions(vocabulary, extent)
-        yield replace(unflagged, holds=all_of((unflagged.holds, negate(vocabulary.formula(self.formula, self.flag)))))
+    def conditions(self, vocabulary: Vocabulary) -> Iterator[Condition]:
+        (unflagged,) = Equals(self.flag, "false", where=INPUT).conditions(vocabulary)
+        formula = vocabulary.about_run(f"not ({self.formula})", self.flag, unflagged.place)
+        yield from (unflagged, IsTrue(subject=self.flag, place=unflagged.place, where=unflagged.where, formula=formula))
 
 
 def compile(
@@ -194,12 +197,10 @@ class Compiled:
         one would fool both alike."""
         scope, random = Vocabulary(self._model, self.definitions).scope, Random(0)
         own = self._terms.defined[id(self.program)]
-        kind, number = (
-            scope.number(f"{name}(i)", "term", {"i": var("i", 1)}) for name in (own.kind, own.number or own.kind)
-        )
+        kind, number = (scope.read(f"{name}(i)", "term", "i") for name in (own.kind, own.number or own.kind))
         for n in SAMPLED_LENGTHS:
             xs = random.choices(self.vocab, k=n)
-            evaluator = evaluator_for(self._model, tuple(label(exact(x)) for x in xs))
+            evaluator = meaning_of(self._model, tuple(label(exact(x)) for x in xs))
             for i, expected in enumerate(evaluate(self.program, xs), 1):
                 found = own.kinds[evaluator.value(kind, {"i": i})]
                 if (fraction(evaluator.value(number, {"i": i})) if found is None else found.value) != expected:

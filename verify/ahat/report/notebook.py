@@ -9,6 +9,7 @@ import click
 from ahat.check.results import Results
 from ahat.check.workers import with_deep_stack
 from ahat.claims.claim import Claim
+from ahat.kernel.weights import Attention, Output, written
 from ahat.report import html
 from ahat.report.explorer.case import Case, Subject
 from ahat.report.explorer.page import page
@@ -16,7 +17,7 @@ from ahat.report.explorer.table import table
 from ahat.report.info import describe
 from ahat.report.templates import asset, environment
 from ahat.transformer.classify import classify
-from ahat.transformer.model import Attention, Model, Output, weights, written
+from ahat.transformer.model import Model, weights
 from ahat.transformer.text import StrPath, write_text
 
 

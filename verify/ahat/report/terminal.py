@@ -147,7 +147,7 @@ def _finding(lead: str, finding: Finding) -> Iterator[str]:
     if not finding.what:
         return
     where = "" if finding.sublayer is None else f" at position {finding.position} ({finding.token})"
-    where += "" if finding.round is None else f" in round {finding.round}"
+    where += finding.when
     yield f"{lead}{finding.what}{where}: expected {finding.expected}, got {finding.got}"
     if finding.sublayer is not None:
         channels = f", channels {', '.join(finding.channels)}" if finding.channels not in ([], [finding.what]) else ""

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal
 
-from ahat.expressions.expression import Expression
 from ahat.expressions.growth import CONSTANT, TOP, Growth, Order, growth, is_schedule
+from ahat.kernel.expression import Expression
+from ahat.kernel.weights import Layer
 from ahat.transformer.document import member
-from ahat.transformer.model import Layer, Transformer
+from ahat.transformer.model import Transformer
 
 Family = Literal["AHAT", "uAHAT", "mAHAT"]
 

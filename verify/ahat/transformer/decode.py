@@ -4,10 +4,12 @@ from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any, get_args
 
-from ahat.expressions.expression import Expression
+from ahat.kernel.expression import Expression
+from ahat.kernel.formulas import Kind
+from ahat.kernel.weights import Attention, FeedForward, Form, Head, Item, Layer, Mask, Norm, ReadoutAt, Repeat, Ties
 from ahat.transformer.document import Node
-from ahat.transformer.hints import Hint, Hints, Kind
-from ahat.transformer.model import Attention, FeedForward, Form, Head, Layer, Mask, Norm, ReadoutAt, Ties, Transformer
+from ahat.transformer.hints import Hint, Hints
+from ahat.transformer.model import Transformer
 
 FORMAT = "ahat/1"
 
@@ -27,8 +29,15 @@ def decode(data: object, default_name: str) -> Transformer:
     # Sources and head names are looked up by place, so those that an edit has left without one do no harm.
     sources, head_names = notes.pop("sources", {}), notes.pop("head_names", {})
 
-    def block(node: Node) -> tuple[Layer, ...]:
-        return tuple(_sublayer(item, sources.get(item.place), head_names) for item in node.items())
+    def block(node: Node) -> tuple[Item, ...]:
+        return tuple(map(item, node.items()))
+
+    def item(node: Node) -> Item:
+        if node.entries().keys().isdisjoint(("repeat", "body")):
+            return _sublayer(node, sources.get(node.place), head_names)
+        own: Readers = {"repeat": partial(_expression, variables=("n",)), "body": block, "name": Node.text_or_null}
+        fields = _record(node, ("repeat", "body"), own)
+        return Repeat(count=fields.pop("repeat"), **fields, source=sources.get(node.place))
 
     readers: Readers = {
         "format": Node.text,
@@ -38,7 +47,9 @@ def decode(data: object, default_name: str) -> Transformer:
         "eos": Node.text_or_null,
         "pad": Node.text_or_null,
         "embedding": _forms,
-        "position": lambda node: {channel: _expression(item, ("i", "N")) for channel, item in node.entries().items()},
+        "position": lambda node: {
+            channel: _expression(own, ("i", "N", "n")) for channel, own in node.entries().items()
+        },
         "padding": partial(_expression, variables=("n",)),
         "loops": partial(_expression, variables=("n",)),
         "setup": block,
@@ -79,7 +90,7 @@ def _expression(node: Node, variables: tuple[str, ...]) -> Expression:
     if node.is_number:
         return Expression(str(node.rational()), variables, node.place)
     if not isinstance(node.value, str):
-        raise node.expected(f'an expression in {" and ".join(variables)}, such as "{variables[0]} + 1"')
+        raise node.expected(f'an expression in {", ".join(variables)}, such as "{variables[0]} + 1"')
     return Expression(node.text(), variables, node.place)
 
 
@@ -120,6 +131,7 @@ _HINT: Readers = {
     "labels": Node.texts,
     "after": Node.text_or_null,
     "state": Node.flag,
+    "loop": Node.text_or_null,
     "means": Node.text_or_null,
     "source": Node.text_or_null,
 }

@@ -5,9 +5,10 @@ from typing import Any
 
 from flint import fmpq
 
+from ahat.kernel.weights import Attention, Form, Head, Item, Layer, Repeat
 from ahat.transformer.decode import FORMAT
 from ahat.transformer.hints import Hint
-from ahat.transformer.model import Attention, Form, Head, Layer, Transformer
+from ahat.transformer.model import Transformer
 
 
 def encode(model: Transformer) -> dict[str, Any]:
@@ -22,7 +23,7 @@ def encode(model: Transformer) -> dict[str, Any]:
         "position": {channel: expression.text for channel, expression in model.position.items()},
         "padding": model.padding.text,
         "loops": model.loops.text,
-        **{block: [_sublayer(sublayer) for sublayer in sublayers] for block, sublayers in model.blocks.items()},
+        **{block: list(map(_item, getattr(model, block))) for block in ("setup", "loop", "final")},
         "readout": _forms(model.readout),
         "readout_at": model.readout_at,
         **_present(hints=_hints(model) or None),
@@ -44,6 +45,12 @@ def _form(form: Form) -> dict[str, int | str]:
 
 def _forms(forms: Mapping[str, Form]) -> dict[str, object]:
     return {name: _form(form) for name, form in forms.items()}
+
+
+def _item(item: Item) -> dict[str, object]:
+    if isinstance(item, Repeat):
+        return _present(name=item.name, repeat=item.count.text, body=list(map(_item, item.body)))
+    return _sublayer(item)
 
 
 def _sublayer(sublayer: Layer) -> dict[str, object]:
@@ -72,7 +79,7 @@ def _hints(model: Transformer) -> dict[str, object]:
     return _present(
         values={name: _hint(hint) for name, hint in model.hints.values.items()} or None,
         definitions=list(model.hints.definitions) or None,
-        sources=_present(**{place: sublayer.source for place, sublayer in model.sublayers.items()}) or None,
+        sources=_present(**{place: node.item.source for place, node in model.nodes.items()}) or None,
         head_names=_present(**{place: head.name for place, head in model.heads.items()}) or None,
     )
 
@@ -84,6 +91,7 @@ def _hint(hint: Hint) -> dict[str, object]:
         labels=list(hint.labels) or None,
         after=hint.after,
         state=hint.state or None,
+        loop=hint.loop,
         means=hint.means,
         source=hint.source,
     )

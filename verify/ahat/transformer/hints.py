@@ -2,28 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
 
-from flint import fmpq
-
-Kind = Literal["flag", "hash", "symbol", "raw"]
+from ahat.kernel.formulas import Value
 
 
 @dataclass(frozen=True, kw_only=True)
-class Hint:
-    """A named value, as forms over channels.
+class Hint(Value):
+    """A named value."""
 
-    A flag is one form that is +1 or -1; a hash of a is two, (a, 1)/√(a² + 1); a symbol is one 0/1 form for each of its
-    `labels`; a raw scalar is one form.
-    """
-
-    kind: Kind
-    forms: tuple[Mapping[str, fmpq], ...]
-    labels: tuple[str, ...] = ()
     # The name of the sublayer after which the value is there. None: from the embedding on.
     after: str | None = None
     # A loop's state: it is there before the first round and after each, and `after` is None.
     state: bool = False
+    loop: str | None = None  # the name or place of a state's loop, if that is not the block `loop` or the only one
     # A term in the position `i`, and in a loop the round `t`. For a symbol it gives the label's index.
     means: str | None = None
     source: str | None = None  # the author's FILE:LINE

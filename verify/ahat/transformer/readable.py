@@ -6,13 +6,13 @@ from math import isfinite
 
 from flint import fmpz
 
-from ahat.exact import Real, Surd, approximate, sign, total
-from ahat.transformer.hints import Hint
-from ahat.transformer.model import Output
+from ahat.kernel.exact import Real, Surd, approximate, sign, total
+from ahat.kernel.formulas import Value
+from ahat.kernel.weights import Output
 
 
-def show_number(x: Real, meaning_of: Hint | None = None) -> str:
-    """Exact if that is short. With a hint, the number is that value's meaning."""
+def show_number(x: Real, meaning_of: Value | None = None) -> str:
+    """Exact if that is short. With a value, the number is that value's meaning."""
     if meaning_of is not None and meaning_of.kind == "flag":
         return "true" if x else "false"
     if meaning_of is not None and meaning_of.kind == "symbol" and x in range(len(meaning_of.labels)):
@@ -29,17 +29,17 @@ def show_output(output: Output) -> str:
     return "null" if output is None else output
 
 
-def show_value(hint: Hint, cell: Mapping[str, Real]) -> str:
+def show_value(value: Value, cell: Mapping[str, Real]) -> str:
     """What a value's channels hold. If that is no flag, hash or one-hot at all, it says so."""
-    xs = [total(weight * cell.get(channel, 0) for channel, weight in form.items()) for form in hint.forms]
+    xs = [total(weight * cell.get(channel, 0) for channel, weight in form.items()) for form in value.forms]
     raw = ", ".join(map(show_number, xs))
-    match hint.kind:
+    match value.kind:
         case "flag":
-            return show_number(int(sign(xs[0]) > 0), hint) if not sign(xs[0] * xs[0] - 1) else f"{raw} (not ±1)"
+            return show_number(int(sign(xs[0]) > 0), value) if not sign(xs[0] * xs[0] - 1) else f"{raw} (not ±1)"
         case "symbol":
             present = [k for k, x in enumerate(xs) if sign(x)]
             return (
-                hint.labels[present[0]]
+                value.labels[present[0]]
                 if len(present) == 1 and not sign(xs[present[0]] - 1)
                 else f"({raw}), not one-hot"
             )

@@ -6,11 +6,15 @@ from typing import get_args
 from flint import fmpq
 
 from ahat.errors import InputError, suggest
-from ahat.expressions.expression import Expression
+from ahat.kernel.expression import Expression
+from ahat.kernel.formulas import Kind
+from ahat.kernel.weights import FeedForward, Form, Head, Layer, Mask, ReadoutAt, Ties
 from ahat.transformer.document import Node, member
-from ahat.transformer.hints import Hint, Kind
-from ahat.transformer.model import FeedForward, Form, Head, Layer, Mask, ReadoutAt, Ties, Transformer
+from ahat.transformer.hints import Hint
+from ahat.transformer.model import Transformer
 
+MAX_LOOP_DEPTH = 10
+_TAKEN = ("i", "j", "t", "n", "N", "true", "false", "loop")
 _UNWRITTEN = "the channel {!r} is read but nowhere written"
 _UNREAD = "{!r} is not defined in this sublayer's 'read'"
 _NO_UNIT = "{!r} is not defined in this sublayer's 'hidden'"
@@ -22,9 +26,11 @@ def validate(model: Transformer) -> None:
     channels = dict.fromkeys(model.channels)
     _forms(model.embedding, "embedding", channels, _UNWRITTEN)
     for channel, expression in model.position.items():
-        _expression(expression, member("position", channel), ("i", "N"))
+        _expression(expression, member("position", channel), ("i", "N", "n"))
     _expression(model.padding, "padding", ("n",))
     _expression(model.loops, "loops", ("n",))
+    for place in model.repeats:
+        _repeat(model, place)
     for place, sublayer in model.sublayers.items():
         _sublayer(sublayer, place, channels)
     if not model.readout:
@@ -70,6 +76,16 @@ def _tokens(model: Transformer) -> None:
 def _expression(expression: Expression, place: str, variables: tuple[str, ...]) -> None:
     if not set(expression.variables) <= set(variables):
         Expression(expression.text, variables, place)
+
+
+def _repeat(model: Transformer, place: str) -> None:
+    """A loop's name is a variable in the claims about what is inside it."""
+    repeat, around = model.repeats[place], model.nodes[place].around
+    _expression(repeat.count, f"{place}.repeat", ("n",))
+    if len(around) >= MAX_LOOP_DEPTH:
+        raise InputError(f"{place}: loops are nested deeper than the limit of {MAX_LOOP_DEPTH}")
+    if repeat.name and repeat.name in (*_TAKEN, *(model.repeats[loop].name for loop in around)):
+        raise InputError(f"{place}.name: {repeat.name!r} already has a meaning inside this loop; choose another name")
 
 
 def _weight(weight: object, place: str) -> None:

@@ -9,7 +9,7 @@ from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 from ahat.errors import InputError
-from ahat.transformer.model import Word
+from ahat.kernel.weights import Word
 from ahat.transformer.text import StrPath, read_text
 
 if TYPE_CHECKING:

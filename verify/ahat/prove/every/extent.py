@@ -4,7 +4,7 @@ import ast
 
 from ahat.derive.ratios import NotARatio, Ratios
 from ahat.errors import Undecided
-from ahat.expressions.expression import Expression
+from ahat.kernel.expression import Expression
 from ahat.logic import build
 from ahat.logic.build import LENGTH, ONE, POSITION
 from ahat.logic.terms import Op, Term, intern
@@ -41,23 +41,30 @@ class _Loosely(Ratios):
 
 
 class OpenExtent:
-    """`last` and `rounds` are N and the number of rounds, as far as the `hypotheses` fix them."""
+    """`last` and `rounds` are N and each loop's number of rounds, as far as the `hypotheses` fix them."""
 
     def __init__(self, model: Transformer, tag: str) -> None:
         self.model = model
-        self.last, self.rounds = size(f"N{tag}"), size(f"rounds{tag}")
+        self.last, self.rounds = size(f"N{tag}"), {place: size(f"rounds{tag} of {place}") for place in model.repeats}
+        # Any one round of each loop. Only loops inside each other run at once, so those alone need different ones.
+        self.clocks = {place: size("t" + "'" * len(model.nodes[place].around)) for place in model.repeats}
         # Each with what it is about. If one is false for some n, the model has no run at that length.
         self.needs: list[tuple[Expression, Term]] = []
-        padding, loops = (self._read(expression, {"n": LENGTH}) for expression in (model.padding, model.loops))
+        padding = self._read(model.padding, {"n": LENGTH})
+        counts = {place: repeat.count for place, repeat in model.repeats.items()}
+        loops = {place: self._read(count, {"n": LENGTH}) for place, count in ({"loop": model.loops} | counts).items()}
         for expression in model.position.values():
-            self._read(expression, {"i": POSITION, "N": self.last})
+            self._read(expression, {"i": POSITION, "N": self.last, "n": LENGTH})
         last = build.add(LENGTH, build.const(int(model.eos is not None)), padding)
-        self.sizes = {self.last: last, self.rounds: loops}
+        self.sizes = {self.last: last} | {own: loops[place] for place, own in self.rounds.items()}
         self.hypotheses = [build.equal(*pair) for pair in self.sizes.items()]
+        self.hypotheses += map(build.positive, self.clocks.values())
 
     def at(self, n: int) -> dict[str, int]:
+        """In the first round of each loop."""
         extent = self.model.extent(n)
-        return {self.last.data: extent.last, self.rounds.data: extent.loops}
+        rounds = {own.data: extent.rounds[place] for place, own in self.rounds.items()}
+        return {self.last.data: extent.last} | rounds | {clock.data: 1 for clock in self.clocks.values()}
 
     def _read(self, expression: Expression, variables: dict[str, Term]) -> Term:
         ratios = _Loosely(variables)

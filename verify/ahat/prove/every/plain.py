@@ -6,13 +6,13 @@ from itertools import chain, product
 
 from ahat.derive.layout import Layout
 from ahat.derive.signs import is_hash
-from ahat.exact import Real
+from ahat.kernel.exact import Real
 from ahat.logic import build
 from ahat.logic.build import ONE, TRUE, ZERO
 from ahat.logic.pointwise import apply
 from ahat.logic.terms import Op, Term
 from ahat.prove.every.extent import OpenExtent
-from ahat.prove.every.rules import COS, ROUND
+from ahat.prove.every.rules import COS
 
 MOST_VALUES = 12  # of a summand that is split into one count for each
 
@@ -29,7 +29,7 @@ class Plain:
     def _term(self, term: Term) -> Term:
         op = term.op
         if op is Op.CLOCK or term is build.LAST:
-            return ROUND if op is Op.CLOCK else self.extent.last
+            return self.extent.clocks[term.data] if op is Op.CLOCK else self.extent.last
         if op is Op.TOTAL or op is Op.PICK:
             selector = term.args[0]
             j, lo, hi = self._range(selector)

@@ -4,20 +4,21 @@ from collections.abc import Sequence
 
 from ahat.automata.automaton import Automaton
 from ahat.claims.claim import Statement
-from ahat.claims.inner import InnerProperty, Settled
-from ahat.claims.outputs import Function, Labelling
+from ahat.claims.inner import Hinted, InnerProperty, Settled, hinted
+from ahat.claims.outputs import Function
 from ahat.claims.vocabulary import Vocabulary
+from ahat.kernel.claims import Labelling
+from ahat.kernel.weights import Word
 from ahat.logic import build
 from ahat.logic.build import LENGTH, ONE, POSITION, TRUE
 from ahat.logic.formula import ROUND as T
-from ahat.logic.formula import in_word
+from ahat.logic.formula import assumption_term, in_word, term_of
 from ahat.logic.terms import Recurrence, Term
 from ahat.prove.every.extent import SHORTEST
 from ahat.prove.every.facts import Facts
-from ahat.prove.every.rules import ROUND
-from ahat.prove.every.run import TWO_ROUNDS, Run, Stuck
+from ahat.prove.every.run import Run, Stuck
 from ahat.prove.every.samples import Samples
-from ahat.transformer.model import Transformer, Word
+from ahat.transformer.model import Transformer
 
 MOST_STATES = 300
 
@@ -32,23 +33,38 @@ def prove_every(statement: Statement, samples: Sequence[Word]) -> tuple[list[str
     It returns notes and, if there was no sample, a length at which some word may meet the assumption.
     """
     claim, model = statement.claim, statement.model
-    # A subclass may state other conditions at other lengths.
-    subclassed = isinstance(claim.claimed, InnerProperty) and type(claim.claimed).__module__ != InnerProperty.__module__
-    if claim.over.lengths or claim.over.members or isinstance(statement.against, Function) or subclassed:
-        raise Stuck("Python code has a say in this claim, and only terms can be proved for every length")
     if isinstance(claim.claimed, Settled):
         raise Stuck("how many rounds a loop takes to settle is beyond the rules")
-    vocabularies = [
-        statement.vocabulary,
-        *([Vocabulary(statement.against)] if isinstance(statement.against, Transformer) else []),
-    ]
-    if vocabularies[-1].model.alphabet != model.alphabet:
-        raise Stuck("the two models list their alphabets in different orders")
-    runs = [Run(vocabulary, str(k)) for k, vocabulary in enumerate(vocabularies)]
+    # A subclass may inspect another model at each length.
+    varies = isinstance(claim.claimed, InnerProperty) and type(claim.claimed).model_for is not InnerProperty.model_for
+    if claim.over.lengths or claim.over.members or isinstance(statement.against, Function) or varies:
+        raise Stuck("Python code has a say in this claim, and only terms can be proved for every length")
+    models = [(model, statement.hints)]
+    if isinstance(other := statement.against, Transformer):
+        if other.alphabet != model.alphabet:
+            raise Stuck("the two models list their alphabets in different orders")
+        models.append((other, hinted(Vocabulary(other))))
+    notes = [note for _, hints in models for note in hints.notes]
+    try:
+        return _prove(statement, models, samples, notes)
+    except Stuck as stuck:
+        if not any(hints.conditions for _, hints in models):
+            raise
+        # Hints, even true ones, can lead away from a proof that would be found without them.
+        try:
+            return _prove(statement, [(own, Hinted([], [])) for own, _ in models], samples, notes)
+        except Stuck:
+            raise stuck from None
+
+
+def _prove(
+    statement: Statement, models: Sequence[tuple[Transformer, Hinted]], samples: Sequence[Word], notes: list[str]
+) -> tuple[list[str], int]:
+    claim, model = statement.claim, statement.model
+    runs = [Run(own, hints.conditions, str(k)) for k, (own, hints) in enumerate(models)]
     hypotheses = build.all_of(
         [
             build.at_most(build.const(SHORTEST), LENGTH),
-            build.positive(ROUND),
             build.equal(build.LAST, runs[0].extent.last),  # states keep their N
             *(term for run in runs for term in run.extent.hypotheses),
         ]
@@ -57,17 +73,17 @@ def prove_every(statement: Statement, samples: Sequence[Word]) -> tuple[list[str
     words = [model.letters(word) for word in samples]
     refuted = Samples(words, [run.extent for run in runs]).refute
     sizes = {size: term for run in runs for size, term in run.extent.sizes.items()}
-    facts = Facts(hypotheses, sizes, runs[0].plain.term(statement.assumption(LENGTH)), refuted)
+    facts = Facts(hypotheses, sizes, runs[0].plain.term(assumption_term(statement.assumptions, LENGTH)), refuted)
     for run in runs:
         run.start(facts)
     unassuming = Facts(hypotheses, sizes)
     if not samples and unassuming.proves(build.negate(facts.assumption)):
         raise Vacuous
     if isinstance(claim.claimed, InnerProperty):
-        runs[0].finish(list(claim.claimed.conditions(statement.vocabulary, TWO_ROUNDS)))
+        runs[0].finish(statement.conditions)
     else:
         _prove_output(statement, runs)
-    return [note for run in runs for note in run.hints.notes], unassuming.suspect()
+    return notes + [note for run in runs for note in run.notes], unassuming.suspect()
 
 
 def _prove_output(statement: Statement, runs: Sequence[Run]) -> None:
@@ -84,7 +100,7 @@ def _prove_output(statement: Statement, runs: Sequence[Run]) -> None:
         wanted = {"1": accepts, "0": build.negate(accepts)}
     else:
         assert isinstance(against, Labelling)
-        term = runs[0].plain.term(against.term)
+        term = runs[0].plain.term(term_of(against.term, {"i": build.var("i", 1)}))
         numbers = [*range(len(against.labels or ())), *(int(name) for name in model.readout if _is_whole(name))]
         wanted = {
             name: build.any_of(build.equal(term, build.const(x)) for x in numbers if against.name(x) == name)

@@ -1,33 +1,29 @@
 """One model on any word: its sublayers in order, its hints, and the induction over its rounds. Trusted."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import inf
-from typing import Self
+from math import inf, prod
 
-from ahat.claims.inner import Condition
-from ahat.claims.vocabulary import Vocabulary
 from ahat.derive import piecewise
-from ahat.derive.hints import Rewriter
+from ahat.derive.induction import Induction
 from ahat.derive.norm import sign_of
 from ahat.derive.probes import Inspection
 from ahat.derive.stream import Derivation, Stream
-from ahat.derive.walk import Stage
 from ahat.errors import Undecided
+from ahat.kernel.conditions import Condition, Encodes
+from ahat.kernel.weights import Node, Step
 from ahat.logic import build
-from ahat.logic.build import CLOCK, LENGTH, ONE, POSITION, ZERO
-from ahat.logic.terms import Op, Term, intern
+from ahat.logic.build import LENGTH, ONE, POSITION, TRUE, ZERO
+from ahat.logic.conditions import whole_condition
+from ahat.logic.terms import Term, subterms
 from ahat.prove.every.extent import SHORTEST, OpenExtent
 from ahat.prove.every.facts import Facts
 from ahat.prove.every.plain import Plain
-from ahat.prove.every.rules import ROUND
 from ahat.prove.every.samples import Sample
-from ahat.transformer.model import Block, Extent, Step
+from ahat.transformer.model import Transformer
 
-MOST_UNROLLED = 8  # rounds of a loop whose number is a constant
+MOST_UNROLLED = 8  # rounds of a loop whose number is a constant, times those of such loops around it
 _UNDESCRIBED = "the channel {}, which the loop changes and no proved hint describes"
-# In this extent a condition on both rounds is about every round, and one on the second alone is about the end.
-TWO_ROUNDS = Extent(0, 0, 0, 0, 2)
 
 
 @dataclass
@@ -39,31 +35,28 @@ class Stuck(Undecided):
         return self.reason
 
 
-class Run:
+class Run(Induction["Run"]):
     """One model on any word. It is also the derivation's oracle."""
 
     facts: Facts
 
-    def __init__(self, vocabulary: Vocabulary, tag: str) -> None:
-        self.model, self.derivation = vocabulary.model, Derivation(vocabulary.model)
-        self.extent = OpenExtent(self.model, tag)
+    def __init__(self, model: Transformer, hints: Sequence[Encodes], tag: str) -> None:
+        super().__init__(Derivation(model), self)
+        self.use(hints)
+        self.extent = OpenExtent(model, tag)
         self.plain = Plain(self.derivation.layout, self.extent)
-        constant = self.model.loops.constant
-        unhinted = not any(hint.state and hint.means for hint in self.model.hints.values.values())
-        self.unrolled = int(constant) if constant is not None and constant <= MOST_UNROLLED and unhinted else None
-        self.hints = Rewriter(self.derivation, vocabulary, TWO_ROUNDS, self.extent.rounds)
-        self.vocabulary = vocabulary
         self.unproved: list[str] = []  # where the rules gave out
-        self.forgotten: list[str] = []
+        self.forgotten: dict[str, list[str]] = {}  # by the loop
         self.place = "the embedding"
-        self.checked: list[Condition] = []
+        self.results = [(self.place, value) for value in self.stream.values()]
+        self.conditions: Sequence[Condition] = ()
+        self._unrolled: dict[str, int] = {}  # the loops that are being unrolled, with their numbers of rounds
 
     def start(self, facts: Facts) -> None:
-        self.facts = facts
+        self.facts, layout = facts, self.derivation.layout
         for expression, need in self.extent.needs:
             # The hypotheses about the sizes are sound only once these are proved.
-            tied = self.extent.hypotheses[:1] if "i" in expression.variables else []
-            inside = [self.vocabulary.in_sequence(POSITION), *tied] if tied else []
+            inside = [layout.has(POSITION), self.extent.hypotheses[0]] if "i" in expression.variables else []
             if not Facts().proves(self.plain.term(build.implies(build.all_of(inside), need))):
                 raise Stuck(f"{expression.place}: {expression.text!r} is not shown to have a value for every n")
         self.plain.closed_form = self._closed_form
@@ -78,7 +71,7 @@ class Run:
         return guess if self.facts.proves(build.equal(total, guess)) else total
 
     def everywhere(self, fact: Term) -> Term:
-        return self.plain.term(build.implies(self.vocabulary.in_sequence(POSITION), fact))
+        return self.plain.term(build.implies(self.derivation.layout.has(POSITION), fact))
 
     def holds(self, fact: Term, title: str = "") -> bool:
         goal = self.everywhere(fact)
@@ -89,12 +82,10 @@ class Run:
             self.unproved.append(title or f"a side condition of {self.place}")
         return proved
 
-    def next_round(self, slots: Mapping[Term, Term]) -> Self:
-        raise AssertionError("rounds are joined by hints here, and not by slots")
-
     def require(self, goal: Term, title: str, given: Sequence[Term] = ()) -> None:
         if not self.facts.proves(goal, given):
-            causes = [*self.forgotten, *(f"{text} was not proved" for text in self.unproved)]
+            causes = [f"nothing is known of {_UNDESCRIBED.format(x)}" for own in self.forgotten.values() for x in own]
+            causes += [f"{text} was not proved" for text in self.unproved]
             if not causes and self.facts.opaque:
                 causes.append(f"no rule fits {self._source(self.facts.opaque)}")
             cause = "".join(f"; before it, {text}" for text in causes[:1])
@@ -103,144 +94,102 @@ class Run:
     def _source(self, opaque: Sequence[Term]) -> str:
         """The first sublayer whose result holds one of some terms."""
         for place, value in self.results:
-            pending, seen = [self.plain.term(piecewise.to_term(value))], set()
-            while pending:
-                if (term := pending.pop()) not in seen:
-                    seen.add(term)
-                    pending += term.args
-            if seen.intersection(opaque):
+            if not set(opaque).isdisjoint(subterms([self.plain.term(piecewise.to_term(value))])):
                 return place
         return "the claim"
 
-    def _place(self, step: Step | None) -> str:
-        assert step is not None
-        name = self.model.sublayer(step).name
-        return f"{step.place} ({name})" if name else step.place
-
-    def _block(self, block: Block, stream: Stream, round_: int = 0) -> Iterator[Stage[Self]]:
-        start = stream
-        for number in range(len(self.model.blocks[block])):
-            self.place = self._place(step := Step(block, number, round_))
-            stage = Stage(step, self, start, stream, self.derivation.advance(step, stream, self.holds))
-            self.results += [(self.place, value) for name, value in stage.after.items() if value is not stream[name]]
-            stream = stage.after if block == "loop" and self.unrolled is not None else self.hints(stage)
-            yield stage._replace(after=stream)
-
-    def _check(
-        self, conditions: Sequence[Condition], stage: Stage[Self], round_: Term, given: Sequence[Term] = ()
-    ) -> None:
-        for condition in conditions:
-            self.checked.append(condition)
-            term = Inspection(self.derivation, stage).term(condition.term)
-            self.require(
-                self.everywhere(build.bind(term, {"t": round_})), f"{condition.subject} after {self.place}", given
-            )
-
     def finish(self, conditions: Sequence[Condition] = ()) -> Stream:
-        """The final stream. With conditions, it proves each on the way and stops after the last block that has any."""
-        self.results: list[tuple[str, piecewise.Value]] = [
-            (self.place, value) for value in self.derivation.embedding.values()
-        ]
+        """The final stream. With conditions, it proves each on the way, and stops once none is left."""
+        self.conditions, nodes = conditions, self.model.nodes
+        # A condition inside a loop is proved only when the induction over that loop's rounds is complete.
+        left = {(*nodes[own.place].around, own.place)[0] if own.place in nodes else own.place for own in conditions}
+        self.facts.rounds, current = [ZERO], None
+        for point in self.model.walk(self.each_round):
+            if point.rounds in ((), (0,)):
+                left.discard(current)
+                if conditions and not left:
+                    break
+                current = point.place
+            if point.rounds[-1:] == (0,):
+                self.facts.rounds = list(dict.fromkeys([*self.facts.rounds, ZERO]))
+            elif isinstance(point, Step):
+                name = self.model.sublayers[point.place].name
+                self.place = f"{point.place} ({name})" if name else point.place
+            stage = self.visit(point)
+            self.results += [(self.place, x) for name, x in stage.after.items() if x is not stage.before[name]]
+            for condition in conditions:
+                # One that is due once a loop has ended is left to `each_round`.
+                kind = condition.rounds if condition.place == point.place else None
+                if kind == "all" or (kind == "each" and point.rounds[-1]):
+                    hypothesis = self.hypothesis(condition, whole_condition(condition, self.model), point)
+                    self._check(condition, Inspection(self.derivation, stage), hypothesis)
+        return self.stream
 
-        def at(step: Step | None) -> list[Condition]:
-            return [condition for condition in conditions if step in condition.steps]
+    def _check(self, condition: Condition, seen: Inspection, hypothesis: Term = TRUE) -> None:
+        goal = self.everywhere(seen.now(whole_condition(condition, self.model)))
+        given = [] if hypothesis is TRUE else [self.everywhere(hypothesis)]
+        self.require(goal, f"{condition.subject} after {self.place}", given)
 
-        def later(block: Block) -> bool:
-            blocks = ("loop", "final") if block == "loop" else (block,)
-            return not conditions or any(step and step.block in blocks for c in conditions for step in c.steps)
+    def each_round(self, loop: Node) -> Iterator[int]:
+        place, constant = loop.place, self.model.repeats[loop.place].count.constant
+        around = self.facts.rounds if loop.around else ()
+        if constant is None or constant * prod(self._unrolled.values()) > MOST_UNROLLED or self.hints_at(place):
+            yield from self._any_round(place, around)
+        else:
+            self._unrolled[place] = int(constant)
+            for t in range(1, int(constant) + 1):
+                self.facts.rounds = list(dict.fromkeys([*around, *map(build.const, range(t + 1))]))
+                self.starts[place], self.begun[place] = self.stream, build.const(t)
+                yield t
+            del self._unrolled[place]
+        self.begun[place], self.facts.rounds = self.extent.rounds[place], around
+        for condition in self.conditions:
+            if condition.place == place and condition.rounds == "last":
+                self._check(condition, self.after_round(place, self.stream, self.begun[place]))
 
-        stream = self.derivation.embedding
-        self.facts.rounds = [ZERO]
-        self._check(at(None), Stage(None, self, stream, stream, stream), ZERO)
-        for stage in self._block("setup", stream):
-            self._check(at(stage.step), stage, ZERO)
-            stream = stage.after
-        if self.model.loop and later("loop"):
-            stream = self._loop(stream, conditions)
-        self.facts.rounds = ()
-        for stage in self._block("final", stream) if later("final") else ():
-            self._check(at(stage.step), stage, self.extent.rounds)
-            stream = stage.after
-        # Only a loop of no rounds leaves a condition without a step.
-        assert self.unrolled == 0 or all(condition in self.checked for condition in conditions)
-        return stream
-
-    def _loop(self, entry: Stream, conditions: Sequence[Condition]) -> Stream:
-        def each_round(step: Step | None) -> list[Condition]:
-            return [c for c in conditions if step and step._replace(round=1) in c.steps]
-
-        stream = entry
-        if self.unrolled is None:
-            stream = self._induction(entry, each_round, forgets=bool(conditions))
-        for round_ in range(1, (self.unrolled or 0) + 1):
-            self.facts.rounds = [build.const(t) for t in range(round_ + 1)]
-            for stage in self._block("loop", stream, round_):
-                self._check(each_round(stage.step), stage, build.const(round_))
-                stream = stage.after
-        # A channel that is claimed after the last sublayer to write it keeps that value to the end.
-        ends = [Step("loop", number, 2) for number in range(len(self.model.loop))]
-        at_the_end = [c for step in ends for c in conditions if step in c.steps and c not in each_round(step)]
-        self.facts.rounds = ()
-        self._check(at_the_end, Stage(None, self, stream, stream, stream), self.extent.rounds)
-        return stream
-
-    def _induction(self, entry: Stream, each_round: Callable[[Step | None], list[Condition]], forgets: bool) -> Stream:
+    def _any_round(self, place: str, around: Sequence[Term]) -> Iterator[int]:
         """If the states are as their hints say before a round, they are after it, and all else is as it was.
 
-        With `forgets`, a channel that changes otherwise may hold any real number at the start of a round.
+        For a claim about the inside, a channel that changes otherwise may hold any real number when a round begins.
         """
-        last = Step("loop", len(self.model.loop) - 1, 1)
-        states, forgotten = self.hints.states(last), dict[str, Term]()
+        entry, clock, forgotten = self.stream, build.clock(place), dict[str, Term]()
 
-        def after(round_: Term) -> Stream:
-            stream = dict(entry)
-            for hint in states:
-                inspection = Inspection(self.derivation, Stage(None, self, entry, entry, entry))
-                stream |= self.hints.meant(hint, inspection, round_)
-            return stream | forgotten
+        def after(t: Term) -> Stream:
+            return {**self.as_hinted(states, entry, t), **forgotten}
 
-        def agree(a: Stream, b: Stream) -> Iterator[tuple[str, Term]]:
-            for channel in (name for name in a if a[name] is not b[name] and name not in forgotten):
-                difference = piecewise.combine([(1, a[channel]), (-1, b[channel])])
-                yield channel, self.everywhere(build.is_zero(sign_of(difference)))
-
-        for channel, goal in agree(entry, after(ZERO)):
-            self.require(goal, f"the hint for the state in {channel} before the loop")
-        previous = build.subtract(CLOCK, ONE)
-        self.facts.rounds = [ROUND, build.add(ROUND, ONE)]
         while True:
-            stages = [*self._block("loop", start := after(previous), 1)]
-            goals = dict(agree(stages[-1].after, after(CLOCK)))
-            changed = [channel for channel, goal in goals.items() if forgets and self.facts.refuted(goal)]
-            changed = changed or [channel for channel, goal in goals.items() if forgets and not self.facts.proves(goal)]
-            if not changed:
+            # These were proved at the boundary before the first round, so `after(ZERO)` is the entry.
+            states, round_ = self.hints_at(place), self.plain.term(clock)
+            self.facts.rounds = list(dict.fromkeys([*around, round_, build.add(round_, ONE)]))
+            self.stream = self.starts[place] = after(build.subtract(clock, ONE))
+            self.begun[place], self.forgotten[place] = clock, list(forgotten)
+            yield 1
+            if self.hints_at(place) != states:
+                continue
+            wanted, goals = after(clock), {}
+            for channel, value in self.stream.items():
+                if value is not wanted[channel] and channel not in forgotten:
+                    difference = piecewise.combine([(1, value), (-1, wanted[channel])])
+                    goals[channel] = self.everywhere(build.is_zero(sign_of(difference)))
+            forgets = goals.items() if self.conditions else ()
+            changed = [channel for channel, goal in forgets if self.facts.refuted(goal)]
+            if not (changed := changed or [channel for channel, goal in forgets if not self.facts.proves(goal)]):
                 break
             # Nothing is known of a slot, so what is proved with it holds whatever the channel holds.
             for channel in changed:
-                forgotten[channel] = intern(Op.SLOT, (), (len(forgotten), False, -inf, inf))
-        self.forgotten = [f"nothing is known of {_UNDESCRIBED.format(channel)}" for channel in forgotten]
+                forgotten[channel] = build.slot(place, len(forgotten), False, -inf, inf)
         for channel, goal in goals.items():
             self.require(goal, _UNDESCRIBED.format(channel))
-        for stage in stages:
-            self.place = self._place(stage.step)
-            for condition in each_round(stage.step):
-                # A condition that holds before the first round and after each may be assumed before this one.
-                base = self.vocabulary.round_ends(TWO_ROUNDS)
-                before = Inspection(self.derivation, Stage(None, self, start, start, start))
-                inductive = stage.step == last and all(step in condition.steps for step in base)
-                given = [self.everywhere(build.bind(before.term(condition.term), {"t": previous}))] if inductive else []
-                self._check([condition], stage, CLOCK, given)
-        return after(self.extent.rounds)
+        self.stream = after(self.extent.rounds[place])
 
     def label(self, position: Term) -> Term:
         """The index of the output's label at a position, or the number of labels if there is none."""
-        stream = self.finish()
-        inside = self.vocabulary.in_sequence(position)
-        label = build.at(self.derivation.label(stream), self.derivation.layout.clamp(position))
-        return self.plain.term(build.choose(inside, label, build.const(len(self.model.readout))))
+        layout, label = self.derivation.layout, self.derivation.label(self.finish())
+        labelled = build.at(label, layout.clamp(position))
+        return self.plain.term(build.choose(layout.has(position), labelled, build.const(len(self.model.readout))))
 
     def output(self) -> Term:
         """For a list of outputs, the i-th."""
-        first, last = self.vocabulary.first, build.LAST
+        first, last = self.derivation.layout.first, build.LAST
         tail = build.linear([(1, last), (-1, LENGTH), (1, POSITION)])
         return self.label({"last": last, "first": first, "each": POSITION, "tail": tail}[self.model.readout_at])

@@ -12,7 +12,7 @@ from pysmt.environment import get_env
 from pysmt.solvers.z3 import Z3Converter
 from pysmt.typing import BOOL, INT, REAL, FunctionType
 
-from ahat.exact import Surd
+from ahat.kernel.exact import Surd
 from ahat.logic import build
 from ahat.logic.terms import TESTS, Bound, Op, Recurrence, Term
 from ahat.prove.every import rules

@@ -11,10 +11,11 @@ from ahat.claims.inner import Holds
 from ahat.claims.outputs import Function
 from ahat.derive.stream import Derivation
 from ahat.errors import InputError, authors_code
+from ahat.kernel.weights import Word
 from ahat.report.explorer.marks import Marks, mark
 from ahat.report.explorer.trace import Trace, check_size
 from ahat.transformer.file import loads
-from ahat.transformer.model import Model, Transformer, Word, weights
+from ahat.transformer.model import Model, Transformer, weights
 from ahat.transformer.words import read_input
 
 
@@ -101,8 +102,6 @@ class Case:
 
     def _run(self, claim: Claim, loops: str | None, padding: str | None, stated: bool) -> Run:
         instance = self.instance(claim, loops, padding)
-        if not stated:
-            instance.conditions = []
         derivation = None
         if padding is None:  # terms do not depend on the number of rounds
             model, known = weights(claim.model), self.subject.derivations

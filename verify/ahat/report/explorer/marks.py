@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ahat.claims.claim import Instance
+from ahat.claims.describe import wrong_output, wrong_value
 from ahat.claims.findings import Finding
-from ahat.claims.inner import Condition
-from ahat.claims.judge import agenda, wrong_output
-from ahat.claims.moment import Moment, moments
-from ahat.claims.outputs import expected_output
-from ahat.reference import Cell
+from ahat.claims.judge import agenda
+from ahat.kernel.conditions import Condition, OfHead
+from ahat.kernel.moments import Moment, moments
+from ahat.kernel.reference import Cell
+from ahat.kernel.weights import Output, Step
 from ahat.report.explorer.ties import Codes
 from ahat.report.explorer.trace import Trace
-from ahat.transformer.model import Output, Step
 
 # Conditions are evaluated one position at a time. In a larger run, only the first wrong value is looked for.
 FULL_POSITIONS = 128
@@ -67,11 +67,14 @@ def mark(instance: Instance, trace: Trace, stated: bool) -> Marks:
     """Without a `stated` claim there are only the hints to go by."""
     marks, last = Marks(), None
     if stated and instance.against is not None:
-        marks.compared, marks.expected = True, expected_output(instance.against, instance.model, trace.word)
+        marks.compared, marks.expected = True, instance.expected(trace.word)
         if marks.expected != trace.output:
             final = _Stream(trace, {name: own for record in trace.steps for name, own in record.channels.items()})
-            last = Mark(len(trace.steps) - 1, wrong_output(instance, trace.output, marks.expected, final))
-    due, marks.notes = agenda(instance, explain=True)
+            last = Mark(
+                len(trace.steps) - 1, wrong_output(instance.model, instance.n, trace.output, marks.expected, final)
+            )
+    due, marks.notes = agenda(instance.statement), list(instance.statement.hints.notes)
+    due = [pair for pair in due if stated or pair[1] != "own"]
     full = trace.size <= FULL_POSITIONS and trace.size * len(trace.steps) <= FULL_CELLS
     if due and not full:
         searched = last is not None or (stated and instance.against is None)
@@ -80,12 +83,14 @@ def mark(instance: Instance, trace: Trace, stated: bool) -> Marks:
             if searched
             else "This run is long, so its values were not compared with the hints."
         )
-        due = due if searched else {}
-    for index, moment in enumerate(moments(instance, trace.word, _stages(trace))):
-        for condition, role in due.get(moment.step, ()):
+        due = due if searched else []
+    index = 0
+    for moment in moments(instance.model, trace.word, _stages(trace)) if trace.steps else ():
+        index += isinstance(moment.point, Step)
+        for condition, role in (pair for pair in due if pair[0].is_due(moment.point, moment.extent)):
             own = role == "own" and marks.violation is None
             if own or len(marks.wrong) < (MOST_MARKS if full else 1):
-                found = _try(condition, moment, index, marks, full)
+                found = _try(instance, condition, moment, index, marks, full)
                 marks.wrong += found
                 marks.violation = found[0] if own and found else marks.violation
     if last is not None:
@@ -94,14 +99,20 @@ def mark(instance: Instance, trace: Trace, stated: bool) -> Marks:
     return marks
 
 
-def _try(condition: Condition, moment: Moment, index: int, marks: Marks, full: bool) -> list[Mark]:
-    found = []
-    for i in moment.applies(condition):
-        wrong = not moment.value(condition.holds, i)
-        if condition.head is not None and (full or wrong) and (intended := moment.intended(condition, i)) is not None:
-            marks.intended.setdefault((index, condition.head, i), sorted(intended))
+def _try(instance: Instance, condition: Condition, moment: Moment, index: int, marks: Marks, full: bool) -> list[Mark]:
+    found, head = [], condition.head if isinstance(condition, OfHead) else None
+    for i in condition.positions(moment):
+        wrong = not condition.holds(moment, i)
+        if (
+            isinstance(condition, OfHead)
+            and (full or wrong)
+            and (intended := condition.intended(moment, i)) is not None
+        ):
+            marks.intended.setdefault(
+                (index, condition.head, i), sorted(intended.intersection(moment.extent.positions))
+            )
         if wrong:
-            found.append(Mark(index, moment.finding(condition, i), condition.head))
+            found.append(Mark(index, wrong_value(instance.statement.vocabulary, condition, moment, i), head))
             if not full:
                 break
     return found

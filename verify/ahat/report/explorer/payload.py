@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from flint import fmpq
 
-from ahat.exact import Real, Surd
-from ahat.exact.order import ball
+from ahat.kernel.exact import Real, Surd
+from ahat.kernel.exact.order import ball
+from ahat.kernel.weights import Attention, FeedForward, Form, Layer
 from ahat.report.explorer.case import Case, Run
 from ahat.report.explorer.marks import Mark
 from ahat.report.explorer.ties import Codes
 from ahat.report.explorer.trace import Pool, StepTrace, Trace, constant_channels
-from ahat.transformer.model import Attention, FeedForward, Form, Layer, Transformer
+from ahat.transformer.model import Transformer
 from ahat.transformer.readable import show_output
 from ahat.transformer.words import show_word
 
@@ -77,8 +78,8 @@ def _run(run: Run) -> Json:
     def step(record: StepTrace) -> Json:
         return {
             "place": record.step and record.step.place,
-            "block": record.step.block if record.step else "setup",
-            "round": record.step.round if record.step else 0,
+            "block": record.step.place.partition("[")[0] if record.step else "setup",
+            "round": record.step.rounds[-1] if record.step and record.step.rounds else 0,
             "channels": [[name, column(codes)] for name, codes in record.channels.items()],
             "rows": [[k, None if codes is None else column(codes)] for k, codes in record.rows.items()],
             "squares": list(map(column, record.squares)),
@@ -96,6 +97,7 @@ def _run(run: Run) -> Json:
         "name": model.name,
         "conventions": _conventions(model),
         **asdict(trace.extent),
+        "loops": trace.extent.rounds["loop"],
         "size": trace.size,
         "hasEnd": model.eos is not None,
         "output": show_output(trace.output),
@@ -139,7 +141,7 @@ def _mark(mark: Mark, trace: Trace) -> Json:
     named = [k for k, row in enumerate(rows[:-1]) if row.name == finding.what or row.channels == (finding.what,)]
     if finding.sublayer is None:
         named = [len(rows) - 1]
-    elif mark.head is not None and step and isinstance(layer := trace.model.sublayer(step), Attention):
+    elif mark.head is not None and step and isinstance(layer := trace.model.sublayers[step.place], Attention):
         named = [
             k for k, row in enumerate(rows[:-1]) if not layer.heads[mark.head].write.keys().isdisjoint(row.channels)
         ]

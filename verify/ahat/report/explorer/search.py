@@ -7,8 +7,8 @@ from itertools import chain
 from ahat.check.runner import Settings, run
 from ahat.check.spans import span
 from ahat.errors import Undecided
+from ahat.kernel.weights import Word
 from ahat.report.explorer.case import Case, Subject
-from ahat.transformer.model import Word
 
 
 def counterexample(

@@ -9,7 +9,7 @@ import numpy as np
 from rich.cells import cell_len, set_cell_size
 
 from ahat.check.workers import with_deep_stack
-from ahat.exact import approximate
+from ahat.kernel.exact import approximate
 from ahat.report.explorer.ties import Codes
 from ahat.report.explorer.trace import Detail, Row, StepTrace, Trace
 from ahat.report.text import plain
@@ -95,6 +95,6 @@ def _cell(trace: Trace, row: Row, code: int) -> str:
 def _title(trace: Trace, record: StepTrace) -> str:
     if (step := record.step) is None:
         return "embedding"
-    layer = trace.model.sublayer(step)
-    title = f"round {step.round}, {step.place}" if step.block == "loop" else step.place
+    layer = trace.model.sublayers[step.place]
+    title = f"round {step.rounds[-1]}, {step.place}" if step.rounds else step.place
     return plain(title + (f" {layer.name}" if layer.name else "") + (f" ({layer.source})" if layer.source else ""))

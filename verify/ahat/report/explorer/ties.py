@@ -7,8 +7,8 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ahat.exact import Real
-from ahat.exact.ranking import Scores
+from ahat.kernel.exact import Real
+from ahat.kernel.exact.ranking import Scores
 
 Codes = NDArray[np.int64]  # one for each position
 

@@ -9,23 +9,26 @@ from typing import Any, Generic, Literal, TypeVar
 import numpy as np
 from flint import fmpq
 
-from ahat import reference
-from ahat.claims.vocabulary import Probe, Vocabulary, channel_hint, form_term
+from ahat.claims.vocabulary import Vocabulary, channel_hint
 from ahat.derive.piecewise import Value, to_term
 from ahat.derive.probes import Inspection
 from ahat.derive.stream import Derivation, apply
-from ahat.derive.walk import Stage, walk
+from ahat.derive.walk import Stage, Unrolling
 from ahat.derive.winners import Selection
 from ahat.errors import InputError
-from ahat.exact import Real
 from ahat.execute.arrays import HOST
 from ahat.execute.columns import Column, coded
 from ahat.execute.frame import Frame
+from ahat.kernel import reference
+from ahat.kernel.exact import Real
+from ahat.kernel.formulas import Kind
+from ahat.kernel.weights import START, Attention, Extent, Mask, Output, Step, Word, written
 from ahat.logic import build
+from ahat.logic.probes import Probe, form_term
 from ahat.logic.terms import Term
 from ahat.report.explorer.ties import BestKeys, Codes, best_keys, distinct_rows
-from ahat.transformer.hints import Hint, Kind
-from ahat.transformer.model import Attention, Extent, Mask, Output, Step, Transformer, Word, written
+from ahat.transformer.hints import Hint
+from ahat.transformer.model import Transformer
 from ahat.transformer.readable import show_number, show_value
 
 MOST_POSITIONS = 200_000
@@ -116,10 +119,10 @@ def _rows(vocabulary: Vocabulary) -> list[Row]:
     def used(forms: Iterable[Mapping[str, fmpq]]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(channel for form in forms for channel in form if channel not in constant))
 
-    for name, hint in vocabulary.values.items():
-        if vocabulary.is_named(name):
-            detail = Detail.VARIABLE if name.isidentifier() else Detail.GADGET
-            rows.append(Row(name, hint.kind, hint, used(hint.forms), detail))
+    order = [*model.channels, *vocabulary.named]
+    for name, hint in sorted(vocabulary.named.items(), key=lambda pair: order.index(pair[0])):
+        detail = Detail.VARIABLE if name.isidentifier() else Detail.GADGET
+        rows.append(Row(name, hint.kind, hint, used(hint.forms), detail))
     covered = {channel for row in rows for channel in row.channels}
     for channel in model.channels:
         if channel not in covered:
@@ -150,8 +153,11 @@ class Trace:
         self._present: set[int] = set()
         if self.size:
             letters = np.array([model.letters(word)], dtype=np.int32)
-            for stage in walk(self._derivation, self.extent.loops, Frame(self.extent, HOST).with_words(letters)):
-                self.steps.append(self._record(stage))
+            for stage in Unrolling(self._derivation, Frame(self.extent, HOST).with_words(letters)).stages():
+                if stage.step or stage.point is START:
+                    self.steps.append(self._record(stage))
+                elif stage.point.rounds[-1:] == (0,):
+                    self.steps[-1].rows.update(self._rows_after(stage, Inspection(self._derivation, stage), set()))
             self.steps[-1].rows[len(self.rows) - 1] = self._read_out(stage)
 
     def text(self, row: Row, code: int) -> str:
@@ -173,7 +179,7 @@ class Trace:
 
     def _record(self, stage: Stage[Frame]) -> StepTrace:
         step, frame, seen = stage.step, stage.frame, Inspection(self._derivation, stage)
-        sublayer = None if step is None else self.model.sublayer(step)
+        sublayer = None if step is None else self.model.sublayers[step.place]
         names = self.model.channels if sublayer is None else written(sublayer)
         channels = {name: self._column(frame, stage.after[name]) for name in names}
         self._stream |= channels
@@ -215,10 +221,8 @@ class Trace:
             filled = wrote and any(self._stream[channel].any() for channel in row.channels)
             if row.detail is Detail.CHANNEL:
                 arrives = wrote and (step is not None or filled)
-            elif hint.state:
-                arrives = (wrote and step is not None) or step == vocabulary.round_ends(self.extent)[0]
             else:
-                arrives = (step and step[:2]) == (hint.after and vocabulary.sublayers[hint.after])
+                arrives = stage.point.place == vocabulary.place_of(row.name) or (hint.state and wrote and bool(step))
             if arrives or (k in self._present and (filled or (wrote and hint.after is None))):
                 self._present.add(k)
                 yield k, self._cells(stage, seen, hint)

@@ -1,0 +1,253 @@
+"""The weights as an ordinary dense PyTorch module, in floats. Importing this imports PyTorch."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache, partial
+from math import inf, sqrt
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn.functional import linear
+
+from ahat.errors import InputError, suggest
+from ahat.execute.arrays import require
+from ahat.execute.runner import Runner, read_slice
+from ahat.kernel.exact import approximate, whole_if_possible
+from ahat.kernel.expression import Expression
+from ahat.kernel.weights import Attention, Extent, FeedForward, Form, Head, Layer, Step, visible
+from ahat.transformer.file import dumps
+from ahat.transformer.model import Transformer
+from ahat.transformer.text import StrPath
+
+FLOAT_TYPES = ("float16", "bfloat16", "float32", "float64")
+BLOCK_CELLS = 1 << 19  # of a score matrix at one time, so that it stays in the processor's caches
+FEWEST_ROWS = 32
+BATCH_CELLS = 1 << 14  # positions in one forward pass of `run`
+
+
+class Block(NamedTuple):
+    """Part of a head's attention matrix before division by the row sums, as [words or 1, rows, columns]."""
+
+    rows: slice
+    columns: slice
+    weights: Tensor
+
+
+# Sees each block of each head of a sublayer, with the head's number.
+Watcher = Callable[[int, Block], None]
+
+
+def _matrix(forms: Iterable[Form], names: Sequence[str]) -> nn.Parameter:
+    forms, column = list(forms), {name: k for k, name in enumerate(names)}
+    matrix = np.zeros((len(forms), len(names)))
+    for row, form in zip(matrix, forms, strict=True):
+        row[[column[name] for name in form]] = [approximate(weight) for weight in form.values()]
+    return nn.Parameter(torch.from_numpy(matrix), requires_grad=False)
+
+
+@lru_cache(maxsize=32)
+def _feature(feature: Expression, extent: Extent) -> NDArray[np.float64]:
+    """A position embedding is computed exactly, and then rounded."""
+    values = (feature.value(i=i, N=extent.last, n=extent.n) for i in extent.positions)
+    return np.array([approximate(whole_if_possible(x)) for x in values])
+
+
+def _widened(x: Tensor) -> Tensor:
+    """Sums of half floats are accumulated in float32, as attention kernels do, and rounded once."""
+    return x.to(torch.promote_types(x.dtype, torch.float32))
+
+
+class DenseHead(nn.Module):
+    def __init__(self, head: Head, names: Sequence[str], channels: Sequence[str], temperature: float | None) -> None:
+        super().__init__()
+        self.mask, self.ties, self.temperature = head.mask, head.ties, temperature
+        self.query, self.key = _matrix(head.query, names), _matrix(head.key, names)
+        self.value = _matrix(head.write.values(), names)
+        identity = torch.tensor([[own == channel for own in head.write] for channel in channels], dtype=torch.float64)
+        self.output = nn.Parameter(identity.reshape(len(channels), len(head.write)), requires_grad=False)
+
+    def blocks(self, z: Tensor) -> Iterator[Block]:
+        """They cover the rows that see anything."""
+        # Without a query the matrix is the same for every word.
+        query, key = (_widened(linear(z if len(side) else z[:1], side)) for side in (self.query, self.key))
+        size = z.shape[1]
+        seeing = range(self.mask == "strict", size - (self.mask == "strict-future"))
+        step = max(BLOCK_CELLS // max(len(query) * size, 1), FEWEST_ROWS)
+        for begin in seeing[::step]:
+            rows = slice(begin, min(begin + step, seeing.stop))
+            columns = slice(visible(self.mask, begin, size).start, visible(self.mask, rows.stop - 1, size).stop)
+            yield Block(rows, columns, self._weights(_widened((query[:, rows] @ key[:, columns].mT).to(z.dtype))))
+
+    def _hide(self, scores: Tensor, fill: float) -> Tensor:
+        """Only a triangle at one end of a block is masked."""
+        if self.mask != "none":
+            rows = scores.shape[1]
+            above = torch.ones(rows, rows, dtype=torch.bool, device=scores.device).triu(1)
+            corner, hidden = (scores[..., :rows], above.T) if "future" in self.mask else (scores[..., -rows:], above)
+            corner.masked_fill_(hidden, fill)
+        return scores
+
+    def _weights(self, scores: Tensor) -> Tensor:
+        plain = self._hide(scores, -inf).detach()
+        best = plain.amax(-1, keepdim=True)
+        winners = self._hide(plain.eq_(best) if self.temperature is None else plain.clone().eq_(best), 0)
+        chosen = winners
+        if self.ties != "average":
+            left = self.ties == "leftmost"
+            end = (winners if left else winners.flip(-1)).max(-1, keepdim=True).indices
+            chosen = torch.zeros_like(winners).scatter_(-1, end if left else winners.shape[-1] - 1 - end, 1)
+        if self.temperature is None:
+            return chosen
+        # Tied positions that the rule passes over are left out, so that low temperatures give the hard head.
+        return ((scores - best) / self.temperature).masked_fill(winners != chosen, -inf).softmax(-1)
+
+    def forward(self, z: Tensor, watch: Callable[[Block], None] | None = None) -> Tensor:
+        values = _widened(linear(z, self.value))
+        means = torch.zeros_like(values)
+        for block in self.blocks(z):
+            if watch:
+                watch(block)
+            weights = block.weights.squeeze(0)
+            means[:, block.rows] = weights @ values[:, block.columns] / weights.sum(-1, keepdim=True)
+        return linear(means.to(z.dtype), self.output)
+
+
+class DenseSublayer(nn.Module):
+    def __init__(self, sublayer: Layer, channels: Sequence[str]) -> None:
+        super().__init__()
+        # Each group's entries lie side by side, before those that pass unchanged.
+        self.names = list(dict.fromkeys([*(name for group in sublayer.groups for name in group), *sublayer.read]))
+        self.sizes = [len(group) for group in sublayer.groups]
+        self.gain = sqrt(approximate(sublayer.square_length))
+        self.read = _matrix((sublayer.read[name] for name in self.names), channels)
+
+    def normalised(self, stream: Tensor) -> Tensor:
+        *groups, rest = linear(stream, self.read).split([*self.sizes, len(self.names) - sum(self.sizes)], -1)  # type: ignore[no-untyped-call]
+        lengths = [torch.linalg.vector_norm(x, dim=-1, keepdim=True) for x in groups]
+        units = [x / length.masked_fill(length == 0, 1) for x, length in zip(groups, lengths, strict=True)]
+        parts = units if self.gain == 1 else [unit * self.gain for unit in units]
+        return parts[0] if self.sizes == [len(self.names)] else torch.cat([*parts, rest], -1)
+
+
+class DenseFeedForward(DenseSublayer):
+    def __init__(self, sublayer: FeedForward, channels: Sequence[str]) -> None:
+        super().__init__(sublayer, channels)
+        self.hidden = _matrix(sublayer.hidden.values(), self.names)
+        self.write = _matrix((sublayer.write.get(channel, {}) for channel in channels), list(sublayer.hidden))
+
+    def forward(self, stream: Tensor, watch: Watcher | None = None) -> Tensor:
+        return linear(linear(self.normalised(stream), self.hidden).relu_(), self.write).add_(stream)
+
+
+class DenseAttention(DenseSublayer):
+    def __init__(self, sublayer: Attention, channels: Sequence[str], temperature: float | None) -> None:
+        super().__init__(sublayer, channels)
+        self.heads = nn.ModuleList(DenseHead(head, self.names, channels, temperature) for head in sublayer.heads)
+
+    def forward(self, stream: Tensor, watch: Watcher | None = None) -> Tensor:
+        z = self.normalised(stream)
+        for number, head in enumerate(self.heads):
+            stream = head(z, watch and partial(watch, number)).add_(stream)
+        return stream
+
+
+class DenseTransformer(nn.Module, Runner):
+    """Takes [words, n] indices into the alphabet, and gives [words, positions read out, labels] scores."""
+
+    def __init__(self, model: Transformer, temperature: float | None = None) -> None:
+        super().__init__()
+        if temperature is not None and not 0 < temperature < inf:
+            raise InputError(f"the temperature is a positive number, or None for hard attention, not {temperature!r}")
+        self.model, self.channels, self.temperature = model, model.channels, temperature
+        self.tokens = [*model.alphabet, model.bos, model.eos, model.pad]
+        embedded = ({} if token is None else model.embedding.get(token, {}) for token in self.tokens)
+        self.embedding = _matrix(embedded, self.channels)
+        for name, block in (("setup", model.setup), ("loop", model.loop), ("final", model.final)):
+            self.add_module(name, nn.ModuleList(map(self._sublayer, block)))
+        self.readout = _matrix(model.readout.values(), self.channels)
+
+    def _sublayer(self, sublayer: Layer) -> DenseSublayer:
+        if isinstance(sublayer, FeedForward):
+            return DenseFeedForward(sublayer, self.channels)
+        return DenseAttention(sublayer, self.channels, self.temperature)
+
+    def embed(self, letters: Tensor) -> Tensor:
+        model, extent = self.model, self.model.extent(letters.shape[1])
+        counts = model.bos is not None, model.eos is not None, extent.padding
+        bos, eos, pad = (
+            letters.new_full((len(letters), int(count)), len(model.alphabet) + k) for k, count in enumerate(counts)
+        )
+        stream = nn.functional.embedding(torch.cat([bos, letters, eos, pad], 1), self.embedding)
+        for channel, feature in model.position.items():
+            stream[..., self.channels.index(channel)] += stream.new_tensor(_feature(feature, extent))
+        return stream
+
+    def advance(self, step: Step, stream: Tensor, watch: Watcher | None = None) -> Tensor:
+        return self.get_submodule(step.place.replace("[", ".").replace("]", ""))(stream, watch)  # type: ignore[no-any-return]
+
+    def stream(self, letters: Tensor) -> Tensor:
+        """The final stream, as [words, positions, channels]."""
+        stream = self.embed(letters)
+        for step in self.model.steps(self.model.extent(letters.shape[1])):
+            stream = self.advance(step, stream)
+        return stream
+
+    def read_out(self, stream: Tensor, n: int) -> Tensor:
+        return linear(stream[:, read_slice(self.model, self.model.extent(n))], self.readout)
+
+    def forward(self, letters: Tensor) -> Tensor:
+        return self.read_out(self.stream(letters), letters.shape[1])
+
+    def put(self, letters: NDArray[Any]) -> Tensor:
+        return torch.tensor(letters.astype(np.int64), device=self.embedding.device)
+
+    @torch.inference_mode()
+    def labels(self, letters: NDArray[Any], done: Callable[[int], None] | None = None) -> NDArray[Any]:
+        step = max(BATCH_CELLS // max(len(self.model.extent(letters.shape[1]).positions), 1), 1)
+        parts = []
+        for begin in range(0, max(len(letters), 1), step):
+            parts.append(best_label(self(self.put(letters[begin : begin + step]))))
+            if done:
+                done(len(parts[-1]))
+        return np.concatenate(parts)
+
+    def save(self, path: StrPath) -> None:
+        """Writes the matrices as safetensors. The metadata names their rows and columns, and has the exact weights."""
+        require("safetensors")
+        from safetensors.torch import save
+
+        names = {"channels": self.channels, "tokens": self.tokens, "labels": list(self.model.readout)}
+        metadata = {key: json.dumps(value) for key, value in names.items()}
+        data = save(self.state_dict(), metadata | {"format": "pt", "ahat": dumps(self.model)})
+        try:
+            Path(path).write_bytes(data)
+        except OSError as error:
+            raise InputError(f"{path}: cannot be written: {error.strerror}") from None
+
+
+def best_label(scores: Tensor) -> NDArray[Any]:
+    """The index of the strictly largest score, and otherwise the number of labels."""
+    best = scores.max(-1, keepdim=True)
+    alone = (scores == best.values).sum(-1) == 1
+    return np.asarray(best.indices[..., 0].where(alone, scores.shape[-1]).cpu())
+
+
+@contextmanager
+def threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def float_type(dtype: "str | torch.dtype") -> torch.dtype:
+    if (name := str(dtype).removeprefix("torch.")) not in FLOAT_TYPES:
+        raise InputError(f"unknown float type {name!r}; {suggest(name, FLOAT_TYPES)}")
+    return getattr(torch, name)  # type: ignore[no-any-return]

@@ -1,0 +1,143 @@
+"""What a claim can say about the inside of a run. A condition holds at each position i that meets its `where`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from ahat.kernel.exact import Real, normalise, sign
+from ahat.kernel.formulas import TRUE, Expr, Value
+from ahat.kernel.moments import Moment
+from ahat.kernel.reference import apply
+from ahat.kernel.weights import Extent, Point
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Condition(ABC):
+    subject: str  # for messages
+    place: str  # of a sublayer, after which it holds; of a loop; or of the start or end of the run
+    # For a loop: it holds before the first round and after each, after each alone, or once the loop has ended.
+    rounds: Literal["all", "each", "last"] = "all"
+    where: Expr = TRUE
+
+    def is_due(self, point: Point, extent: Extent) -> bool:
+        if point.place != self.place or self.rounds == "all":
+            return point.place == self.place
+        return point.rounds[-1] > 0 if self.rounds == "each" else point.rounds[-1] == extent.rounds[self.place]
+
+    def positions(self, moment: Moment) -> Iterator[int]:
+        return (i for i in moment.extent.positions if moment.value(self.where, i))
+
+    @abstractmethod
+    def holds(self, moment: Moment, i: int) -> bool: ...
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class IsTrue(Condition):
+    formula: Expr
+
+    def holds(self, moment: Moment, i: int) -> bool:
+        return bool(moment.value(self.formula, i))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Encodes(Condition):
+    """A value's forms hold exactly the encoding of a term."""
+
+    value: Value
+    meaning: Expr
+
+    def holds(self, moment: Moment, i: int) -> bool:
+        x, cell = moment.value(self.meaning, i), moment.after[i - moment.extent.first]
+        wanted: list[Real] = [x]
+        if self.value.kind == "flag":
+            wanted = [2 * x - 1]
+        elif self.value.kind == "hash":
+            wanted = normalise([x, 1])
+        elif self.value.kind == "symbol":
+            wanted = [int(not sign(x - k)) for k in range(len(self.value.labels))]
+        return not any(sign(apply(form, cell) - y) for form, y in zip(self.value.forms, wanted, strict=True))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Unchanged(Condition):
+    """A channel holds what it did when the round began."""
+
+    channel: str
+
+    def holds(self, moment: Moment, i: int) -> bool:
+        now, then = (own[i - moment.extent.first].get(self.channel, 0) for own in (moment.after, moment.round_start))
+        return not sign(now - then)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class OfHead(Condition):
+    head: int
+
+    def intended(self, moment: Moment, i: int) -> set[int] | None:
+        """The winners at i, if the condition says which they are."""
+        return None
+
+    def holds(self, moment: Moment, i: int) -> bool:
+        return moment.winners(self.head, i) == self.intended(moment, i)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class WinnersAre(OfHead):
+    formula: Expr  # in j
+
+    def intended(self, moment: Moment, i: int) -> set[int]:
+        return {j for j in moment.extent.positions if moment.value(self.formula, i, j)}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class WinnerIs(OfHead):
+    position: Expr
+
+    def intended(self, moment: Moment, i: int) -> set[int]:
+        return {moment.value(self.position, i)}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class HasWinner(OfHead):
+    alone: bool
+
+    def holds(self, moment: Moment, i: int) -> bool:
+        count = len(moment.winners(self.head, i))
+        return count == 1 if self.alone else count > 0
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class NewKey(Condition):
+    """No earlier position that meets `where` has the same key in a head."""
+
+    head: int
+
+    def earlier(self, moment: Moment, i: int) -> int | None:
+        pattern, first = moment.pattern(self.head), moment.extent.first
+        alike = (j + first for j in pattern.same_key(i - first))
+        return next((j for j in alike if j < i and moment.value(self.where, j)), None)
+
+    def holds(self, moment: Moment, i: int) -> bool:
+        return self.earlier(moment, i) is None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ReadIsNonzero(Condition):
+    group: int
+
+    def holds(self, moment: Moment, i: int) -> bool:
+        return sign(moment.square(self.group, i)) > 0
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ReadHasLength(Condition):
+    group: int
+    square: Expr | None  # without it, the one at the first position
+
+    def wanted(self, moment: Moment) -> Real:
+        first = moment.extent.first
+        return moment.square(self.group, first) if self.square is None else moment.value(self.square, first)
+
+    def holds(self, moment: Moment, i: int) -> bool:
+        return not sign(moment.square(self.group, i) - self.wanted(moment))

@@ -1,0 +1,18 @@
+"""Real numbers with square roots, compared exactly."""
+
+from ahat.kernel.exact.order import approximate, by_value, normalise, reciprocal, sign, sqrt
+from ahat.kernel.exact.surd import Real, Surd, inverse, total, whole_if_possible
+
+__all__ = [
+    "Real",
+    "Surd",
+    "approximate",
+    "by_value",
+    "inverse",
+    "normalise",
+    "reciprocal",
+    "sign",
+    "sqrt",
+    "total",
+    "whole_if_possible",
+]

@@ -1,0 +1,291 @@
+"""A transformer as rational weights that do not depend on the input's length, and the order in which it runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from math import prod
+from typing import Literal, NamedTuple, Self
+
+from flint import fmpq
+
+from ahat.kernel.errors import InputError
+from ahat.kernel.expression import Expression
+
+MAX_POSITIONS = 2**26
+MAX_ROUNDS = 2**22  # of a loop, times those of the loops around it
+
+Form = Mapping[str, fmpq]
+Mask = Literal["causal", "strict", "future", "strict-future", "none"]
+Ties = Literal["average", "leftmost", "rightmost"]
+Norm = Literal["unit", "none"] | tuple[tuple[str, ...], ...]
+ReadoutAt = Literal["last", "first", "each", "tail"]
+Word = tuple[str, ...]
+Output = str | list[str | None] | None
+
+# The first and the last position that i sees, as offsets from i. None is that end of the sequence.
+MASKS: Mapping[Mask, tuple[int | None, int | None]] = {
+    "causal": (None, 0),
+    "strict": (None, -1),
+    "future": (0, None),
+    "strict-future": (1, None),
+    "none": (None, None),
+}
+
+
+def visible(mask: Mask, i: int, size: int) -> slice:
+    """The indices into a sequence of `size` that index i sees."""
+    first, last = MASKS[mask]
+    return slice(0 if first is None else i + first, size if last is None else i + last + 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Head:
+    write: Mapping[str, Form]
+    query: tuple[Form, ...] = ()
+    key: tuple[Form, ...] = ()
+    mask: Mask = "causal"
+    ties: Ties = "average"
+    name: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sublayer:
+    read: Mapping[str, Form]
+    norm: Norm = "unit"
+    square_length: fmpq = field(default_factory=lambda: fmpq(1))
+    name: str | None = None
+    source: str | None = None  # the author's FILE:LINE
+
+    @property
+    def groups(self) -> tuple[tuple[str, ...], ...]:
+        """The lists of read names that are normalised, each by itself."""
+        if self.norm == "unit":
+            return (tuple(self.read),)
+        return () if self.norm == "none" else self.norm
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeedForward(Sublayer):
+    hidden: Mapping[str, Form]
+    write: Mapping[str, Form]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attention(Sublayer):
+    heads: tuple[Head, ...]
+
+
+Layer = FeedForward | Attention
+
+
+@dataclass(frozen=True, kw_only=True)
+class Repeat:
+    count: Expression  # in n
+    body: tuple[Layer | Repeat, ...]
+    name: str | None = None
+    source: str | None = None
+
+
+Item = Layer | Repeat
+
+
+def written(item: Item) -> list[str]:
+    """The channels to which a sublayer, or anything in a repeat, adds."""
+    if isinstance(item, FeedForward):
+        return list(item.write)
+    parts = map(written, item.body) if isinstance(item, Repeat) else (head.write for head in item.heads)
+    return list(dict.fromkeys(channel for part in parts for channel in part))
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """An item at its place in a model, such as `setup[2].body[0]`. The block `loop` is a repeat at that place."""
+
+    place: str
+    item: Item
+    around: tuple[str, ...]  # the places of the loops that contain it, outermost first
+    body: tuple[Node, ...]
+
+
+def _node(place: str, item: Item, around: tuple[str, ...] = ()) -> Node:
+    inside, prefix = item.body if isinstance(item, Repeat) else (), place if place == "loop" else f"{place}.body"
+    return Node(place, item, around, tuple(_node(f"{prefix}[{k}]", x, (*around, place)) for k, x in enumerate(inside)))
+
+
+class Step(NamedTuple):
+    """One run of the sublayer at a place, in a round of each loop around it. Rounds count from 1."""
+
+    place: str
+    rounds: tuple[int, ...] = ()
+
+
+class Boundary(NamedTuple):
+    """The loop at a place has finished `rounds[-1]` rounds, from 0 on. The other rounds are of the loops around it."""
+
+    place: str
+    rounds: tuple[int, ...] = ()
+
+
+START, END = Boundary("embedding"), Boundary("end")  # of a whole run
+Point = Step | Boundary
+
+
+@dataclass(frozen=True)
+class Extent:
+    """What the input's length fixes: the positions `first`..`last`, and the number of rounds of each loop."""
+
+    n: int
+    first: int
+    last: int
+    padding: int
+    rounds: Mapping[str, int] = field(hash=False)  # by the loop's place
+
+    @property
+    def positions(self) -> range:
+        return range(self.first, self.last + 1)
+
+    def each_round(self, loop: Node) -> range:
+        return range(1, self.rounds[loop.place] + 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Weights:
+    """The fields are the keys of a weights file. Engines go by `tree`, in which no block is special."""
+
+    alphabet: tuple[str, ...]
+    embedding: Mapping[str, Form]
+    readout: Mapping[str, Form]
+    bos: str | None = "$"
+    eos: str | None = None
+    pad: str | None = "_"
+    position: Mapping[str, Expression] = field(default_factory=dict)
+    padding: Expression = field(default_factory=lambda: Expression("0", ("n",), "padding"))
+    loops: Expression = field(default_factory=lambda: Expression("0", ("n",), "loops"))
+    setup: tuple[Item, ...] = ()
+    loop: tuple[Item, ...] = ()
+    final: tuple[Item, ...] = ()
+    readout_at: ReadoutAt = "last"
+
+    @cached_property
+    def tree(self) -> tuple[Node, ...]:
+        return (
+            *(_node(f"setup[{k}]", item) for k, item in enumerate(self.setup)),
+            *([_node("loop", Repeat(count=self.loops, body=self.loop))] if self.loop else []),
+            *(_node(f"final[{k}]", item) for k, item in enumerate(self.final)),
+        )
+
+    @cached_property
+    def nodes(self) -> Mapping[str, Node]:
+        """Every node of the tree by its place, in the order of the file."""
+
+        def below(nodes: Iterable[Node]) -> Iterator[Node]:
+            return (found for node in nodes for found in (node, *below(node.body)))
+
+        return {node.place: node for node in below(self.tree)}
+
+    @cached_property
+    def sublayers(self) -> Mapping[str, Layer]:
+        return {place: node.item for place, node in self.nodes.items() if not isinstance(node.item, Repeat)}
+
+    @cached_property
+    def repeats(self) -> Mapping[str, Repeat]:
+        return {place: node.item for place, node in self.nodes.items() if isinstance(node.item, Repeat)}
+
+    @property
+    def heads(self) -> dict[str, Head]:
+        """Every head by its place, such as `setup[2].heads[0]`."""
+        return {
+            f"{place}.heads[{k}]": head
+            for place, sublayer in self.sublayers.items()
+            if isinstance(sublayer, Attention)
+            for k, head in enumerate(sublayer.heads)
+        }
+
+    @property
+    def channels(self) -> list[str]:
+        """Every channel, in the order in which they are first written."""
+        names = [channel for form in self.embedding.values() for channel in form]
+        names += self.position
+        names += [channel for sublayer in self.sublayers.values() for channel in written(sublayer)]
+        return list(dict.fromkeys(names))
+
+    def with_rounds(self, place: str, count: Expression) -> Self:
+        """The same model, but for the number of rounds of one loop."""
+
+        def changed(node: Node) -> Item:
+            if not isinstance(node.item, Repeat):
+                return node.item
+            own = count if node.place == place else node.item.count
+            return replace(node.item, count=own, body=tuple(map(changed, node.body)))
+
+        if place == "loop":
+            return replace(self, loops=count)
+        setup, loop, final = (
+            tuple(changed(self.nodes[f"{name}[{k}]"]) for k in range(len(block)))
+            for name, block in (("setup", self.setup), ("loop", self.loop), ("final", self.final))
+        )
+        return replace(self, setup=setup, loop=loop, final=final)
+
+    def letters(self, word: Iterable[str]) -> list[int]:
+        """Each token's index in the alphabet."""
+        index = {token: k for k, token in enumerate(self.alphabet)}
+        return [index[token] for token in word]
+
+    def extent(self, n: int) -> Extent:
+        if not 0 <= n < MAX_POSITIONS:
+            raise InputError(f"n = {n} is not a length between 0 and the limit of {MAX_POSITIONS - 1:,}")
+        padding, rounds = self.padding.whole(n=n), {"loop": self.loops.whole(n=n)}
+        last = n + (self.eos is not None) + padding
+        if last > MAX_POSITIONS:
+            raise self.padding.error(f"the sequence exceeds the limit of {MAX_POSITIONS:,} positions", {"n": n})
+        for place, repeat in self.repeats.items():
+            rounds[place] = repeat.count.whole(n=n)
+            if prod(rounds[loop] for loop in (*self.nodes[place].around, place)) > MAX_ROUNDS:
+                raise repeat.count.error(f"this exceeds the limit of {MAX_ROUNDS:,} rounds", {"n": n})
+        return Extent(n, 1 if self.bos is None else 0, last, padding, rounds)
+
+    def walk(self, each_round: Callable[[Node], Iterable[int]]) -> Iterator[Point]:
+        """The points of a run, in order. A loop's next round is asked for only once the one before has been walked."""
+
+        def through(nodes: Iterable[Node], rounds: tuple[int, ...]) -> Iterator[Point]:
+            for node in nodes:
+                if not isinstance(node.item, Repeat):
+                    yield Step(node.place, rounds)
+                    continue
+                yield Boundary(node.place, (*rounds, 0))
+                for t in each_round(node):
+                    yield from through(node.body, (*rounds, t))
+                    yield Boundary(node.place, (*rounds, t))
+
+        yield START
+        yield from through(self.tree, ())
+        yield END
+
+    def steps(self, extent: Extent) -> Iterator[Step]:
+        return (point for point in self.walk(extent.each_round) if isinstance(point, Step))
+
+    def runs(self, place: str, extent: Extent) -> int:
+        """How often a run reaches a place."""
+        return prod(extent.rounds[loop] for loop in self.nodes[place].around)
+
+    def depth(self, extent: Extent) -> int:
+        """How many steps a run takes."""
+        return sum(self.runs(place, extent) for place in self.sublayers)
+
+    def read_positions(self, extent: Extent) -> range:
+        """Where the output is read. An empty sequence has no such position."""
+        match self.readout_at:
+            case "last":
+                return extent.positions[-1:]
+            case "first":
+                return extent.positions[:1]
+            case "each":
+                return range(1, extent.n + 1)
+            case "tail":
+                return range(extent.last - extent.n + 1, extent.last + 1)
+
+    @property
+    def outputs_list(self) -> bool:
+        return self.readout_at in ("each", "tail")

@@ -1,0 +1,1 @@
+"""Proofs for all words of one length."""

@@ -1,0 +1,177 @@
+"""Selectors for all words of one length: each position's winners, under guards."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ahat.kernel.exact.ranking import Scores
+from ahat.kernel.weights import visible
+from ahat.logic.terms import Op, Term
+from ahat.prove.bounded.graph import FALSE, TRUE, Guard
+from ahat.prove.bounded.guarded import Cases
+from ahat.prove.bounded.tables import Row
+
+if TYPE_CHECKING:
+    from ahat.prove.bounded.encoder import Encoder
+
+Members = Sequence[tuple[int, Guard]]  # positions in order, each with the guard under which it wins
+# Exclusive guards that cover every word, and the winners under each.
+Alternatives = Sequence[tuple[Guard, Members]]
+
+
+class Selector:
+    def __init__(self, encoder: Encoder, term: Term) -> None:
+        self.encoder, self.graph, self.term = encoder, encoder.graph, term
+        self.positions = encoder.extent.positions
+        self._alternatives: dict[Any, Alternatives] = {}
+
+    def seen(self, i: int) -> range:
+        return self.positions[visible(self.term.data, i - self.positions.start, len(self.positions))]
+
+    def identity(self, i: int) -> Any:
+        """Positions with the same identity have the same winners."""
+        return i if self.term.free else None
+
+    def alternatives(self, i: int) -> Alternatives:
+        identity = self.identity(i)
+        if identity not in self._alternatives:
+            self._alternatives[identity] = self._find(i)
+        return self._alternatives[identity]
+
+    def _find(self, i: int) -> Alternatives:
+        raise NotImplementedError
+
+    def members(self, i: int) -> Members:
+        alternatives = self.alternatives(i)
+        if len(alternatives) == 1:
+            return alternatives[0][1]
+        guards: dict[int, list[Guard]] = {}
+        for condition, members in alternatives:
+            for j, guard in members:
+                guards.setdefault(j, []).append(self.graph.both(condition, guard))
+        return [(j, self.graph.any(guards[j])) for j in sorted(guards)]
+
+
+class Match(Selector):
+    """Equations between terms that do not depend on the word are solved by an index; the others become guards."""
+
+    def __init__(self, encoder: Encoder, term: Term) -> None:
+        super().__init__(encoder, term)
+        pairs = list(zip(*term.halves, strict=True))
+        self.static = [(q, k) for q, k in pairs if not q.dynamic and not k.dynamic]
+        self.dynamic = [(q, k) for q, k in pairs if q.dynamic or k.dynamic]
+
+    @cached_property
+    def _index(self) -> dict[Row, list[int]]:
+        index: dict[Row, list[int]] = {}
+        for j in self.positions:
+            index.setdefault(tuple([self.encoder.static(k, {"i": j}) for _, k in self.static]), []).append(j)
+        return index
+
+    def _candidates(self, i: int) -> tuple[Row, int, int]:
+        query = tuple([self.encoder.static(q, {"i": i}) for q, _ in self.static])
+        group, seen = self._index.get(query, []), self.seen(i)
+        return query, bisect_left(group, seen.start), bisect_left(group, seen.stop)
+
+    def identity(self, i: int) -> Any:
+        return *self._candidates(i), i if any(q.free for q, _ in self.dynamic) else None
+
+    def _find(self, i: int) -> Alternatives:
+        query, start, stop = self._candidates(i)
+        group = self._index.get(query, [])[start:stop]
+        if not self.dynamic:
+            return [(TRUE, [(j, TRUE) for j in group])]
+        members = [(j, self._matches(i, j)) for j in group]
+        return [(TRUE, [member for member in members if member[1] != FALSE])]
+
+    def _matches(self, i: int, j: int) -> Guard:
+        guards = []
+        for q, k in self.dynamic:
+            guards.append(self.encoder.equal(q, {"i": i}, k, {"i": j}))
+            if guards[-1] == FALSE:
+                break
+        return self.graph.all(guards)
+
+
+class Rank(Selector):
+    """Scores are ordered exactly for each value of the query, so that no guard ever speaks of a square root."""
+
+    def __init__(self, encoder: Encoder, term: Term) -> None:
+        super().__init__(encoder, term)
+        self._levels: dict[Row, np.ndarray] = {}
+        self._present: dict[range, dict[int, Guard]] = {}
+
+    @cached_property
+    def _keys(self) -> tuple[list[Row], Mapping[int, Cases[int]]]:
+        """Every value that a key can have, and at each position the cases of its index among them."""
+        index: dict[Row, int] = {}
+        rows = {j: self.encoder.together(self.term.halves[1], {"i": j}) for j in self.positions}
+        codes = {j: {index.setdefault(row, len(index)): g for row, g in cases.items()} for j, cases in rows.items()}
+        return list(index), codes
+
+    @cached_property
+    def _fixed_keys(self) -> np.ndarray | None:
+        codes = self._keys[1].values()
+        return np.array([next(iter(cases)) for cases in codes]) if all(len(cases) == 1 for cases in codes) else None
+
+    @cached_property
+    def _scores(self) -> Scores:
+        return Scores([], self._keys[0])
+
+    def _levels_for(self, query: Row) -> np.ndarray:
+        if query not in self._levels:
+            self.encoder.tables.spend(1 + len(self._keys[0]) // 16)
+            self._levels[query] = self._scores.for_query(query).levels(0)
+        return self._levels[query]
+
+    def _find(self, i: int) -> Alternatives:
+        seen = self.seen(i)
+        shortcut = self.encoder.selector(self.term.args[0]).members(i)
+        if not seen or self.graph.any(guard for _, guard in shortcut) == TRUE:
+            return [(TRUE, shortcut)]
+        queries = self.encoder.together(self.term.halves[0], {"i": i})
+        if self._fixed_keys is None:
+            return [(TRUE, self._among_changing_keys(queries, seen))]
+        keys = self._fixed_keys[seen.start - self.positions.start : seen.stop - self.positions.start]
+        guards: dict[tuple[int, ...], list[Guard]] = {}
+        for query, guard in queries.items():
+            levels = self._levels_for(query)[keys]
+            guards.setdefault(tuple((np.flatnonzero(levels == levels.max()) + seen.start).tolist()), []).append(guard)
+        return [(self.graph.any(own), [(j, TRUE) for j in winners]) for winners, own in guards.items()]
+
+    def _among_changing_keys(self, queries: Cases[Row], seen: range) -> Members:
+        graph, codes = self.graph, self._keys[1]
+        if seen not in self._present:
+            holders: dict[int, list[Guard]] = {}
+            for j in seen:
+                for key, guard in codes[j].items():
+                    holders.setdefault(key, []).append(guard)
+            self._present[seen] = {key: graph.any(guards) for key, guards in holders.items()}
+        present = self._present[seen]
+        self.encoder.tables.spend(len(queries) * len(present) // 4)
+        # A key is best if no visible key scores higher for the query.
+        best: dict[int, list[Guard]] = {key: [] for key in present}
+        for query, guard in queries.items():
+            levels = self._levels_for(query)
+            by_level: dict[int, list[int]] = {}
+            for key in present:
+                by_level.setdefault(levels[key], []).append(key)
+            unbeaten = TRUE
+            for level in sorted(by_level, reverse=True):
+                for key in by_level[level]:
+                    best[key].append(graph.both(guard, unbeaten))
+                unbeaten = graph.all([unbeaten, *(-present[key] for key in by_level[level])])
+                if unbeaten == FALSE:
+                    break
+        wins = {key: graph.any(guards) for key, guards in best.items()}
+        members = [(j, graph.any(graph.both(guard, wins[key]) for key, guard in codes[j].items())) for j in seen]
+        return [member for member in members if member[1] != FALSE]
+
+
+def selector_for(encoder: Encoder, term: Term) -> Selector:
+    return Match(encoder, term) if term.op is Op.MATCH else Rank(encoder, term)

@@ -19,7 +19,7 @@ from ahat.execute.arrays import require
 from ahat.execute.runner import Runner, read_slice
 from ahat.kernel.exact import approximate, whole_if_possible
 from ahat.kernel.expression import Expression
-from ahat.kernel.weights import Attention, Extent, FeedForward, Form, Head, Layer, Step, visible
+from ahat.kernel.weights import MASKS, Attention, Extent, FeedForward, Form, Head, Item, Layer, Repeat, Step, visible
 from ahat.transformer.file import dumps
 from ahat.transformer.model import Transformer
 from ahat.transformer.text import StrPath
@@ -75,8 +75,8 @@ class DenseHead(nn.Module):
         """They cover the rows that see anything."""
         # Without a query the matrix is the same for every word.
         query, key = (_widened(linear(z if len(side) else z[:1], side)) for side in (self.query, self.key))
-        size = z.shape[1]
-        seeing = range(self.mask == "strict", size - (self.mask == "strict-future"))
+        size, (first, last) = z.shape[1], MASKS[self.mask]
+        seeing = range(-(last or 0), size - (first or 0))
         step = max(BLOCK_CELLS // max(len(query) * size, 1), FEWEST_ROWS)
         for begin in seeing[::step]:
             rows = slice(begin, min(begin + step, seeing.stop))
@@ -85,10 +85,11 @@ class DenseHead(nn.Module):
 
     def _hide(self, scores: Tensor, fill: float) -> Tensor:
         """Only a triangle at one end of a block is masked."""
-        if self.mask != "none":
+        first, last = MASKS[self.mask]
+        if (first, last) != (None, None):
             rows = scores.shape[1]
             above = torch.ones(rows, rows, dtype=torch.bool, device=scores.device).triu(1)
-            corner, hidden = (scores[..., :rows], above.T) if "future" in self.mask else (scores[..., -rows:], above)
+            corner, hidden = (scores[..., :rows], above.T) if last is None else (scores[..., -rows:], above)
             corner.masked_fill_(hidden, fill)
         return scores
 
@@ -168,13 +169,16 @@ class DenseTransformer(nn.Module, Runner):
         embedded = ({} if token is None else model.embedding.get(token, {}) for token in self.tokens)
         self.embedding = _matrix(embedded, self.channels)
         for name, block in (("setup", model.setup), ("loop", model.loop), ("final", model.final)):
-            self.add_module(name, nn.ModuleList(map(self._sublayer, block)))
+            self.add_module(name, nn.ModuleList(map(self._module, block)))
         self.readout = _matrix(model.readout.values(), self.channels)
 
-    def _sublayer(self, sublayer: Layer) -> DenseSublayer:
-        if isinstance(sublayer, FeedForward):
-            return DenseFeedForward(sublayer, self.channels)
-        return DenseAttention(sublayer, self.channels, self.temperature)
+    def _module(self, item: Item) -> nn.Module:
+        """Modules are named as places are: `setup[2].body[0]` is `setup.2.body.0`."""
+        if isinstance(item, Repeat):
+            return nn.ModuleDict({"body": nn.ModuleList(map(self._module, item.body))})
+        if isinstance(item, FeedForward):
+            return DenseFeedForward(item, self.channels)
+        return DenseAttention(item, self.channels, self.temperature)
 
     def embed(self, letters: Tensor) -> Tensor:
         model, extent = self.model, self.model.extent(letters.shape[1])

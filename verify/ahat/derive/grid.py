@@ -12,11 +12,12 @@ import numpy as np
 from flint import fmpq
 from numpy.typing import NDArray
 
-from ahat.derive.piecewise import Split, Value, cases, leaves, selectors
+from ahat.derive.piecewise import Value, cases, leaves, selectors
 from ahat.kernel.exact import Surd
 from ahat.kernel.weights import FeedForward, Form
 from ahat.logic import build
 from ahat.logic.terms import Op, Term
+from ahat.logic.trees import Split
 
 FEWEST_UNITS = 64
 MOST_SELECTORS, MOST_CELLS, MOST_ROWS = 8, 1 << 20, 2048
@@ -47,7 +48,7 @@ def _spread(value: Value, axes: Sequence[Term]) -> Scaled:
             if depth == len(axes):
                 assert isinstance(node, Term)
                 done[node, depth] = int(node.data * scale)
-            elif isinstance(node, Split) and node.selector is axes[depth]:
+            elif isinstance(node, Split) and node.question is axes[depth]:
                 done[node, depth] = [visit(branch, depth + 1) for branch in node.branches]
             else:
                 done[node, depth] = [visit(node, depth + 1)] * (_size(axes[depth]) if axes[depth] in own else 1)

@@ -8,15 +8,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import lru_cache
-from typing import Any, Generic, TypeAlias, TypeVar
+from operator import attrgetter
+from typing import Any, TypeAlias, TypeVar
 
-from ahat.errors import Undecided
 from ahat.kernel.exact import Real, inverse, sign
-from ahat.logic import build
+from ahat.logic import build, trees
 from ahat.logic.terms import Op, Term
+from ahat.logic.trees import Split, nodes
+from ahat.logic.trees import TooManyCases as TooManyCases
+from ahat.logic.trees import leaves as leaves
 
 T = TypeVar("T", bound=Hashable)
-T_co = TypeVar("T_co", bound=Hashable, covariant=True)
 U = TypeVar("U", bound=Hashable)
 MAX_CASES = 20_000
 
@@ -24,18 +26,10 @@ MAX_CASES = 20_000
 Oracle = Callable[[Term], bool]
 
 
-class TooManyCases(Undecided):
-    """The rule that was being tried gives way to a more general one."""
+class _Shared(Split[Any]):
+    """Only `_split` makes one, so equal ones are the same object. Earlier terms are asked first."""
 
-    def __init__(self) -> None:
-        super().__init__("a value has too many cases")
-
-
-class Split(Generic[T_co]):
-    __slots__ = ("branches", "selector")
-
-    def __init__(self, selector: Term, branches: tuple[Split[T_co] | T_co, ...]) -> None:
-        self.selector, self.branches = selector, branches
+    __eq__, __hash__ = object.__eq__, object.__hash__  # type: ignore[assignment]
 
 
 Piecewise: TypeAlias = Split[T] | T
@@ -47,7 +41,7 @@ def _split(selector: Term, branches: tuple[Piecewise[T], ...]) -> Piecewise[T]:
     if branches.count(branches[0]) == len(branches):
         return branches[0]
     if (selector, branches) not in _known:
-        _known[selector, branches] = Split(selector, branches)
+        _known[selector, branches] = _Shared(selector, branches)
     return _known[selector, branches]
 
 
@@ -62,25 +56,7 @@ def cases(selector: Term, leaf: Callable[[int], T]) -> Piecewise[T]:
 
 def lift(function: Callable[..., U], *operands: Any) -> Piecewise[U]:
     """`function` of the operands' leaves."""
-    done: dict[tuple[Any, ...], Piecewise[U]] = {}
-
-    def visit(here: tuple[Any, ...]) -> Piecewise[U]:
-        if here not in done:
-            if len(done) > MAX_CASES and len(here) > 1:
-                raise TooManyCases
-            top = None
-            for operand in here:
-                if isinstance(operand, Split) and (top is None or operand.selector.serial < top.selector.serial):
-                    top = operand
-            if top is None:
-                done[here] = function(*here)
-            else:
-                selector, size = top.selector, len(top.branches)
-                columns = [x.branches if isinstance(x, Split) and x.selector is selector else (x,) * size for x in here]
-                done[here] = _split(selector, tuple([visit(row) for row in zip(*columns, strict=True)]))
-        return done[here]
-
-    return visit(operands)
+    return trees.apply(function, operands, attrgetter("question.serial"), _split, MAX_CASES)  # type: ignore[no-any-return]
 
 
 def together(operands: Iterable[Piecewise[T]]) -> Piecewise[tuple[T, ...]]:
@@ -91,43 +67,17 @@ def component(rows: Piecewise[tuple[T, ...]], k: int) -> Piecewise[T]:
     return lift(lambda row: row[k], rows)
 
 
-def _nodes(root: Piecewise[T]) -> list[Piecewise[T]]:
-    seen: dict[Piecewise[T], None] = {}
-    pending = [root]
-    while pending:
-        if (node := pending.pop()) not in seen:
-            seen[node] = None
-            if isinstance(node, Split):
-                pending += node.branches[::-1]
-    return list(seen)
-
-
-def leaves(root: Piecewise[T]) -> list[T]:
-    """In an order that depends on the shape alone, so that it is the same for all multiples of a value."""
-    return [node for node in _nodes(root) if not isinstance(node, Split)]
-
-
 def selectors(root: Piecewise[T]) -> set[Term]:
-    return {node.selector for node in _nodes(root) if isinstance(node, Split)}
+    return {node.question for node in nodes(root) if isinstance(node, Split)}
 
 
 def is_large(root: Piecewise[T]) -> bool:
-    return len(_nodes(root)) > 100 and len(selectors(root)) > 10
+    return len(nodes(root)) > 100 and len(selectors(root)) > 10
 
 
 def flatten(root: Piecewise[T], leaf: Callable[[T], Term]) -> Term:
     """One term for the whole diagram."""
-    done: dict[Piecewise[T], Term] = {}
-
-    def visit(node: Piecewise[T]) -> Term:
-        if node not in done:
-            if isinstance(node, Split):
-                done[node] = build.switch(node.selector, [visit(branch) for branch in node.branches])
-            else:
-                done[node] = leaf(node)
-        return done[node]
-
-    return visit(root)
+    return trees.fold(root, leaf, build.switch)
 
 
 def to_term(value: Value) -> Term:
@@ -186,10 +136,10 @@ def given(selector: Term, known: int, value: Value) -> Value:
     """The value where a selector is known."""
 
     def visit(node: Value) -> Value:
-        if not isinstance(node, Split) or node.selector.serial > selector.serial:
+        if not isinstance(node, Split) or node.question.serial > selector.serial:
             return node
-        if node.selector is selector:
+        if node.question is selector:
             return node.branches[known - int(selector.lo)]
-        return _split(node.selector, tuple(map(visit, node.branches)))
+        return _split(node.question, tuple(map(visit, node.branches)))
 
     return visit(value)

@@ -6,15 +6,18 @@ unit for each path.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
+from typing import TypeAlias
 
 from flint import fmpq
 
 from ahat.kernel import exact
 from ahat.language.graph import Graph, Shape
 from ahat.language.linear import ZERO, Linear, Read, relu, total
+from ahat.logic import trees
 
 Label = Hashable
 # An operand with more paths is computed by itself first, so that trees grow additively.
@@ -32,53 +35,22 @@ class Choice:
         return tuple(tuple(channel.serial for channel in form.channels) for form in self.indicators)
 
 
-@dataclass(frozen=True)
-class Node:
-    choice: Choice
-    children: tuple[Tree, ...]
-
-
-Tree = Node | Label
-
-
-def node(choice: Choice, children: Sequence[Tree]) -> Tree:
-    return children[0] if all(child == children[0] for child in children) else Node(choice, tuple(children))
+Node: TypeAlias = trees.Split
+Tree = Node[Label] | Label
 
 
 def one_hot(indicators: Mapping[Label, Linear]) -> Tree:
     possible = {label: form for label, form in indicators.items() if form}
-    return node(Choice(tuple(possible.values())), list(possible))
+    return trees.split(Choice(tuple(possible.values())), list(possible))
 
 
-def apply(function: Callable[..., Label], *trees: Tree) -> Tree:
-    choices = [tree.choice for tree in trees if isinstance(tree, Node)]
-    if not choices:
-        return function(*trees)
-    top = min(choices, key=lambda choice: choice.order)
-    return node(
-        top,
-        [
-            apply(function, *(t.children[k] if isinstance(t, Node) and t.choice == top else t for t in trees))
-            for k in range(len(top.indicators))
-        ],
-    )
+def apply(function: Callable[..., Label], *operands: Tree) -> Tree:
+    return trees.apply(function, operands, attrgetter("question.order"))  # type: ignore[no-any-return]
 
 
 def paths(tree: Tree) -> Iterator[tuple[Label, tuple[Linear, ...]]]:
     """Each leaf with the conditions that lead to it. At every position exactly one path is taken."""
-    if not isinstance(tree, Node):
-        yield tree, ()
-        return
-    branches: dict[Tree, list[Linear]] = {}
-    for indicator, child in zip(tree.choice.indicators, tree.children, strict=True):
-        branches.setdefault(child, []).append(indicator)
-    for child, indicators in branches.items():
-        condition = total(indicators)
-        yield from ((label, (condition, *rest)) for label, rest in paths(child))
-
-
-def is_linear(tree: Tree) -> bool:
-    return not isinstance(tree, Node) or not any(isinstance(child, Node) for child in tree.children)
+    return trees.paths(tree, lambda choice, answers: total([choice.indicators[k] for k in answers]))
 
 
 def at_start(tree: Tree) -> set[Label]:
@@ -96,7 +68,7 @@ def hidden_units(graph: Graph, tree: Tree) -> dict[Label, Linear]:
 
 def settle(graph: Graph, tree: Tree, flag: bool) -> Tree:
     """An equal tree that is linear."""
-    if is_linear(tree):
+    if trees.is_shallow(tree):
         return tree
     units = hidden_units(graph, tree)
     labels: list[Label] = [True] if flag else list(units)

@@ -6,38 +6,19 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import count
-from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Protocol
 
+from ahat.logic.trees import Split, Tree, split
 from ahat.rasp.scalars import Refusal
 
 MOST_RUNS = 100_000
 MOST_QUESTIONS = 48  # in one run
 
-T = TypeVar("T")
-T_co = TypeVar("T_co", covariant=True)
-
 
 class Question(Protocol):
     @property
     def answers(self) -> Sequence[int]: ...
-
-
-@dataclass(frozen=True)
-class Split(Generic[T_co]):
-    question: Any
-    branches: tuple[Tree[T_co], ...]  # one for each answer
-
-    @cached_property
-    def _hash(self) -> int:
-        return hash((self.question, self.branches))
-
-    def __hash__(self) -> int:
-        return self._hash
-
-
-Tree: TypeAlias = Split[T] | T
 
 
 @dataclass(frozen=True)
@@ -91,10 +72,6 @@ def answered() -> Iterator[tuple[Any, int]]:
     return (item for asker in _askers.get() for item in asker.answers.items())
 
 
-def split(question: Any, branches: Sequence[Tree[T]]) -> Tree[T]:
-    return branches[0] if all(branch == branches[0] for branch in branches) else Split(question, tuple(branches))
-
-
 def explore(function: Callable[[], Any], owns: Callable[[Any], bool] = lambda _: True) -> Tree[Any]:
     """The tree of the function's results. Questions that this exploration does not own go to an enclosing one."""
     answers: dict[Any, int] = {}
@@ -134,26 +111,3 @@ def walk(tree: Tree[Any], answer: Callable[[Any], int] = ask) -> Any:
     while isinstance(tree, Split):
         tree = tree.branches[tree.question.answers.index(answer(tree.question))]
     return tree
-
-
-def relabel(function: Callable[[Any], Any], tree: Tree[Any]) -> Tree[Any]:
-    if isinstance(tree, Split):
-        return split(tree.question, [relabel(function, branch) for branch in tree.branches])
-    return function(tree)
-
-
-def leaves(tree: Tree[Any]) -> list[Any]:
-    return list(dict.fromkeys(_leaves(tree)))
-
-
-def _leaves(tree: Tree[Any]) -> Iterator[Any]:
-    if isinstance(tree, Split):
-        for branch in tree.branches:
-            yield from _leaves(branch)
-    else:
-        yield tree
-
-
-def is_shallow(tree: Tree[T]) -> bool:
-    """Whether it asks at most one question."""
-    return not isinstance(tree, Split) or not any(isinstance(branch, Split) for branch in tree.branches)

@@ -22,7 +22,8 @@ from ahat.kernel.exact import inverse
 from ahat.kernel.weights import Word
 from ahat.language import Builder, Masking
 from ahat.language.naming import Namespace
-from ahat.rasp.cases import Constant, Tree, explore, leaves, relabel
+from ahat.logic.trees import Tree, leaves, relabel
+from ahat.rasp.cases import Constant, explore
 from ahat.rasp.evaluation import MIXTURE, NOTHING, evaluate
 from ahat.rasp.lowering import Leaf, Lowering
 from ahat.rasp.program import Aggregate, SOp, author, in_order

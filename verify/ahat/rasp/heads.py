@@ -12,7 +12,8 @@ from math import floor
 from typing import Any, NamedTuple
 
 from ahat.language import Hash, Where
-from ahat.rasp.cases import Split, Tree, explore, leaves, relabel
+from ahat.logic.trees import Split, Tree, fold, leaves, relabel
+from ahat.rasp.cases import explore
 from ahat.rasp.quotients import LENGTH, ONE, POSITION, ZERO, Asked, Form, Order, Quotient, on_side
 from ahat.rasp.scalars import Refusal
 from ahat.rasp.stream import Stream
@@ -120,9 +121,7 @@ def _about_place(question: Asked) -> bool:
 
 
 def _as_own(tree: Tree[Any]) -> Tree[Any]:
-    if not isinstance(tree, Split):
-        return tree
-    return Split(on_side(tree.question, at_key=False), tuple(map(_as_own, tree.branches)))
+    return fold(tree, lambda leaf: leaf, lambda question, branches: Split(on_side(question, at_key=False), branches))
 
 
 class Keys:

@@ -7,7 +7,8 @@ from fractions import Fraction
 from typing import Any
 
 from ahat.language import Builder
-from ahat.rasp.cases import UNDEFINED, Constant, Tree, ask, explore, leaves, relabel, split, walk
+from ahat.logic.trees import Tree, leaves, relabel, split
+from ahat.rasp.cases import UNDEFINED, Constant, ask, explore, walk
 from ahat.rasp.evaluation import MIXTURE, NOTHING, summand
 from ahat.rasp.heads import Keys, is_input
 from ahat.rasp.program import Aggregate, Elementwise, Indices, Length, Selector, SelectorWidth, Side, SOp

@@ -1,10 +1,11 @@
 """Counts, quotients and decision trees, as values of the construction language."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar, cast
 
 from ahat.language import Builder, Flag, Hash, Raw, Symbol
-from ahat.rasp.cases import Split, Tree, ask, is_shallow, leaves, walk
+from ahat.logic.trees import Split, Tree, is_shallow, leaves, paths
+from ahat.rasp.cases import ask, walk
 from ahat.rasp.quotients import (
     HERE,
     ONE,
@@ -129,17 +130,6 @@ class Stream:
     def _one_hot(self, units: Sequence[Raw]) -> Symbol:
         return self.m.as_symbol(dict(enumerate(self.m.feed_forward(tuple(units)))))
 
-    def _paths(self, tree: Tree[Any]) -> Iterator[tuple[Any, list[Raw]]]:
-        if not isinstance(tree, Split):
-            yield tree, []
-            return
-        indices: dict[Tree[Any], list[int]] = {}
-        for index, branch in enumerate(tree.branches):
-            indices.setdefault(branch, []).append(index)
-        for branch, own in indices.items():
-            condition = self._answer(tree.question).isin(own).raw
-            yield from ((leaf, [condition, *rest]) for leaf, rest in self._paths(branch))
-
     def settle(self, tree: Tree[Any]) -> Tree[Any]:
         """An equal tree that asks one question at most. It has a hidden unit for each path."""
         if is_shallow(tree):
@@ -147,7 +137,7 @@ class Stream:
 
         def make() -> Tree[Any]:
             units: dict[Any, Raw] = {}
-            for leaf, (first, *others) in self._paths(tree):
+            for leaf, (first, *others) in paths(tree, lambda question, own: self._answer(question).isin(own).raw):
                 unit = self.m.relu(sum(others, first) - len(others))
                 units[leaf] = units[leaf] + unit if leaf in units else unit
             return Split(self.new_question(self._one_hot(list(units.values()))), tuple(units))

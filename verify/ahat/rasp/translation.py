@@ -9,7 +9,8 @@ from fractions import Fraction
 from itertools import groupby
 from typing import Any
 
-from ahat.rasp.cases import UNDEFINED, Constant, Split, Tree, ask, explore, leaves, relabel, split
+from ahat.logic.trees import Tree, fold, leaves, relabel, split
+from ahat.rasp.cases import UNDEFINED, Constant, ask, explore
 from ahat.rasp.evaluation import MIXTURE, NOTHING
 from ahat.rasp.program import Aggregate, Elementwise, Indices, Length, Selector, SelectorWidth, Side, SOp
 from ahat.rasp.scalars import exact, fraction
@@ -67,16 +68,17 @@ class Text(Quantity):
 
 
 def show(tree: Tree[str]) -> str:
-    if not isinstance(tree, Split):
-        return tree
-    branches = [show(branch) for branch in tree.branches]
-    if isinstance(tree.question, Holds):
-        return f"(if {tree.question.formula} then {branches[1]} else {branches[0]})"
+    return fold(tree, str, _by_answer)
+
+
+def _by_answer(question: Holds | Code, branches: Sequence[str]) -> str:
+    if isinstance(question, Holds):
+        return f"(if {question.formula} then {branches[1]} else {branches[0]})"
 
     def search(runs: Sequence[tuple[int, str]]) -> str:
         if not (half := len(runs) // 2):
             return runs[0][1]
-        return f"(if {tree.question.term} < {runs[half][0]} then {search(runs[:half])} else {search(runs[half:])})"
+        return f"(if {question.term} < {runs[half][0]} then {search(runs[:half])} else {search(runs[half:])})"
 
     return search([next(run) for _, run in groupby(enumerate(branches), key=lambda pair: pair[1])])
 

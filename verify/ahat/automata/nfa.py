@@ -2,7 +2,7 @@
 
 What the rest of the text must satisfy is a set of threads, of which one must reach DONE. A thread is a node, together
 with the lookarounds that it has passed and that are still open; each of those is again a set of threads, which must
-succeed or must fail. The end of the text is read as one more character, EDGE, and that settles them all.
+succeed or must fail. The end of the text is read as one more character, EDGE, and that decides them all.
 """
 
 import re
@@ -173,7 +173,7 @@ def _begin(node: int) -> Threads:
 
 
 def _oblige(obligations: Obligations | None, positive: bool, condition: Threads) -> Obligations | None:
-    """Adds a lookaround unless it is settled. None: one has failed."""
+    """Adds a lookaround unless it is decided. None: one has failed."""
     if obligations is None:
         return None
     if not condition or (DONE, _NONE) in condition:

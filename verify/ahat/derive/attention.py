@@ -24,7 +24,7 @@ def gather(selection: Selection, winners: Winners, values: Sequence[Value]) -> l
 
 
 def _decided(value: Value, selection: Selection) -> Value:
-    """Without the tests that the length alone decides. Under their other outcomes a count need not have a scale."""
+    """Drops the branches that n rules out: in them a count's denominator may be zero."""
     for test in sorted(piecewise.selectors(value), key=lambda term: term.serial):
         if (not test.free and not test.dynamic) or selection.oracle(build.is_zero(selection.layout.last)):
             known = next((x for x in test.outcomes if selection.oracle(build.equal(test, build.const(x)))), None)
@@ -33,7 +33,7 @@ def _decided(value: Value, selection: Selection) -> Value:
 
 
 def _few_winners(selection: Selection, winners: Winners, values: Sequence[Value]) -> list[Value] | None:
-    """With one winner in each part, or winners that all agree, values are fetched rather than summed."""
+    """Lemma: a mean of equal values is any one of them. With one winner in each part, too, nothing need be summed."""
     parts = winners.parts
     if not parts[0].args and len(parts) == 1:
         return None
@@ -66,7 +66,7 @@ def _among(eligible: Piecewise[bool], values: Sequence[Value]) -> Sequence[Value
 
 
 def _fetch_from(selection: Selection, part: Term, hit: Term, values: Sequence[Value]) -> list[Value]:
-    """A part that only ever holds the start token gives the values' start case, which is often a plain zero."""
+    """If a part's winner is always the start token, only the values' branches for that token are kept."""
     layout, position = selection.layout, selection.pick(part)
     if layout.model.bos is not None and selection.holds(build.implies(hit, build.is_zero(position))):
         values, position = [piecewise.given(layout.region, 0, value) for value in values], build.ZERO
@@ -74,7 +74,10 @@ def _fetch_from(selection: Selection, part: Term, hit: Term, values: Sequence[Va
 
 
 def _agree(selection: Selection, part: Term, values: Sequence[Value]) -> bool:
-    """Whether the values are a function of the key, among the keys that a query can match."""
+    """Lemma: the winners of a match have equal keys, so they agree on whatever is a function of the key.
+
+    The values are such a function if each key that a query can match has the values of the first key equal to it.
+    """
     if part.op is not Op.MATCH:
         return False
     pairs = list(zip(*part.halves, strict=True))

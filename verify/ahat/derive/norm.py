@@ -31,7 +31,7 @@ def _square(term: Term) -> Term:
 
 
 def _on_the_sphere(atom: Term) -> Term:
-    """The square of a unit vector's last nonzero coordinate is 1 less the squares of the others."""
+    """Lemma: a unit vector's squares add up to 1. The last one is written by the others, so that they cancel."""
     if atom.op is Op.MUL and len(atom.args) == 2 and atom.args[0] is atom.args[1] and atom.args[0].op is Op.UNIT:
         *others, last = (x for x in build.unit(atom.args[0].args, atom.args[0].data[1]) if x is not ZERO)
         if atom.args[0] is last:
@@ -39,7 +39,7 @@ def _on_the_sphere(atom: Term) -> Term:
     return atom
 
 
-def settle(value: Value, oracle: Oracle) -> Value:
+def as_constant(value: Value, oracle: Oracle) -> Value:
     """A finite value as one constant, if its other cases never arise."""
     options = [leaf for leaf in leaves(value) if leaf is not ZERO]
     if len(options) <= 8 and options != [value]:
@@ -50,7 +50,7 @@ def settle(value: Value, oracle: Oracle) -> Value:
 
 
 def _on_one_scale(entries: Sequence[Value], oracle: Oracle) -> Sequence[Value]:
-    """Means over groups that are equally large at every position get one denominator, which a direction drops."""
+    """Gives one denominator to means over groups that are always equally large, so that it can be dropped."""
     atoms = [atom for entry in entries for leaf in leaves(entry) for atom in build.parts(leaf)[1]]
     sizes = list(dict.fromkeys(atom.args[1] for atom in atoms if atom.op is Op.QUOT and not atom.args[1].dynamic))
     if len(sizes) < 2:
@@ -70,30 +70,33 @@ def _on_one_scale(entries: Sequence[Value], oracle: Oracle) -> Sequence[Value]:
 
 
 def normalise(entries: Sequence[Value], oracle: Oracle) -> list[Value]:
-    # Entries that are multiples of one value, such as x and -x, span one axis.
+    """Lemma: the norm commutes with a map that keeps lengths, such as y ↦ y·c/‖c‖ for a constant vector c.
+
+    So entries c₁x, c₂x, ... that are multiples of one value x are normalised as the single entry ‖c‖·x.
+    """
     multiples = [piecewise.primitive(entry) for entry in _on_one_scale(entries, oracle)]
     axes: dict[Value, list[Real]] = {}
     for c, axis in multiples:
         if axis is not ZERO:
             axes.setdefault(axis, []).append(c)
-    # The read is Σ extent·axis over orthonormal directions; each extent has the sign of the axis's first entry.
-    extents = {axis: sign(cs[0]) * sqrt(exact.total(c * c for c in cs)) for axis, cs in axes.items()}
-    short = [piecewise.scale(extent, axis) for axis, extent in extents.items()]
+    lengths = {axis: sign(cs[0]) * sqrt(exact.total(c * c for c in cs)) for axis, cs in axes.items()}
+    short = [piecewise.scale(length, axis) for axis, length in lengths.items()]
     try:
         unit = _normalise(short, oracle)
     except TooManyCases:
         unit = _directions(tuple(map(piecewise.to_term, short)), oracle)
     along = dict(zip(axes, unit, strict=True))
     return [
-        ZERO if axis is ZERO else piecewise.scale(c * reciprocal(extents[axis]), along[axis]) for c, axis in multiples
+        ZERO if axis is ZERO else piecewise.scale(c * reciprocal(lengths[axis]), along[axis]) for c, axis in multiples
     ]
 
 
 def _normalise(entries: Sequence[Value], oracle: Oracle) -> list[Value]:
+    """Where ‖x‖ is a known number, the norm divides by it. The norm of a single entry is its sign."""
     square = square_length(entries)
     if finite(square):
         if len(entries) > 1:
-            square = settle(square, oracle)
+            square = as_constant(square, oracle)
         factor = lift(lambda leaf: root(leaf.data, -1) if sign(leaf.data) else 0, square)
         return [lift(build.scale, factor, entry) for entry in entries]
     if len(entries) == 1:
@@ -106,6 +109,7 @@ def _constant(vector: Vector) -> bool:
 
 
 def _directions(vectors: Piecewise[Vector], oracle: Oracle) -> list[Value]:
+    """Lemma: norm(λx) = norm(x) for λ > 0. A pair of whole terms with one positive entry thus becomes a hash."""
     vectors = lift(lambda vector: tuple(without_scale(vector)), vectors)
     varying = [vector for vector in leaves(vectors) if not _constant(vector)]
     size = len(leaves(vectors)[0])
@@ -116,7 +120,7 @@ def _directions(vectors: Piecewise[Vector], oracle: Oracle) -> list[Value]:
     def is_zero(vector: Vector) -> Term:
         return build.all_of(build.is_zero(signed(x)) for x in vector)
 
-    # A pair is a hash if one entry, its denominator, is positive wherever the pair is not zero.
+    # `below` is the entry that is positive wherever the pair is not zero: the hash's denominator.
     below, nonzero = None, condition(lambda vector: build.negate(is_zero(vector)))
     if size == 2 and all(x.whole for vector in varying for x in vector):
         for k in (0, 1) if all(vector[0].op is Op.CONST for vector in varying) else (1, 0):

@@ -45,7 +45,7 @@ def _ratio(atom: Term) -> tuple[Term, Term] | None:
 
 @cache
 def _vectors(term: Term) -> frozenset[tuple[Term, ...] | None]:
-    """Those whose directions a term is made of, by sums and ReLUs; with None if anything else goes into it."""
+    """Each x such that a coordinate of x/‖x‖ reaches the term through sums and ReLUs; and None if more goes in."""
     if term.op is Op.RELU or (term.op is Op.ADD and term.data[0] == 0):
         return frozenset().union(*map(_vectors, term.args))
     return frozenset([term.args if term.op is Op.UNIT else None])
@@ -53,7 +53,7 @@ def _vectors(term: Term) -> frozenset[tuple[Term, ...] | None]:
 
 @cache
 def _unnormalised(term: Term) -> Term:
-    """Such a term of one vector, times that vector's length: sums and ReLUs commute with a positive scale."""
+    """Lemma: if f is made of sums without constants and ReLUs, f(x/‖x‖) = f(x)/‖x‖. This is f(x)."""
     if term.op is Op.UNIT:
         return term.args[term.data[0]]  # type: ignore[no-any-return]
     if term.op is Op.RELU:
@@ -77,7 +77,7 @@ def without_scale(terms: Sequence[Term]) -> list[Term]:
 
 
 def constant_hash(x: Real, y: Real) -> tuple[Term, Term] | None:
-    """Whole a and b > 0 whose hash is (x, y), if there are any."""
+    """Lemma: a unit vector (x, y) with y > 0 is the hash of x/y. This is x/y as a pair of whole terms, if it is one."""
     if sign(y) <= 0 or sign(x * x + y * y - 1):
         return None
     a, b = without_scale([build.const(x), build.const(y)])
@@ -95,7 +95,10 @@ def signed(term: Term) -> Term:
 
 
 def _compare_hashes(constant: Real, atoms: dict[Term, Real]) -> Term | None:
-    """The first coordinate of the hash of x rises with x, and the second falls with |x|."""
+    """Lemma: the hash of x is (x, 1)/√(x² + 1), so its first coordinate rises with x, and its second falls with |x|.
+
+    This signs the difference of one coordinate of two hashes, of which one may be a constant.
+    """
     if not atoms or not all(map(is_hash, atoms)):
         return None
     (own, c), *others = atoms.items()
@@ -115,7 +118,7 @@ def _compare_hashes(constant: Real, atoms: dict[Term, Real]) -> Term | None:
 
 
 def _any_positive(constant: Real, atoms: dict[Term, Real]) -> Term | None:
-    """A sum of terms that are never negative is positive exactly if one of them is."""
+    """Lemma: a sum of terms that are never negative is positive exactly if one of them is."""
     directions = {sign(c) for c in (constant, *atoms.values())} - {0}
     if len(directions) != 1 or any(atom.lo < 0 for atom in atoms):
         return None

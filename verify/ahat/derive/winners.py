@@ -1,13 +1,18 @@
-"""Rules that say where a head attends, without its scores where they can."""
+"""Rules that say where a head attends, without its scores where they can.
+
+The hash φ(a/b) is the unit vector along (a, b), where b > 0. So hashes lie on the open upper half of the unit circle,
+in the order of their numbers, and the dot product of two is the cosine of the angle between them.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from ahat.derive import piecewise
 from ahat.derive.hashes import Class, Hashes, Placement, Ratio, take_apart
 from ahat.derive.layout import Layout
-from ahat.derive.norm import settle, sign_of, square_length
+from ahat.derive.norm import as_constant, sign_of, square_length
 from ahat.derive.piecewise import Oracle, Piecewise, TooManyCases, Value, combine, finite, leaves, lift, to_term
 from ahat.derive.signs import fraction, is_hash, without_scale
 from ahat.derive.transport import fetch
@@ -18,7 +23,8 @@ from ahat.logic import build
 from ahat.logic.build import ONE, POSITION, ZERO
 from ahat.logic.terms import Op, Term
 
-Pairs = list[tuple[Term, Term]]
+Pairs = list[tuple[Term, Term]]  # equations between the query's side and the key's
+Row = tuple[Real, ...]  # a number for each class of keys
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,13 @@ class Winners:
     position: Term | None = None
     # Where it is known: for each part, a condition that all its winners meet.
     eligible: tuple[Piecewise[bool], ...] = ()
+
+
+class _Sought(NamedTuple):
+    """A hash φ(x) in the key adds weight·φ(number)·φ(x) to the score."""
+
+    weight: Real
+    number: Ratio
 
 
 class Selection:
@@ -96,64 +109,42 @@ class Selection:
     # Hashes and flags
 
     def _join(self, query: Sequence[Value], key: Sequence[Value], ties: Ties) -> Winners | None:
-        """A score of flags plus Σ w·cos has a ceiling. If a visible key reaches it, the winners are those that do."""
-        keys = take_apart(key)
-        if keys is None:
+        """Keys made of flags and hashes. The lemmas are tried from the most specific on."""
+        if (keys := take_apart(key)) is None or (sought := self._sought(query, keys)) is None:
             return None
-        classes = leaves(keys.classes)
-        asked: dict[Placement, tuple[Real, Ratio]] = {}
+        ceilings = _ceilings(query, keys, sought)
+        if ceilings is None or (top := _TopClasses.of(ceilings, keys, sought)) is None:
+            return None
+        exact = top.matches(self.mask, {placement: own.number for placement, own in sought.items()})
+        only = next(iter(sought)) if len(sought) == 1 else None
+        alike = len(leaves(keys.classes)) == 1
+        if only and alike and (nearest := self._nearest_position(sought[only].number, keys.numbers[only], ties)):
+            return nearest
+        if self._hits(exact):
+            return Winners(exact, eligible=tuple(lift(kind.__contains__, keys.classes) for kind in top.kinds))
+        if len(exact) > 1:
+            return None
+        if only and all(_dominant(row, sought[only].weight) for row in leaves(ceilings)):
+            end = self._within_keys(sought[only].number, keys.numbers[only], build.match(self.mask, top.filters[0]))
+            if end and self._hits(at_end := top.matches(self.mask, {only: end})):
+                return Winners(at_end)
+        return self._rank(query, key, exact[0])
+
+    def _sought(self, query: Sequence[Value], keys: Hashes) -> dict[Placement, _Sought] | None:
+        """Lemma: q·Pφ(x) = Pᵀq·φ(x). If the pair Pᵀq has length w and the direction of φ(y), that is w·φ(y)·φ(x).
+
+        Here w must be constant, unless there is nothing else in the score.
+        """
+        sought, lone = {}, len(leaves(keys.classes)) == len(keys.numbers) == 1
         for placement in keys.numbers:
             pair = [combine((weights[k], q) for weights, q in zip(placement, query, strict=True)) for k in (0, 1)]
-            square = square_length(pair)
-            if square is ZERO:
+            if (square := square_length(pair)) is ZERO:
                 continue
-            square = settle(square, self.oracle) if finite(square) else square
-            # A lone hash may have a query of any length.
-            lone = len(classes) == len(keys.numbers) == 1
+            square = as_constant(square, self.oracle) if finite(square) else square
             if not (lone or (isinstance(square, Term) and square.op is Op.CONST)) or not (ratio := self._ratio(pair)):
                 return None
-            asked[placement] = 1 if lone else sqrt(to_term(square).data), ratio
-
-        def ceiling(own: Class) -> Value:
-            flags = [(x - y, q) for x, y, q in zip(own.offset, classes[0].offset, query, strict=True)]
-            return combine(
-                [*flags, *((weight, ONE) for placement, (weight, _) in asked.items() if placement in own.present)]
-            )
-
-        ceilings = [ceiling(own) for own in classes]
-        if not all(map(finite, ceilings)):
-            return None
-        rows = piecewise.together(ceilings)
-        tops = lift(lambda row: frozenset(classes[k] for k in _largest([x.data for x in row])), rows)
-        top_classes = frozenset().union(*leaves(tops))
-        hashed = frozenset(own for own in top_classes if own.present >= asked.keys())
-        # A class without hashes reaches its ceiling whatever the query's hashes are.
-        plain = frozenset(own for own in top_classes - hashed if own.present.isdisjoint(asked))
-        filters = [_same_class(lift(kind.intersection, tops), keys.classes) for kind in (hashed, plain) if kind]
-        if top_classes != hashed | plain or not hashed or None in filters:
-            return None
-        own_filter, *other_filters = (pairs or [] for pairs in filters)
-
-        def parts(numbers: dict[Placement, Ratio]) -> tuple[Term, ...]:
-            pairs = [pair for placement, ratio in numbers.items() for pair in _same(ratio, keys.numbers[placement])]
-            return tuple(build.match(self.mask, own) for own in (own_filter + pairs, *other_filters))
-
-        exact = parts({placement: ratio for placement, (_, ratio) in asked.items()})
-        if len(asked) == 1 and len(classes) == 1:
-            ((placement, (_, ratio)),) = asked.items()
-            if nearest := self._nearest_position(ratio, keys.numbers[placement], ties):
-                return nearest
-        if self._hits(exact):
-            return Winners(
-                exact, eligible=tuple(lift(kind.__contains__, keys.classes) for kind in (hashed, plain) if kind)
-            )
-        if len(asked) == 1 and not plain:
-            ((placement, (weight, ratio)),) = asked.items()
-            if all(_dominant([x.data for x in row], 2 * weight) for row in leaves(rows)):
-                clamped = self._clamp(ratio, keys, placement, build.match(self.mask, own_filter))
-                if clamped and self._hits(nearest_parts := parts({placement: clamped})):
-                    return Winners(nearest_parts)
-        return None if plain else self._rank(query, key, exact[0])
+            sought[placement] = _Sought(1 if lone else sqrt(to_term(square).data), ratio)
+        return sought
 
     def _ratio(self, pair: Sequence[Value]) -> Ratio | None:
         """Whole a and b > 0 of which a pair is a positive multiple."""
@@ -161,9 +152,12 @@ class Selection:
         a, b = (to_term(piecewise.component(rows, k)) for k in (0, 1))
         return (a, b) if a.whole and b.whole and self.holds(build.positive(b)) else None
 
-    def _clamp(self, query: Ratio, keys: Hashes, placement: Placement, eligible: Term) -> Ratio | None:
-        """Among rising keys, a query beyond either end finds what a query for that end finds."""
-        (a, b), (key, below) = query, keys.numbers[placement]
+    def _within_keys(self, query: Ratio, keys: Ratio, eligible: Term) -> Ratio | None:
+        """Lemma: a query below all keys scores best at the least, and one above all keys at the greatest.
+
+        For φ(y)·φ(x) falls as x moves away from y. Where keys never fall, those two are the first and the last.
+        """
+        (a, b), (key, below) = query, keys
         previous = build.at(key, self.layout.clamp(build.subtract(POSITION, ONE)))
         if b is not below or b.op is not Op.CONST or not self.oracle(build.at_most(previous, key)):
             return None
@@ -173,7 +167,10 @@ class Selection:
     # Keys that are a function of the position
 
     def _nearest_position(self, query: Ratio, key: Ratio, ties: Ties) -> Winners | None:
-        """cos is unimodal in the key, so against hashes of (step·j + offset)/d only two neighbours can win."""
+        """Lemma: among the keys φ((step·j + offset)/d), only the two on either side of the query can win.
+
+        For φ(y)·φ(x) rises with x up to y, and falls from there on.
+        """
         (a, b), (top, d) = query, key
         step = build.parts(top)[1].get(POSITION, 0)
         offset = build.linear([(1, top), (-step, POSITION)])
@@ -181,21 +178,18 @@ class Selection:
             return None
 
         def lead(lower: Term, upper: Term) -> Term:
-            # The nearer key is the one whose angle to the query has the larger cotangent, dot/cross.
-            low, high = (build.linear([(step, j), (1, offset)]) for j in (lower, upper))
-            dots = [build.add(build.multiply(a, k), build.multiply(b, d)) for k in (low, high)]
-            crosses = [build.subtract(build.multiply(a, d), build.multiply(b, k)) for k in (low, high)]
-            return build.add(*(build.pointwise(Op.MUL, pair) for pair in zip(dots[::-1], crosses, strict=True)))
+            return _angle_lead(query, *((build.linear([(step, j), (1, offset)]), d) for j in (lower, upper)))
 
         if step == 1 and d is ONE and offset.whole:
-            # No ratio lies halfway between k and k + 1: (k² + 1)((k + 1)² + 1) = (k² + k + 1)² + 1 is not a square.
+            # Lemma: no ratio's hash is as near to φ(k) as to φ(k + 1). Their sum has a rational slope only if
+            # (k² + 1)((k + 1)² + 1) is a square, and that is (k² + k + 1)² + 1. So every rule for ties gives the same.
             ties = "leftmost"
         return self._round(
             build.subtract(build.multiply(a, d), build.multiply(offset, b)), build.scale(step, b), lead, ties
         )
 
     def _parabola(self, query: Sequence[Value], key: Sequence[Value], ties: Ties) -> Winners | None:
-        """A score A·j - B·j² with B > 0 is best at the j nearest to A/2B."""
+        """Lemma: with B > 0, A·j - B·j² = A²/4B - B·(j - A/2B)² is largest at the j nearest to A/2B."""
         square = build.multiply(POSITION, POSITION)
         cleared = fraction([to_term(k) for k in key]) if all(isinstance(k, Term) for k in key) else None
         if not cleared or cleared[1].free:
@@ -230,7 +224,9 @@ class Selection:
         return Winners(tuple(build.match(self.mask, [(j, POSITION)]) for j in (best, other)))
 
     def _tie_breaker(self, query: Sequence[Value], key: Sequence[Value]) -> Winners | None:
-        """A strictly monotone term that is smaller than every gap between the flags' scores picks one end of a tie."""
+        """Lemma: if s(j) is strictly monotone, and varies by less than the least gap between the values of f(j), then
+        f + s is largest at the last maximum of f if s rises, and at the first if s falls. Here f is the flags' score.
+        """
         flags = [(q, k) for q, k in zip(query, key, strict=True) if finite(q) and finite(k)]
         others = [(to_term(q), k) for q, k in zip(query, key, strict=True) if (q, k) not in flags]
         if not others or any(q.op is not Op.CONST for q, _ in others):
@@ -258,7 +254,7 @@ class Selection:
 
 
 def _unhashed(key: Value) -> Value:
-    """A lone key matters only by its order, and the first coordinate of the hash of x rises with x."""
+    """Lemma: the first coordinate of φ(x), x/√(x² + 1), rises with x. A lone key matters only by its order."""
     if isinstance(key, Term) and len(atoms := build.parts(key)[1]) == 1:
         ((atom, c),) = atoms.items()
         if is_hash(atom) and atom.data[0] == 0 and atom.args[1] is ONE:
@@ -266,15 +262,69 @@ def _unhashed(key: Value) -> Value:
     return key
 
 
-def _largest(numbers: Sequence[Real]) -> list[int]:
+def _ceilings(query: Sequence[Value], keys: Hashes, sought: dict[Placement, _Sought]) -> Piecewise[Row] | None:
+    """Lemma: no key scores more than query·offset plus the weights of its class's hashes, and one scores that exactly
+    if each of its hashes is the one sought. For φ(y)·φ(x) <= 1, with equality only where x = y.
+
+    This ceiling is given for each class, less the first class's query·offset. None unless it takes few values.
+    """
+    classes = leaves(keys.classes)
+
+    def ceiling(own: Class) -> Value:
+        flags = [(x - y, q) for x, y, q in zip(own.offset, classes[0].offset, query, strict=True)]
+        return combine([*flags, *((sought[placement].weight, ONE) for placement in sought if placement in own.present)])
+
+    ceilings = [ceiling(own) for own in classes]
+    return lift(lambda *row: tuple(x.data for x in row), *ceilings) if all(map(finite, ceilings)) else None
+
+
+class _TopClasses(NamedTuple):
+    """The classes with the highest ceiling. If some visible key reaches that, the winners are the keys that do."""
+
+    keys: Hashes
+    kinds: list[frozenset[Class]]  # those with every hash that is sought; then, if there are any, those with none
+    filters: list[Pairs]  # for each kind: the key's class is of this kind, and is highest for the query
+
+    @staticmethod
+    def of(ceilings: Piecewise[Row], keys: Hashes, sought: dict[Placement, _Sought]) -> "_TopClasses | None":
+        classes = leaves(keys.classes)
+        tops = lift(lambda row: frozenset(classes[k] for k in _largest(row)), ceilings)
+        ever = frozenset().union(*leaves(tops))
+        hashed = frozenset(own for own in ever if own.present >= sought.keys())
+        unhashed = frozenset(own for own in ever - hashed if own.present.isdisjoint(sought))
+        kinds = [kind for kind in (hashed, unhashed) if kind]
+        filters = [_same_class(lift(kind.intersection, tops), keys.classes) for kind in kinds]
+        if ever != hashed | unhashed or not hashed or None in filters:
+            return None
+        return _TopClasses(keys, kinds, [pairs or [] for pairs in filters])
+
+    def matches(self, mask: Mask, numbers: dict[Placement, Ratio]) -> tuple[Term, ...]:
+        """For each kind, its keys whose hashes are those of the numbers."""
+        pairs = [pair for placement, ratio in numbers.items() for pair in _same(ratio, self.keys.numbers[placement])]
+        return tuple(build.match(mask, own) for own in (self.filters[0] + pairs, *self.filters[1:]))
+
+
+def _largest(numbers: Row) -> list[int]:
     best = max(numbers, key=by_value)
     return [k for k, x in enumerate(numbers) if not sign(x - best)]
 
 
-def _dominant(numbers: Sequence[Real], margin: Real) -> bool:
-    """Whether the largest numbers exceed all others by the margin. A cos between hashes is above -1."""
-    top = _largest(numbers)
-    return all(k in top or sign(numbers[top[0]] - x - margin) >= 0 for k, x in enumerate(numbers))
+def _dominant(ceilings: Row, weight: Real) -> bool:
+    """Lemma: if the highest ceiling exceeds the others by twice the one hash's weight, every key under it beats every
+    key under them. For no two hashes are opposite, so φ(y)·φ(x) > -1.
+    """
+    top = _largest(ceilings)
+    return all(k in top or sign(ceilings[top[0]] - x - 2 * weight) >= 0 for k, x in enumerate(ceilings))
+
+
+def _angle_lead(query: Ratio, *keys: Ratio) -> Term:
+    """Lemma: let a query lie between two keys, at angles u from the lower and v from the upper. The upper is nearer
+    exactly if sin(u - v) > 0. That is sin u·cos v - cos u·sin v, and lengths do not change its sign.
+    """
+    a, b = query
+    dots = [build.add(build.multiply(a, c), build.multiply(b, d)) for c, d in keys]  # cos u, cos v
+    crosses = [build.subtract(build.multiply(a, d), build.multiply(b, c)) for c, d in keys]  # sin u, -sin v
+    return build.add(*(build.pointwise(Op.MUL, pair) for pair in zip(dots[::-1], crosses, strict=True)))
 
 
 def _smallest_gap(flags: Sequence[tuple[Value, Value]]) -> Real | None:
@@ -296,7 +346,7 @@ def _same_class(wanted: Piecewise[frozenset[Class]], classes: Piecewise[Class]) 
 
 
 def _same(query: Ratio, key: Ratio) -> Pairs:
-    """Equations that say a/b = c/d, each with the query on its left and the key on its right."""
+    """Lemma: φ(a/b) = φ(c/d) exactly if a·d = c·b. A denominator that is the same everywhere may change sides."""
     (a, b), (c, d) = query, key
     left, right = build.multiply(a, d), build.multiply(c, b)
     if b is d and not b.free:

@@ -227,10 +227,10 @@ class _Dense:
         winners[:, span] = ~((scores < floor[:, None]) | hidden)
         if np.count_nonzero(winners) > len(b):
             crowded = np.flatnonzero(np.count_nonzero(winners, axis=1) > 1)
-            winners[crowded] = self._settle(b[crowded], i[crowded], winners[crowded])
+            winners[crowded] = self._exactly_best(b[crowded], i[crowded], winners[crowded])
         return winners
 
-    def _settle(self, b: Indices, i: Indices, close: Truths) -> Truths:
+    def _exactly_best(self, b: Indices, i: Indices, close: Truths) -> Truths:
         """Keeps the exactly best of each query's close keys."""
         words, starts = np.unique(b, return_index=True)
         which, js = np.nonzero(np.logical_or.reduceat(close, starts))

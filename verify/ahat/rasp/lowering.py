@@ -39,7 +39,7 @@ class Lowering:
 
     def add(self, sop: SOp) -> None:
         """The sequences that it uses have been added."""
-        self.trees[id(sop)] = self.stream.settle(self._lower(sop))
+        self.trees[id(sop)] = self.stream.shallow(self._lower(sop))
 
     def _lower(self, sop: SOp) -> Tree[Leaf]:
         match sop:
@@ -53,7 +53,7 @@ class Lowering:
             case SelectorWidth():
                 return explore(lambda: _number(Quotient(self._keys(sop.selector).total())))
             case Aggregate():
-                found = self.found[id(sop)] = self.stream.settle(self._aggregate(sop))
+                found = self.found[id(sop)] = self.stream.shallow(self._aggregate(sop))
                 mended: dict[Found, Leaf] = {NOTHING: Constant.of(sop.default), MIXTURE: UNDEFINED}
                 return relabel(lambda x: mended[x] if isinstance(x, str) else x, found)
         return self._tokens
@@ -124,12 +124,12 @@ class Lowering:
             return explore(lambda: self._some(sop.selector, lambda: leaf(self._key(sop.sop)) == value))
 
         def with_one_more(found: Tree[Found], value: Leaf) -> Tree[Found]:
-            present = self.stream.settle(presence(value))
+            present = self.stream.shallow(presence(value))
             return explore(lambda: (value if walk(found) == NOTHING else MIXTURE) if walk(present) else walk(found))
 
         found: Tree[Found] = NOTHING
         for k, value in enumerate(values):
-            found = with_one_more(found if k % CATEGORIES_PER_SUBLAYER else self.stream.settle(found), value)
+            found = with_one_more(found if k % CATEGORIES_PER_SUBLAYER else self.stream.shallow(found), value)
         return found
 
     def _agreed_number(self, sop: Aggregate) -> Found:

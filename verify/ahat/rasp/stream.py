@@ -130,7 +130,7 @@ class Stream:
     def _one_hot(self, units: Sequence[Raw]) -> Symbol:
         return self.m.as_symbol(dict(enumerate(self.m.feed_forward(tuple(units)))))
 
-    def settle(self, tree: Tree[Any]) -> Tree[Any]:
+    def shallow(self, tree: Tree[Any]) -> Tree[Any]:
         """An equal tree that asks one question at most. It has a hidden unit for each path."""
         if is_shallow(tree):
             return tree
@@ -146,7 +146,7 @@ class Stream:
 
     def symbol(self, tree: Tree[Any]) -> Symbol:
         """With the leaves as its labels."""
-        tree = self.settle(tree)
+        tree = self.shallow(tree)
         if not isinstance(tree, Split):
             return self.m.table(lambda: tree, labels=[tree])
         return self.m.table(tree.branches.__getitem__, self._answer(tree.question), labels=leaves(tree))

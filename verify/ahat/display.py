@@ -1,9 +1,11 @@
 """Lets the objects of every layer show themselves in Jupyter."""
 
-from importlib import import_module
+from typing import Any
 
 
 class Displayed:
-    def _repr_html_(self) -> str:
-        # By name, since reports rest on every other layer and are not needed outside a notebook.
-        return str(import_module("ahat.report.notebook").display(self))
+    def _repr_html_(self: Any) -> str:
+        # Jupyter asks the object itself, so this import must go up. The layer contract lists it as its one exception.
+        from ahat.report.notebook import display
+
+        return display(self)

@@ -143,7 +143,7 @@ def test_a_round_changes_nothing_but_the_states(example):
     rounds = 0
     for word in words(model.alphabet, 3):
         for step, stream in reference.stages(model, tuple(word)):
-            if step and step.block == "loop" and step.number == len(model.loop) - 1:
+            if step and step.place == f"loop[{len(model.loop) - 1}]":
                 rounds += 1
                 assert all(sign(cell.get(channel, 0)) == 0 for cell in stream for channel in scratch)
     assert rounds and scratch
@@ -250,7 +250,7 @@ def test_variants_change_the_settings_and_are_cached():
     model = variant.build()
     assert variant.build() is model
     assert (model.name, model.alphabet) == ("at_least(k=2, letters='xyz')", ("x", "y", "z"))
-    assert (model.extent(3).padding, model.extent(3).loops, at_least.build().extent(3).padding) == (9, 2, 3)
+    assert (model.extent(3).padding, model.extent(3).rounds["loop"], at_least.build().extent(3).padding) == (9, 2, 3)
 
 
 def test_a_construction_calls_another():

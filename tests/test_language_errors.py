@@ -5,6 +5,7 @@ import pytest
 from ahat.errors import InputError
 from ahat.language import Builder, RawHead, construction
 
+NESTED = "with m.loop(1):\n    u = m.state(False)\n    with m.loop(1): u.set(~u)\n"
 # The last line of each program is the faulty one, unless another is marked.
 PROGRAMS = [
     ("if a: pass", "write m.select(flag, a, b)"),
@@ -61,10 +62,25 @@ PROGRAMS = [
     ("m.state(raw)", "a raw scalar cannot be a state"),
     ("m.loop()", "say how many rounds"),
     ("m.loop('log(n)')", "loops"),
-    ("with m.loop(1): pass\nm.loop(2)", "a model has one loop, and this one has it at author.py:2"),
+    ("m.loop(1, name='t')", "cannot use 't'"),
+    ("m.loop(1, name='two words')", "claims use a loop's name for its round"),
+    ("with m.loop(1):\n    m.build(a)", "the loop has not ended"),
+    ("with m.loop(1) as t: pass\nm.at(t, a)", "keep it in a state"),
+    ("with m.loop(1): u = ~s\nwith m.loop(1):\n    s.set(u)", "keep it in a state"),
+    (
+        "with m.loop(1):\n    s.set(a)\n    with m.loop(1):\n        s.set(a)",
+        "move that .set(...) after the inner loop",
+    ),
+    (NESTED + "    u.set(a)", "this state starts afresh in each round"),
+    (NESTED + "m.build(u)", "keep it in a state"),
+    (NESTED + "with m.loop(1):\n    u.set(a)", "made inside a loop that has ended"),
+    (
+        "r = m.register()\nwith m.loop(1):\n    s.set((r > 0) & a)  # here\n    with m.loop(1): m.clear(r)\nm.build(s)",
+        "reads a register that changes later in the round",
+    ),
     ("with m.loop(1):\n    s.set(x)", "the state is a flag and cannot be set to a hash"),
     ("t = m.state(m.token)\nwith m.loop(1):\n    t.set('c')", "the state has no label 'c'"),
-    ("with m.loop(1):\n    m.state(~s)", "cannot come from inside the loop"),
+    ("with m.loop(1):\n    m.state(~s).set(a)", "make it before this loop"),
     ("with m.loop(1): t = s & a\nm.exists(t)", "keep it in a state"),
     ("with m.loop(1): t = ~s\nm.build(t)", "keep it in a state"),
     ("m.build(x)", "compare a number, as in `return x > 0`"),

@@ -1,8 +1,7 @@
 """The language in which constructions are written."""
 
-from ahat.language.builder import Builder
+from ahat.language.builder import Builder, Masking
 from ahat.language.constructions import Construction, construction
-from ahat.language.core import Masking
 from ahat.language.groups import Where
 from ahat.language.sublayers import RawHead
 from ahat.language.values import Flag, Hash, Raw, Symbol, Value

@@ -1,30 +1,116 @@
-"""The `m` of a construction: every gadget, and the way from a result to weights."""
+"""The `m` of a construction: its settings, what its embedding provides, and the list of its gadgets."""
 
-from collections.abc import Iterable, Mapping
+from __future__ import annotations
+
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from itertools import count
-from typing import Any, Self
+from typing import Any, Literal, Self, get_args
 
-from ahat.errors import InputError
-from ahat.language.arithmetic import Arithmetic
-from ahat.language.core import tokens_of
-from ahat.language.counting import Scalar
-from ahat.language.emit import Emitter
-from ahat.language.linear import Linear, Phase, channels_of
-from ahat.language.naming import Names
-from ahat.language.schedule import schedule
-from ahat.language.sublayers import Sublayers
+from flint import fmpq
+
+from ahat.errors import InputError, suggest
+from ahat.kernel.expression import Expression
+from ahat.kernel.weights import Mask, ReadoutAt
+from ahat.language import arithmetic, assemble, counting, diagram, loops, retrieval, sublayers, tables
+from ahat.language.graph import Graph
+from ahat.language.linear import Cell, Channel, Linear, UnitVector
+from ahat.language.loops import Memory
 from ahat.language.tracing import Call, Tracer, gadget
-from ahat.language.values import Flag, Raw, Symbol, Value, as_form, as_value
-from ahat.transformer.hints import Hints
-from ahat.transformer.model import Transformer
-from ahat.transformer.validate import validate
+from ahat.language.values import Flag, Hash, Raw, Symbol, Value
+from ahat.transformer.validate import validate_alphabet
 
-Result = Flag | Symbol | bool | Mapping[str, Scalar]
+Masking = Literal["causal", "mixed", "none"]
 
 
-class Builder(Arithmetic, Sublayers):
+def tokens_of(alphabet: Iterable[str]) -> tuple[str, ...]:
+    """A string stands for its characters, or for its words if it has spaces."""
+    return tuple(alphabet.split() if isinstance(alphabet, str) and " " in alphabet else alphabet)
+
+
+class Builder:
     """Collects steps. A compiler can make one directly, and finish with `build`."""
+
+    # A gadget is a function whose first argument is the builder, so naming it here makes it a method.
+    constant = tables.constant
+    table = tables.table
+    select = tables.select
+    case = tables.case
+    ratio = tables.ratio
+
+    count = counting.count
+    total = counting.total
+    exists = counting.exists
+    forall = counting.forall
+    most = counting.most
+    average = counting.average
+
+    fetch = retrieval.fetch
+    at = retrieval.at
+    lookup = retrieval.lookup
+    first = retrieval.first
+    last = retrieval.last
+
+    divmod = arithmetic.divmod
+    add = arithmetic.add
+    subtract = arithmetic.subtract
+    multiply = arithmetic.multiply
+
+    state = loops.state
+    loop = loops.loop
+    _set = loops.set_state
+
+    read = sublayers.read
+    relu = sublayers.relu
+    feed_forward = sublayers.feed_forward
+    head = sublayers.head
+    register = sublayers.register
+    add_feed_forward = sublayers.add_feed_forward
+    add_attention = sublayers.add_attention
+    clear = sublayers.clear
+    overwrite = sublayers.overwrite
+    as_flag = sublayers.as_flag
+    as_hash = sublayers.as_hash
+    as_symbol = sublayers.as_symbol
+
+    build = assemble.build
+
+    def __init__(
+        self,
+        alphabet: Iterable[str],
+        *,
+        mask: Masking = "causal",
+        padding: str | int = 0,
+        loops: str | int | None = None,
+        readout_at: ReadoutAt = "last",
+        bos: str | None = "$",
+        eos: str | None = None,
+        pad: str | None = "_",
+        name: str = "model",
+        name_variables: bool = True,
+        _tracer: Tracer | None = None,
+    ) -> None:
+        graph = self._graph = Graph(self, _tracer or Tracer(own_frame=True, naming=name_variables))
+        self.alphabet = tokens_of(alphabet)
+        try:
+            validate_alphabet(self.alphabet)
+        except InputError as error:
+            raise graph.error(str(error)) from None
+        self._require_one_of("mask", mask, get_args(Masking))
+        self._require_one_of("readout_at", readout_at, get_args(ReadoutAt))
+        self.mask, self.readout_at, self.name = mask, readout_at, name
+        self.bos, self.eos, self.pad = bos, eos, pad
+        self.padding = padding
+        self._loops = None if loops is None else self._expression(loops, "loops", "n")
+        self._definitions: list[str] = []
+        self._features: dict[Expression, Channel] = {}
+        self._memories: dict[int, Memory] = {}  # by the id of the state or register
+
+        tokens = dict.fromkeys(token for token in (*self.alphabet, bos, eos, pad) if token is not None)
+        self._tokens = {t: Channel(Cell(name=f"token.{t}"), at_start=fmpq(int(t == bos))) for t in tokens}
+        UnitVector(tuple(self._tokens.values()))
+        graph.embedding[graph.constant.cell] = dict.fromkeys(tokens, fmpq(1))
+        graph.embedding |= {channel.cell: {token: fmpq(1)} for token, channel in self._tokens.items()}
 
     @classmethod
     def for_compiler(cls, alphabet: Iterable[str], source: str, **settings: Any) -> Self:
@@ -44,61 +130,95 @@ class Builder(Arithmetic, Sublayers):
         assert isinstance(kept, Value)
         kept.named(name)
 
-    @gadget
-    def build(self, result: Result) -> Transformer:
-        """A flag makes a recogniser, a symbol outputs its label, and a dict gives each label's score."""
-        graph = self._graph
-        if graph.phase == Phase.LOOP:
-            raise graph.error("the loop has not ended; build after the `with` block")
-        readout = self._readout(result)
-        read_out = channels_of(readout.values())
-        graph.check_available(read_out)
-        # Entries and hidden units are not in the stream, so they get no hint.
-        values = [value for value in self._compute_named() if not isinstance(value, Raw) or value._form.in_stream]
-        plan = schedule(graph, [*read_out, *channels_of(form for value in values for form in value._forms())])
-        names = Names(graph, plan, values, read_out)
-        emitter = Emitter(graph, plan, names)
-        used = {cell: weights for cell, weights in graph.embedding.items() if cell in plan.live}
-        model = Transformer(
-            name=self.name,
-            alphabet=self.alphabet,
-            bos=self.bos,
-            eos=self.eos,
-            pad=self.pad,
-            embedding={t: {names.cells[c]: w[t] for c, w in used.items() if t in w} for t in self._tokens},
-            position={names.cells[cell]: feature for cell, feature in graph.features.items() if cell in plan.live},
-            padding=self._padding,
-            loops=self._loops or self._expression(0, "loops", "n"),
-            setup=emitter.blocks[Phase.SETUP],
-            loop=emitter.blocks[Phase.LOOP],
-            final=emitter.blocks[Phase.FINAL],
-            readout={label: emitter.form(form) for label, form in readout.items()},
-            readout_at=self.readout_at,
-            hints=Hints(values=emitter.hints(), definitions=tuple(self._definitions)),
-        )
-        try:
-            validate(model)
-        except InputError as error:
-            raise graph.error(str(error)) from None
-        return model
+    def _require_one_of(self, setting: str, value: object, known: Iterable[str]) -> None:
+        if not isinstance(value, str) or value not in known:
+            raise self._graph.error(f"there is no {setting} {value!r}; {suggest(str(value), known)}")
 
-    def _readout(self, result: object) -> dict[str, Linear]:
-        graph = self._graph
-        if isinstance(result, Mapping):
-            scores = {str(label): as_form(graph, score) for label, score in result.items()}
-            if not all(form.in_stream for form in scores.values()):
-                raise graph.error("a score is still inside a sublayer; write it out with m.feed_forward(...)")
-            return scores
-        if not isinstance(result, Flag | Symbol | bool):
-            raise graph.error(
-                f"a construction returns a flag, a symbol or a dict of scores, not {result!r}; "
-                "compare a number, as in `return x > 0`"
+    def _expression(self, text: str | int, place: str, *variables: str) -> Expression:
+        if not isinstance(text, str | int):
+            raise self._graph.error(f'{place} is a whole number, or an expression in quotes such as "{variables[0]}"')
+        try:
+            return Expression(str(text), variables, place)
+        except InputError as error:
+            raise self._graph.error(str(error)) from None
+
+    @property
+    def padding(self) -> str | int:
+        """The number of blanks, as an expression in n. A construction may assign to it."""
+        return self._padding.text
+
+    @padding.setter
+    def padding(self, text: str | int) -> None:
+        self._padding = self._expression(text, "padding", "n")
+
+    def define(self, text: str) -> None:
+        """Adds a named term, for meanings and claims to use."""
+        if not isinstance(text, str):
+            raise self._graph.error('a definition is a text, as in m.define("odd(i) := i % 2 = 1")')
+        if text not in self._definitions:
+            self._definitions.append(text)
+
+    def _mask(self, mask: Mask | None) -> Mask:
+        """A head's mask: by default the widest that the model allows."""
+        if mask is None:
+            return "causal" if self.mask == "causal" else "none"
+        self._require_one_of("mask", mask, get_args(Mask))
+        if self.mask == "causal" and mask not in ("causal", "strict"):
+            raise self._graph.error(
+                'this looks ahead, and the model is causal; declare mask="mixed", or read the input from padding '
+                "positions, which see all of it"
             )
-        value = as_value(graph, result)
-        assert isinstance(value, Flag | Symbol)
-        if value._name is None and value._call is not None:
-            value._name = "output"
-        forms = value._indicators()
-        if isinstance(value, Flag):
-            return {"1": forms[True], "0": forms[False]}
-        return {str(label): form for label, form in forms.items()}
+        if self.mask == "none" and mask != "none":
+            raise self._graph.error(
+                "this needs a masked head, and the model has none; m.total(...) counts over all positions, and "
+                'mask="mixed" allows both'
+            )
+        return mask
+
+    def _start(self) -> Linear:
+        if self.bos is None:
+            raise self._graph.error('this gadget needs a start token; declare bos="$"')
+        return self._tokens[self.bos].form
+
+    @property
+    @gadget
+    def token(self) -> Symbol:
+        """Its labels are the alphabet, and then the start, end and padding tokens."""
+        return Symbol(self._graph, diagram.one_hot({t: c.form for t, c in self._tokens.items()}), self._tokens)
+
+    @property
+    @gadget
+    def is_start(self) -> Flag:
+        self._start()
+        return self.token == self.bos
+
+    @property
+    @gadget
+    def is_input(self) -> Flag:
+        return self.token.isin(self.alphabet)
+
+    @property
+    @gadget
+    def is_padding(self) -> Flag:
+        return self.token.isin(() if self.pad is None or self.pad in self.alphabet else [self.pad])
+
+    @property
+    @gadget
+    def position(self) -> Hash:
+        """i, which is 0 at the start token."""
+        return counting.position_of(self)
+
+    @property
+    @gadget
+    def length(self) -> Hash:
+        """n. In a causal model it is known only after the input, and is i before that."""
+        return counting.length_of(self)
+
+    @gadget
+    def feature(self, text: str) -> Raw:
+        """A position embedding: an expression in `i`, `N` and `n`."""
+        expression = self._expression(text, "position", "i", "N", "n")
+        if expression not in self._features:
+            channel = self._features[expression] = Channel(Cell("position.feature"))
+            self._graph.features[channel.cell] = expression
+        return Raw(self._graph, self._features[expression].form)

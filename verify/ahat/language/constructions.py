@@ -9,8 +9,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeAlias, TypeVar
 from ahat.display import Displayed
 from ahat.errors import InputError, suggest
 from ahat.kernel.weights import ReadoutAt
-from ahat.language.builder import Builder
-from ahat.language.core import Masking
+from ahat.language.builder import Builder, Masking
 from ahat.language.tracing import Call, Tracer, here, place
 from ahat.language.values import Value
 from ahat.transformer.model import Transformer

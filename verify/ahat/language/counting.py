@@ -1,108 +1,116 @@
 """Counts, positions and quantifiers."""
 
-from typing import Any, Unpack, overload
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Unpack, overload
 
 from ahat.language.graph import Pattern, Shape
 from ahat.language.groups import Group, Where
 from ahat.language.linear import Constant, Linear
-from ahat.language.tables import Tables
 from ahat.language.tracing import gadget
 from ahat.language.values import Flag, Hash, Raw, as_flag, as_form
+
+if TYPE_CHECKING:
+    from ahat.language.builder import Builder
 
 # The paper's i/N. On the empty word N is 0.
 FRACTION = "i / max(N, 1)"
 Scalar = Raw | Flag | Constant
 
 
-class Counting(Tables):
-    def _mean(self, role: str, form: Linear, pattern: Pattern) -> Linear:
-        return self._graph.compute(role, [Shape("raw", (form,), ("mean",))], pattern)[0][0].form
+def _mean(m: Builder, role: str, form: Linear, pattern: Pattern) -> Linear:
+    return m._graph.compute(role, [Shape("raw", (form,), ("mean",))], pattern)[0][0].form
 
-    def _counter(self, group: Group) -> tuple[Pattern, Linear]:
-        """A head that sees the group, and what one position weighs in it."""
-        group.check_start_is_visible()
-        graph, start = self._graph, self._start()
-        if group.keyed:
-            pattern = group.anchored()
-            return pattern, self._mean("scale", start, pattern)
-        with graph.tracer.within(graph.tracer.named_call("prefix_scale" if group.mask == "causal" else "total_scale")):
-            if self.mask != "none":
-                pattern = Pattern((), group.mask)
-                return pattern, self._mean("scale", start, pattern)
-            # Leaving out the start token makes the scale 1/N, which the position embedding has too.
-            pattern = Pattern(((graph.one, graph.one - start),), "none")
-            return pattern, self._mean("scale", (self.feature(FRACTION) >= 1)._forms()[0] + start, pattern)
 
-    def _count(self, flag: Flag | bool, group: Group) -> Hash:
-        counted = as_flag(self._graph, flag)
-        pattern, scale = self._counter(group)
-        form = (counted if group.keyed else counted & group.among)._without_start()[True]
-        return Hash(self._graph, self._mean("count", form, pattern), scale)
+def _counter(m: Builder, group: Group) -> tuple[Pattern, Linear]:
+    """A head that sees the group, and what one position weighs in it."""
+    group.check_start_is_visible()
+    graph, start = m._graph, m._start()
+    if group.keyed:
+        pattern = group.anchored()
+        return pattern, _mean(m, "scale", start, pattern)
+    with graph.tracer.within(graph.tracer.named_call("prefix_scale" if group.mask == "causal" else "total_scale")):
+        if m.mask != "none":
+            pattern = Pattern((), group.mask)
+            return pattern, _mean(m, "scale", start, pattern)
+        # Leaving out the start token makes the scale 1/N, which the position embedding has too.
+        pattern = Pattern(((graph.one, graph.one - start),), "none")
+        return pattern, _mean(m, "scale", (m.feature(FRACTION) >= 1)._forms()[0] + start, pattern)
 
-    @gadget
-    def count(self, flag: Flag | bool = True, **where: Unpack[Where]) -> Hash:
-        """How many positions of the group, from 1 up to this one, have the flag."""
-        return self._count(flag, Group.of(self._graph, where, "causal"))
 
-    @gadget
-    def total(self, flag: Flag | bool = True, **where: Unpack[Where]) -> Hash:
-        """How many positions of the group, from 1 to N, have the flag."""
-        return self._count(flag, Group.of(self._graph, where, "none"))
+def count_in(m: Builder, flag: Flag | bool, group: Group) -> Hash:
+    counted = as_flag(m._graph, flag)
+    pattern, scale = _counter(m, group)
+    form = (counted if group.keyed else counted & group.among)._without_start()[True]
+    return Hash(m._graph, _mean(m, "count", form, pattern), scale)
 
-    @property
-    @gadget
-    def position(self) -> Hash:
-        """i, which is 0 at the start token."""
-        graph = self._graph
-        with graph.tracer.within(graph.tracer.named_call("position")):
-            if self.mask == "none":
-                position = Hash(graph, self.feature(FRACTION)._form, self._counter(Group.of(graph, {}))[1])
-            else:
-                position = self.count()
-            position._call = graph.tracer.call
-            position._forms()
-        return position
 
-    @property
-    @gadget
-    def length(self) -> Hash:
-        """n. In a causal model it is known only after the input, and is i before that."""
-        if self.mask != "causal":
-            return self.total(self.is_input)
-        if self.readout_at == "each" or (self._padding.constant == 0 and self.eos is None):
-            raise self._graph.error(
-                "the length looks ahead, and the model is causal; m.position is n at the last input token, padding "
-                'positions know the length, and mask="mixed" makes it known everywhere'
-            )
-        return self.count(self.is_input)
+@gadget
+def count(m: Builder, flag: Flag | bool = True, **where: Unpack[Where]) -> Hash:
+    """How many positions of the group, from 1 up to this one, have the flag."""
+    return count_in(m, flag, Group.of(m._graph, where, "causal"))
 
-    @gadget
-    def exists(self, flag: Flag | bool = True, **where: Unpack[Where]) -> Flag:
-        """Whether some position of the group has the flag. Without a flag: whether a lookup would find anything."""
-        return self._count(flag, Group.of(self._graph, where)) > 0
 
-    @gadget
-    def forall(self, flag: Flag | bool, **where: Unpack[Where]) -> Flag:
-        return ~self.exists(~as_flag(self._graph, flag), **where)
+@gadget
+def total(m: Builder, flag: Flag | bool = True, **where: Unpack[Where]) -> Hash:
+    """How many positions of the group, from 1 to N, have the flag."""
+    return count_in(m, flag, Group.of(m._graph, where, "none"))
 
-    @gadget
-    def most(self, flag: Flag | bool, **where: Unpack[Where]) -> Flag:
-        """Whether strictly more than half of the group has the flag."""
-        group = Group.of(self._graph, where)
-        return self._count(flag, group) * 2 > self._count(True, group)
 
-    @overload
-    def average(self, value: Scalar, **where: Unpack[Where]) -> Raw: ...
-    @overload
-    def average(self, value: tuple[Scalar, ...], **where: Unpack[Where]) -> tuple[Raw, ...]: ...
-    @gadget
-    def average(self, value: Scalar | tuple[Scalar, ...], **where: Unpack[Where]) -> Any:
-        """The mean over the group, by one head. The group must not be empty, and the start token can be in it."""
-        return self._raw_step("average", value, Group.of(self._graph, where).plain())
+def position_of(m: Builder) -> Hash:
+    graph = m._graph
+    with graph.tracer.within(graph.tracer.named_call("position")):
+        if m.mask == "none":
+            position = Hash(graph, m.feature(FRACTION)._form, _counter(m, Group.of(graph, {}))[1])
+        else:
+            position = m.count()
+        position._call = graph.tracer.call
+        position._forms()
+    return position
 
-    def _raw_step(self, role: str, value: object, pattern: Pattern | None) -> Any:
-        graph = self._graph
-        items = value if isinstance(value, tuple) else (value,)
-        (channels,) = graph.compute(role, [Shape("raw", tuple(as_form(graph, item) for item in items))], pattern)
-        results = tuple(Raw(graph, channel.form) for channel in channels)
-        return results if isinstance(value, tuple) else results[0]
+
+def length_of(m: Builder) -> Hash:
+    if m.mask != "causal":
+        return m.total(m.is_input)
+    if m.readout_at == "each" or (m._padding.constant == 0 and m.eos is None):
+        raise m._graph.error(
+            "the length looks ahead, and the model is causal; m.position is n at the last input token, padding "
+            'positions know the length, and mask="mixed" makes it known everywhere'
+        )
+    return m.count(m.is_input)
+
+
+@gadget
+def exists(m: Builder, flag: Flag | bool = True, **where: Unpack[Where]) -> Flag:
+    """Whether some position of the group has the flag. Without a flag: whether a lookup would find anything."""
+    return count_in(m, flag, Group.of(m._graph, where)) > 0
+
+
+@gadget
+def forall(m: Builder, flag: Flag | bool, **where: Unpack[Where]) -> Flag:
+    return ~m.exists(~as_flag(m._graph, flag), **where)
+
+
+@gadget
+def most(m: Builder, flag: Flag | bool, **where: Unpack[Where]) -> Flag:
+    """Whether strictly more than half of the group has the flag."""
+    group = Group.of(m._graph, where)
+    return count_in(m, flag, group) * 2 > count_in(m, True, group)
+
+
+@overload
+def average(m: Builder, value: Scalar, **where: Unpack[Where]) -> Raw: ...
+@overload
+def average(m: Builder, value: tuple[Scalar, ...], **where: Unpack[Where]) -> tuple[Raw, ...]: ...
+@gadget
+def average(m: Builder, value: Scalar | tuple[Scalar, ...], **where: Unpack[Where]) -> Any:
+    """The mean over the group, by one head. The group must not be empty, and the start token can be in it."""
+    return raw_step(m, "average", value, Group.of(m._graph, where).nearest())
+
+
+def raw_step(m: Builder, role: str, value: object, pattern: Pattern | None) -> Any:
+    graph = m._graph
+    items = value if isinstance(value, tuple) else (value,)
+    (channels,) = graph.compute(role, [Shape("raw", tuple(as_form(graph, item) for item in items))], pattern)
+    results = tuple(Raw(graph, channel.form) for channel in channels)
+    return results if isinstance(value, tuple) else results[0]

@@ -1,15 +1,16 @@
 """Turns scheduled steps into weights."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from math import isqrt
 
 from flint import fmpq
 
-from ahat.kernel.weights import Attention, FeedForward, Form, Head, Layer, Norm
+from ahat.kernel.weights import Attention, FeedForward, Form, Head, Item, Layer, Norm, Repeat
 from ahat.language.graph import Graph, Pattern, Step
-from ahat.language.linear import Block, Channel, Entry, Hidden, Linear, Phase, Read, Variable, channels_of
+from ahat.language.linear import Channel, Entry, Hidden, Linear, Read, UnitVector, Variable, channels_of
 from ahat.language.naming import Names, Namespace
-from ahat.language.schedule import Plan, Slot
+from ahat.language.schedule import Bundle, Round
 from ahat.language.values import Flag, Symbol, Value
 from ahat.transformer.hints import Hint
 
@@ -32,11 +33,18 @@ class Reading:
 
 
 class Emitter:
-    def __init__(self, graph: Graph, plan: Plan, names: Names) -> None:
+    def __init__(self, graph: Graph, names: Names) -> None:
         self.graph, self.names = graph, names
         self._sublayers, self._heads = Namespace(), Namespace()
         self._after: dict[Step, tuple[int, str]] = {}
-        self.blocks = {phase: tuple(map(self._sublayer, slots)) for phase, slots in plan.slots.items()}
+
+    def items(self, items: Iterable[Bundle | Round]) -> tuple[Item, ...]:
+        return tuple(self._repeat(item) if isinstance(item, Round) else self._sublayer(item) for item in items)
+
+    def _repeat(self, item: Round) -> Repeat:
+        loop = item.loop
+        count = replace(loop.count, place=f"{loop.call.source}: {loop.name}") if loop.name else loop.count
+        return Repeat(count=count, body=self.items(item.body), name=loop.name, source=loop.call.source)
 
     def form(self, form: Linear) -> Form:
         """Over channel names, the newest channel first."""
@@ -57,41 +65,41 @@ class Emitter:
         return reading
 
     def _assembled(self, channels: Iterable[Channel]) -> Reading:
-        """Reads whole blocks, and constants that bring the length up to a whole number, so that weights can undo it."""
+        """Reads whole vectors, and constants that bring the length up to an integer, so that weights can undo it."""
         graph, reading, space = self.graph, Reading(), Namespace(["one"])
         channels = list(channels)
-        blocks: list[Block] = list(dict.fromkeys(channel.block for channel in channels if channel.block))
-        needs_constant = graph.constant in channels or any(block.flag for block in blocks) or not blocks
-        length = isqrt(len(blocks) + needs_constant - 1) + 1
-        constants = _as_squares(length**2 - len(blocks))
+        vectors: list[UnitVector] = list(dict.fromkeys(channel.vector for channel in channels if channel.vector))
+        needs_constant = graph.constant in channels or any(vector.flag for vector in vectors) or not vectors
+        length = isqrt(len(vectors) + needs_constant - 1) + 1
+        constants = _as_squares(length**2 - len(vectors))
         if constants:
             reading.meaning[graph.constant] = {"one": fmpq(length, constants[0])}
-        for block in blocks:
-            for channel in block.channels:
+        for vector in vectors:
+            for channel in vector.channels:
                 name = space.claim(self.names.cells[channel.cell])
-                if block.flag:
+                if vector.flag:
                     reading.forms[name] = self.form(channel.form * 2 - graph.one)
                     reading.meaning[channel] = {name: fmpq(length, 2), "one": fmpq(length, 2 * constants[0])}
                 else:
                     reading.forms[name] = self.form(channel.form)
                     reading.meaning[channel] = {name: fmpq(length)}
-            if block.spare:
-                reading.forms[space.claim(name.rpartition(".")[0] + ".spare")] = self.form(block.spare)
+            if vector.spare:
+                reading.forms[space.claim(name.rpartition(".")[0] + ".spare")] = self.form(vector.spare)
         for k, constant in enumerate(constants):
             reading.forms[space.claim("one") if k else "one"] = self.form(graph.one * constant)
         return reading
 
-    def _sublayer(self, slot: Slot) -> Layer:
-        outputs = set(slot.outputs)
-        read = slot.steps[0].read
+    def _sublayer(self, bundle: Bundle) -> Layer:
+        outputs = set(bundle.outputs)
+        read = bundle.steps[0].read
         if read is None:
-            reading = self._assembled(channel for step in slot.steps for channel in step.inputs(outputs))
+            reading = self._assembled(channel for step in bundle.steps for channel in step.inputs(outputs))
         else:
             reading = self._spelled_out(read)
         # The scale of some counts is one more output of a head that they have anyway.
-        steps = sorted(slot.steps, key=lambda step: step.role == "scale")
-        undoing = slot.undoes is not None
-        prefix, sign, written = ("undo.", -1, slot.undoes or ()) if undoing else ("", 1, outputs)
+        steps = sorted(bundle.steps, key=lambda step: step.role == "scale")
+        undoing = bundle.undoes is not None
+        prefix, sign, written = ("undo.", -1, bundle.undoes or ()) if undoing else ("", 1, outputs)
         parts: list[tuple[str, Pattern | None, dict[str, Linear]]] = []
         for step in steps:
             for part in step.parts:
@@ -148,15 +156,17 @@ class Emitter:
     def _hint(self, value: Value) -> Hint:
         forms = value._forms()
         channels = channels_of(forms)
-        phase = max((channel.phase for channel in channels), default=Phase.SETUP)
+        phase = max((channel.phase for channel in channels), default=0)
         writers = [self._after[channel.step] for channel in channels if channel.step and channel.phase == phase]
+        loop = self.graph.boundaries[phase - 1] if phase and not writers else None
         assert value._call is not None
         return Hint(
             kind=value.kind,
             forms=tuple(self.form(form * 2 - self.graph.one if isinstance(value, Flag) else form) for form in forms),
             labels=tuple(map(str, value.labels)) if isinstance(value, Symbol) else (),
             after=max(writers)[1] if writers else None,
-            state=phase != Phase.SETUP and not writers,
+            state=loop is not None,
+            loop=loop.name if loop else None,
             means=value._means,
             source=value._call.source,
         )
@@ -175,7 +185,7 @@ def _hidden_layer(writes: Mapping[str, Linear], reading: Reading) -> tuple[dict[
 
 
 def _as_squares(number: int) -> list[int]:
-    """Whole numbers whose squares add up to this one, the largest first."""
+    """Integers whose squares add up to this one, the largest first."""
     roots = []
     while number:
         roots.append(isqrt(number))

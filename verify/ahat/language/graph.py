@@ -11,7 +11,7 @@ from flint import fmpq
 from ahat.errors import InputError
 from ahat.kernel.expression import Expression
 from ahat.kernel.weights import Mask, Ties
-from ahat.language.linear import Block, Cell, Channel, Entry, Hidden, Linear, Phase, Read, carry, channels_of, relu
+from ahat.language.linear import Cell, Channel, Entry, Hidden, Linear, Read, UnitVector, channels_of, pass_through, relu
 from ahat.language.tracing import Call, Tracer
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class Pattern:
 
 @dataclass(frozen=True)
 class Shape:
-    """New channels and what is written to them. All kinds but "raw" promise a block."""
+    """New channels and what is written to them. All kinds but "raw" promise a unit vector."""
 
     kind: Literal["flag", "hash", "vector", "raw"]
     forms: tuple[Linear, ...]
@@ -64,15 +64,25 @@ class Step:
     role: str
     call: Call
     parts: list[Part]
-    read: Read | None  # None: the blocks that the forms mention, scaled back exactly
-    phase: Phase
-    lasting: bool = False  # a loop does not undo it
+    read: Read | None  # None: the unit vectors that the forms mention, scaled back exactly
+    phase: int = 0
+    earliest: int = 0  # it does not run before this phase, even if its inputs are ready
+    lasting: bool = False  # it is never dropped, and a loop does not undo it
     follows: list[Step] = field(default_factory=list)  # those that must see what this one overwrites
     hashes: list[tuple[Channel, ...]] = field(default_factory=list)
 
     @property
     def attends(self) -> bool:
         return self.parts[0].pattern is not None
+
+    @property
+    def outputs(self) -> list[Channel]:
+        return list(dict.fromkeys(channel for part in self.parts for channel in part.writes))
+
+    def place(self, inputs: Iterable[Channel]) -> None:
+        self.phase = max([self.earliest, *(channel.phase for channel in inputs)])
+        for channel in self.outputs:
+            channel.step, channel.phase = self, self.phase
 
     def inputs(self, outputs: Iterable[Channel] | None = None) -> list[Channel]:
         """The channels that must be read to write these outputs, or all of them."""
@@ -84,25 +94,51 @@ class Step:
             if written := [form for channel, form in part.writes.items() if wanted is None or channel in wanted]:
                 forms += written + (part.pattern.forms if part.pattern else [])
         channels = dict.fromkeys(x for form in forms for x in form.inputs() if isinstance(x, Channel))
-        for block in dict.fromkeys(channel.block for channel in channels):
-            if block is not None:
-                channels |= dict.fromkeys([*block.channels, *(block.spare.channels if block.spare else [])])
+        for vector in dict.fromkeys(channel.vector for channel in channels):
+            if vector is not None:
+                channels |= dict.fromkeys([*vector.channels, *(vector.spare.channels if vector.spare else [])])
         return list(channels)
 
 
+@dataclass(eq=False)
+class Loop:
+    count: Expression
+    given_name: str | None
+    call: Call
+    outer: Loop | None
+    start: int  # the first phase of its body
+    stop: int = 0  # the phase after it, once it has ended
+    name: str | None = None  # in the weights; a model's only loop needs none
+    updates: dict[Channel, Linear] = field(default_factory=dict)  # what a round leaves in each state's channel
+    states: list[Channel] = field(default_factory=list)  # as they are first written; the outer loop clears them
+    counter: dict[Channel, Linear] = field(default_factory=dict)  # the updates of the number of finished rounds
+
+
 class Graph:
+    """The start and the end of each loop cut the author's program into phases, which are numbered from 0.
+
+    A step runs in the first phase that has all its inputs, which can be outside the loop in which it was written.
+    """
+
     def __init__(self, builder: Builder, tracer: Tracer) -> None:
         self.builder, self.tracer = builder, tracer
         self.steps: list[Step] = []
-        self.phase = Phase.SETUP  # where the author's program is; a step runs as early as its inputs allow
+        self.loop: Loop | None = None  # the innermost that the author's program is in
+        self.boundaries: list[Loop] = []  # item k starts or ends between the phases k and k + 1
+        self.ended: set[int] = set()  # the phases inside loops that have ended
         self.constant = Channel(Cell(name="one"), at_start=fmpq(1))
         self.one = self.constant.form
         self.embedding: dict[Cell, Mapping[str, fmpq]] = {}
         self.features: dict[Cell, Expression] = {}
-        # Each state's channel with what the round leaves in it, and the line of the loop.
-        self.updates: dict[Channel, Linear] = {}
-        self.loop: Call | None = None
         self._computed: dict[Hashable, tuple[Step, list[tuple[Channel, ...]]]] = {}
+
+    @property
+    def phase(self) -> int:
+        return len(self.boundaries)
+
+    @property
+    def loops(self) -> list[Loop]:
+        return list(dict.fromkeys(self.boundaries))
 
     def error(self, problem: str) -> InputError:
         return self.tracer.error(problem)
@@ -132,25 +168,24 @@ class Graph:
 
     def add(self, role: str, parts: list[Part], *, lasting: bool = False) -> Step:
         assert self.tracer.call is not None
-        step = Step(role, self.tracer.call, parts, self._read_of(parts), Phase.SETUP, lasting)
+        step = Step(
+            role, self.tracer.call, parts, self._read_of(parts), earliest=self.phase if lasting else 0, lasting=lasting
+        )
         inputs = step.inputs()
         self.check_available(inputs)
-        step.phase = self.phase if lasting else max((channel.phase for channel in inputs), default=Phase.SETUP)
+        step.place(inputs)
         for channel in inputs:
             channel.cell.readers.append(step)
-        for part in parts:
-            for channel in part.writes:
-                channel.step, channel.phase = step, step.phase
         self.steps.append(step)
         return step
 
     def check_available(self, channels: Iterable[Channel]) -> None:
         for channel in channels:
-            if channel.phase == Phase.LOOP and self.phase == Phase.FINAL:
+            if channel.phase in self.ended:
                 raise self.error(SCRATCH_AFTER_LOOP)
             if channel.version != channel.cell.version:
                 raise self.error(
-                    "this uses what a register held before it was written to, or before the loop began; "
+                    "this uses what a register held before it was written to, or before a loop began or ended; "
                     "form the expression again from the register"
                 )
 
@@ -172,12 +207,12 @@ class Graph:
             raise self.error(
                 "a sublayer has one read; pass everything that it uses, constants included, to one m.read(...)"
             )
-        if any(isinstance(x, Channel) and x.block is None and x is not self.constant for x in inputs):
+        if any(isinstance(x, Channel) and x.vector is None and x is not self.constant for x in inputs):
             raise self.error(RAW_BESIDE_KEY)
         return next(iter(reads), None)
 
     def normalise(self, *forms: Linear, kind: Literal["hash", "vector"] = "hash") -> tuple[Linear, ...]:
-        shape = Shape(kind, tuple(map(carry, Read.unit(*forms).entries)))
+        shape = Shape(kind, tuple(map(pass_through, Read.unit(*forms).entries)))
         return tuple(channel.form for channel in self.compute("hash" if kind == "hash" else "norm", [shape])[0])
 
     def gated(self, form: Linear, flag: Linear) -> Linear:
@@ -190,5 +225,5 @@ def _allocate(shape: Shape) -> tuple[Channel, ...]:
     suffixes = shape.suffixes or (("",) if count == 1 else tuple(map(str, range(count))))
     channels = tuple(Channel(Cell(suffix)) for suffix in suffixes)
     if shape.kind != "raw":
-        Block(channels, shape.kind == "flag", shape.spare)
+        UnitVector(channels, shape.kind == "flag", shape.spare)
     return channels

@@ -87,7 +87,7 @@ class Group:
                 pairs.append((asked, total(form for b, form in keys.items() if asked and self.match(a, b))))
         return pairs
 
-    def plain(self, ties: Ties = "average") -> Pattern:
+    def nearest(self, ties: Ties = "average") -> Pattern:
         """The group wins if it is not empty. Otherwise the nearest keys do."""
         pairs = [pair for q, k in self.hashes for pair in zip(q._forms(), k._forms(), strict=True)]
         pairs += self._label_pairs(Finite._indicators)

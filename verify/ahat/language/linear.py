@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from enum import IntEnum
 from fractions import Fraction
 from itertools import count
 from typing import TYPE_CHECKING
@@ -32,12 +31,6 @@ def rational(x: Constant) -> fmpq:
     return fmpq(fraction.numerator, fraction.denominator)
 
 
-class Phase(IntEnum):
-    SETUP = 0
-    LOOP = 1
-    FINAL = 2
-
-
 @dataclass(eq=False)
 class Cell:
     """One coordinate of the residual stream. It gets its name when the weights are emitted."""
@@ -46,6 +39,8 @@ class Cell:
     name: str | None = None
     version: int = 0  # how often it has been added to in place
     readers: list[Step] = field(default_factory=list)  # of the present version
+    needs: list[Channel] = field(default_factory=list)  # a loop fills it from these, which are dropped if it is
+    alias_of: Cell | None = None  # it turned out to be that cell, and has no coordinate of its own
 
 
 @dataclass(eq=False)
@@ -54,9 +49,9 @@ class Channel:
 
     cell: Cell
     step: Step | None = None
-    phase: Phase = Phase.SETUP
+    phase: int = 0  # the first in which it can be read
     version: int = 0
-    block: Block | None = None  # None for a raw scalar
+    vector: UnitVector | None = None  # None for a raw scalar
     at_start: fmpq | None = None  # the value at the start token, where it is the same on every input
     serial: int = field(default_factory=lambda: next(_serials))
 
@@ -66,7 +61,7 @@ class Channel:
 
 
 @dataclass(eq=False)
-class Block:
+class UnitVector:
     """Channels that are read together as a vector of length 1 at every position.
 
     A flag is one 0/1 channel, read as ±1. A gated hash is zero at some positions, and there `spare` is 1.
@@ -78,12 +73,12 @@ class Block:
 
     def __post_init__(self) -> None:
         for channel in self.channels:
-            channel.block = self
+            channel.vector = self
 
 
 @dataclass(frozen=True)
 class Read:
-    """A read that is spelled out, as opposed to one that is assembled from blocks."""
+    """A read that is spelled out, as opposed to one that is assembled from unit vectors."""
 
     forms: tuple[Linear, ...]
     groups: tuple[tuple[int, ...], ...]
@@ -198,6 +193,6 @@ def relu(form: Linear) -> Linear:
     return Linear({Hidden(form): fmpq(1)}) if form else ZERO
 
 
-def carry(form: Linear) -> Linear:
+def pass_through(form: Linear) -> Linear:
     """The form itself, taken through hidden units."""
     return relu(form) - relu(-form)

@@ -1,144 +1,309 @@
-"""The loop, and the states that last from one round to the next."""
+"""Loops, and the states that last from one round to the next.
+
+Each loop that sets a state has cells of its own for it, which start as a copy. So a cell never changes once its loop
+has ended, what was formed from it stays true, and an outer loop can undo the steps around an inner one.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import sys
+from collections.abc import Container, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TypeVar, overload
+from typing import TYPE_CHECKING, TypeVar, overload
 
+from ahat.kernel.expression import Expression
+from ahat.kernel.formulas import RESERVED
 from ahat.language.diagram import Label
-from ahat.language.linear import Block, Channel, Constant, Phase, channels_of
-from ahat.language.tables import Tables
-from ahat.language.tracing import gadget
+from ahat.language.graph import SCRATCH_AFTER_LOOP, Graph, Loop, Shape
+from ahat.language.linear import ZERO, Cell, Channel, Constant, UnitVector, channels_of, relu
+from ahat.language.naming import Namespace
+from ahat.language.tables import as_finite, choose
+from ahat.language.tracing import Call, gadget
 from ahat.language.values import Flag, Hash, Raw, Symbol, Value, as_flag, as_value
 
+if TYPE_CHECKING:
+    from ahat.language.builder import Builder
+
 S = TypeVar("S", bound=Value)
+Channels = tuple[Channel, ...]
+_TAKEN_IN_CLAIMS = {*RESERVED, "i", "j", "t", "N", "loop"}
 
 
-@dataclass
+@dataclass(eq=False)
 class Memory:
-    """A state or a register: a value whose channels stay while their contents change."""
+    """A state or a register: one Python object that stands for new channels whenever its contents may have changed."""
 
     value: Value
-    channels: tuple[Channel, ...]
-    pending: Value | None = None  # what `set` has asked for so far
+    channels: Channels
 
-    def advance(self, phase: Phase) -> None:
-        """Makes the value stand for what its cells hold next, so that what was formed from it earlier is told apart."""
-        is_register = isinstance(self.value, Raw)
-        if is_register:
-            self.channels[0].cell.version += 1
-        self.channels = tuple(Channel(c.cell, phase=phase, version=c.cell.version) for c in self.channels)
-        if not is_register:
-            Block(self.channels, isinstance(self.value, Flag))
-        self.value._hold([channel.form for channel in self.channels])
+    def hold(self, channels: Channels) -> None:
+        self.channels = channels
+        self.value._hold([channel.form for channel in channels])
+
+    def enter(self, loop: Loop) -> None:
+        raise NotImplementedError
+
+    def leave(self, loop: Loop) -> None:
+        raise NotImplementedError
+
+
+class Register(Memory):
+    def enter(self, loop: Loop) -> None:
+        cell = self.channels[0].cell
+        cell.version += 1
+        self.hold((Channel(cell, phase=self.value._graph.phase, version=cell.version),))
+
+    leave = enter
 
 
 @dataclass
-class Loop:
-    builder: Loops
+class Binding:
+    """A state within one loop that has not ended."""
 
-    def __enter__(self) -> None:
-        self.builder._change_phase(Phase.LOOP)
+    loop: Loop
+    channels: Channels
+    before: Channels | None  # what the state held before the loop; None if these cells were made with the state
+    pending: Value | None = None  # what `set` has asked for so far
+
+
+class State(Memory):
+    def __init__(self, first: Value) -> None:
+        # Until a loop begins the state stands for its first value, which no round can change.
+        super().__init__(first._fresh(), first._copied("initial", fresh=True))
+        self.first, self.copied_first = copy(first), self.channels
+        self.made_in = first._graph.loop
+        self.bindings: list[Binding] = []  # outermost first
+        self.results: list[Value] = []  # as each loop with cells for it has left it
+        self.over = False  # it was made afresh in the rounds of a loop that has ended
+
+    def enter(self, loop: Loop) -> None:
+        if self.over:
+            return
+        before = None if self.channels is self.copied_first else self.channels
+        if before is None:
+            _start_with(loop, self.channels)
+        self._move_to([c.cell if before is None else Cell(c.cell.suffix) for c in self.channels], loop.start)
+        self.bindings.append(Binding(loop, self.channels, before))
+
+    def leave(self, loop: Loop) -> None:
+        if not self.bindings:
+            self.over = True
+            return
+        binding = self.bindings.pop()
+        channels, before = binding.channels, binding.before
+        if before is not None and channels[0] not in loop.updates:
+            for own, other in zip(channels, before, strict=True):
+                own.phase, own.cell.alias_of, own.cell.needs = other.phase, other.cell, [other]
+            self.hold(before)
+            return
+        if before is not None:
+            self._copy_into(binding, before)
+        self._move_to([channel.cell for channel in channels], loop.stop)
+        self.results.append(copy(self.value))
+        if self.bindings:
+            outer = self.bindings[-1]
+            outer.loop.updates |= zip(outer.channels, self.value._forms(), strict=True)
+
+    def _move_to(self, cells: Sequence[Cell], phase: int) -> None:
+        channels = tuple(Channel(cell, phase=phase) for cell in cells)
+        UnitVector(channels, isinstance(self.value, Flag))
+        self.hold(channels)
+
+    def _copy_into(self, binding: Binding, before: Channels) -> None:
+        """Makes the step that fills a loop's cells, now that the loop is known to set them."""
+        source = self.value._holding(before)
+        if self.bindings and self.bindings[-1].loop is self.made_in:
+            # It belongs to the inner loop after all, so the outer one's cells are only a copy of the first value.
+            source, step = self.first, self.copied_first[0].step
+            assert step is not None
+            step.lasting = False
+            for channel, written in zip(self.bindings.pop().channels, self.copied_first, strict=True):
+                channel.cell.needs = [written]
+        with source._graph.tracer.within(self.value._call):
+            copied = source._copied("initial", fresh=True)
+        for written, channel in zip(copied, binding.channels, strict=True):
+            written.cell = channel.cell
+        _start_with(binding.loop, copied)
+
+
+def _start_with(loop: Loop, channels: Channels, lasting: bool = True) -> None:
+    """Gives these cells to a loop. Their step runs again in each round of the loop around it."""
+    step = channels[0].step
+    assert step is not None
+    step.lasting, step.earliest = lasting, loop.outer.start if loop.outer else 0
+    step.place(step.inputs())
+    loop.states += channels
+
+
+def remember(m: Builder, memory: Memory) -> None:
+    m._memories[id(memory.value)] = memory
+    memory.value._unclaimed = True
+
+
+@overload
+def state(m: Builder, initial: S, *, labels: Iterable[Label] | None = None) -> S: ...  # type: ignore[overload-overlap]
+@overload
+def state(m: Builder, initial: bool) -> Flag: ...  # type: ignore[overload-overlap]
+@overload
+def state(m: Builder, initial: Constant) -> Hash: ...
+@overload
+def state(m: Builder, initial: Label, *, labels: Iterable[Label]) -> Symbol: ...
+@gadget
+def state(m: Builder, initial: object, *, labels: Iterable[Label] | None = None) -> Value:
+    """A flag, hash or symbol that a loop can `set`. For a symbol, `labels` lists all that it can become."""
+    graph = m._graph
+    if labels is not None:
+        start = initial if isinstance(initial, Value) else Symbol(graph, initial, [initial])
+        initial = m.table(lambda label: label, as_finite(m, start), labels=labels)
+    value = as_value(graph, initial)
+    if isinstance(value, Raw):
+        raise graph.error(
+            "a raw scalar cannot be a state, since no sublayer can clear it; keep a hash, or write m.register()"
+        )
+    memory = State(value)
+    # If its first value is there before the loop that it is made in, that loop can set it too.
+    if graph.loop is not None and memory.channels[0].phase < graph.loop.start:
+        memory.enter(graph.loop)
+    remember(m, memory)
+    return memory.value
+
+
+def set_state(m: Builder, state: Value, value: object, when: Flag | bool) -> None:
+    graph, memory = m._graph, m._memories.get(id(state))
+    if not isinstance(memory, State):
+        raise graph.error("only a state can be set; make one with m.state(first_value) before the loop")
+    if graph.loop is None:
+        raise graph.error("a state is set inside `with m.loop(...)`; elsewhere write m.select(flag, new, old)")
+    if memory.over:
+        raise graph.error("this state was made inside a loop that has ended; make it before that loop")
+    if not memory.bindings:
+        raise graph.error(
+            "this state starts afresh in each round, so only a loop further in can set it; to keep it from round to "
+            "round, make it before this loop, whose values cannot be its first"
+        )
+    *outer, binding = memory.bindings
+    if any(other.pending is not None for other in outer):
+        raise graph.error(
+            "an outer loop has already set this state for the end of its round, which would overwrite this; move that "
+            ".set(...) after the inner loop"
+        )
+    new = as_value(graph, value, like=state)
+    if new.kind != state.kind:
+        raise graph.error(f"the state is a {state.kind} and cannot be set to a {new.kind}")
+    if isinstance(new, Symbol) and isinstance(state, Symbol):
+        if stray := [label for label, form in new._indicators().items() if form and label not in state.labels]:
+            raise graph.error(f"the state has no label {stray[0]!r}; list it in m.state(..., labels=[...])")
+        new = Symbol(graph, new._materialised(), state.labels)
+    old = state if binding.pending is None else binding.pending
+    result = choose(m, as_flag(graph, when), {True: new, False: old})
+    forms = result._forms()
+    if any(channel.phase in graph.ended for channel in channels_of(forms)):
+        raise graph.error(SCRATCH_AFTER_LOOP)
+    # The result can be another state, which an inner loop would change.
+    binding.pending = copy(result)
+    graph.loop.updates |= zip(binding.channels, forms, strict=True)
+
+
+@dataclass
+class Rounds:
+    """What `m.loop` returns. Its `with` block gets the number of the round, from 1."""
+
+    m: Builder
+    count: Expression
+    name: str | None
+    source: str
+
+    def __enter__(self) -> Hash:
+        compute_named(self.m)
+        graph = self.m._graph
+        loop = graph.loop = Loop(self.count, self.name, Call(self.source), graph.loop, graph.phase + 1)
+        graph.boundaries.append(loop)
+        for memory in self.m._memories.values():
+            memory.enter(loop)
+        with graph.tracer.within(loop.call):
+            return _counter(graph, loop)
 
     def __exit__(self, error: type[BaseException] | None, *details: object) -> None:
-        if error is None:
-            self.builder._change_phase(Phase.FINAL)
+        if error is not None:
+            return
+        compute_named(self.m)
+        graph, loop = self.m._graph, self.m._graph.loop
+        assert loop is not None
+        graph.boundaries.append(loop)
+        graph.loop, loop.stop = loop.outer, graph.phase
+        with graph.tracer.within(loop.call):
+            for memory in self.m._memories.values():
+                memory.leave(loop)
+        graph.ended.update(range(loop.start, loop.stop))
+        # What depends only on states that this loop did not set moves out of it.
+        if len(graph.boundaries) > 2:
+            for step in graph.steps:
+                if loop.start <= step.phase < loop.stop:
+                    step.place(step.inputs())
 
 
-class Loops(Tables):
-    @cached_property
-    def _memories(self) -> dict[int, Memory]:
-        return {}
+@gadget
+def loop(m: Builder, rounds: str | int | None = None, *, name: str | None = None) -> Rounds:
+    """`with m.loop("clog2(n)") as t:` repeats what depends on its states, or on the round t. The rest runs once."""
+    graph = m._graph
+    count = m._loops if rounds is None else m._expression(rounds, "loops", "n")
+    if count is None:
+        raise graph.error('say how many rounds there are, as in m.loop("clog2(n)")')
+    if name is not None and (not isinstance(name, str) or not name.isidentifier() or name in _TAKEN_IN_CLAIMS):
+        raise graph.error(f"claims use a loop's name for its round, and cannot use {name!r}; take a word like 'outer'")
+    assert graph.tracer.call is not None
+    return Rounds(m, count, name, graph.tracer.call.source)
 
-    def _remember(self, value: S, channels: tuple[Channel, ...]) -> S:
-        memory = self._memories[id(value)] = Memory(value, channels)
-        value._unclaimed = True
-        if self._graph.phase != Phase.SETUP:
-            memory.advance(self._graph.phase)
-        return value
 
-    @overload
-    def state(self, initial: S, *, labels: Iterable[Label] | None = None) -> S: ...  # type: ignore[overload-overlap]
-    @overload
-    def state(self, initial: bool) -> Flag: ...  # type: ignore[overload-overlap]
-    @overload
-    def state(self, initial: Constant) -> Hash: ...
-    @overload
-    def state(self, initial: Label, *, labels: Iterable[Label]) -> Symbol: ...
-    @gadget
-    def state(self, initial: object, *, labels: Iterable[Label] | None = None) -> Value:
-        """A flag, hash or symbol that the loop can `set`. For a symbol, `labels` lists all that it can become."""
-        graph = self._graph
-        if graph.phase == Phase.FINAL:
-            raise graph.error("the loop is over; make the state before it")
-        if labels is not None:
-            start = initial if isinstance(initial, Value) else Symbol(graph, initial, [initial])
-            initial = self.table(lambda label: label, self._finite(start), labels=labels)
-        value = as_value(graph, initial)
-        if isinstance(value, Raw):
-            raise graph.error(
-                "a raw scalar cannot be a state, since no sublayer can clear it; keep a hash, or write m.register()"
-            )
-        channels = value._copied("initial", fresh=True)
-        if channels[0].phase != Phase.SETUP:
-            raise graph.error("a state's first value cannot come from inside the loop; give it one with .set(...)")
-        assert channels[0].step is not None
-        channels[0].step.lasting = True
-        # Until the loop begins the state stands for its first value, which no round can change.
-        return self._remember(value._fresh(), channels)
+def _counter(graph: Graph, loop: Loop) -> Hash:
+    """One more than a state that counts the finished rounds. Only what uses it keeps that state from being dropped."""
+    (zero,) = graph.compute("initial", [Shape("hash", (ZERO, relu(graph.one)))], fresh=True)
+    _start_with(loop, zero, lasting=False)
+    finished, scale = channels = tuple(Channel(channel.cell, phase=loop.start) for channel in zero)
+    UnitVector(channels)
+    number = Hash(graph, finished.form + scale.form, scale.form)
+    loop.counter = dict(zip(channels, number._forms(), strict=True))
+    finished.cell.needs = [*zero, *channels_of(loop.counter.values())]
+    # The call has no frames, so the variable after `as` does not name the number, which would keep it.
+    number._call = loop.call
+    graph.tracer.values.append(number)
+    return number
 
-    def _set(self, state: Value, value: object, when: Flag | bool) -> None:
-        graph, memory = self._graph, self._memories.get(id(state))
-        if memory is None or isinstance(state, Raw):
-            raise graph.error("only a state can be set; make one with m.state(first_value) before the loop")
-        if graph.phase != Phase.LOOP:
-            raise graph.error("a state is set inside `with m.loop(...)`; elsewhere write m.select(flag, new, old)")
-        new = as_value(graph, value, like=state)
-        if new.kind != state.kind:
-            raise graph.error(f"the state is a {state.kind} and cannot be set to a {new.kind}")
-        if isinstance(new, Symbol) and isinstance(state, Symbol):
-            if stray := [label for label, form in new._indicators().items() if form and label not in state.labels]:
-                raise graph.error(f"the state has no label {stray[0]!r}; list it in m.state(..., labels=[...])")
-            new = Symbol(graph, new._settled(), state.labels)
-        old = state if memory.pending is None else memory.pending
-        result = memory.pending = self._choose_one(as_flag(graph, when), {True: new, False: old})
-        graph.updates |= zip(memory.channels, result._forms(), strict=True)
 
-    @gadget
-    def loop(self, rounds: str | int | None = None) -> Loop:
-        """`with m.loop("clog2(n)"):` repeats what depends on a state. Everything else runs once, before the loop."""
-        graph = self._graph
-        if graph.loop is not None:
-            raise graph.error(
-                f"a model has one loop, and this one has it at {graph.loop.source}; join the two, with a state that "
-                "says whose turn it is"
-            )
-        if rounds is not None:
-            self._loops = self._expression(rounds, "loops", "n")
-        if self._loops is None:
-            raise graph.error('say how many rounds there are, as in m.loop("clog2(n)")')
-        graph.loop = graph.tracer.call
-        return Loop(self)
+def name_loops(loops: Sequence[Loop]) -> None:
+    space = Namespace()
+    for k, loop in sorted(enumerate(loops, 1), key=lambda pair: pair[1].given_name is None):
+        if loop.given_name or len(loops) > 1:
+            loop.name = space.claim(loop.given_name or f"loop{k}")
 
-    def _change_phase(self, phase: Phase) -> None:
-        self._compute_named()
-        self._graph.phase = phase
-        for memory in self._memories.values():
-            memory.advance(phase)
 
-    def _compute_named(self) -> list[Value]:
-        """Puts every value that has a name or a meaning into the stream."""
-        tracer = self._graph.tracer
-        tracer.collect_names()
-        named = [value for value in tracer.values if value._name or value._means]
-        for value in named:
-            with tracer.within(value._call):
-                channels = channels_of(value._forms())
-                latest = max((channel.phase for channel in channels), default=Phase.SETUP)
-                # A hint needs a sublayer after which it holds, and a mere function of the states has none.
-                stepless = latest != Phase.SETUP and not any(c.step and c.phase == latest for c in channels)
-                if stepless and id(value) not in self._memories and not isinstance(value, Raw):
-                    value._hold([channel.form for channel in value._copied("copy")])
-        return named
+def compute_named(m: Builder) -> list[Value]:
+    """Puts every value that has a name or a meaning into the stream."""
+    tracer = m._graph.tracer
+    tracer.collect_names()
+    named = [value for value in tracer.values if value._name or value._means]
+    for value in named:
+        with tracer.within(value._call):
+            channels = channels_of(value._forms())
+            latest = max((channel.phase for channel in channels), default=0)
+            # A hint needs a sublayer after which it holds, and a mere function of the states has none.
+            stepless = latest and not any(c.step and c.phase == latest for c in channels)
+            if stepless and id(value) not in m._memories and not isinstance(value, Raw):
+                value._hold([channel.form for channel in value._copied("copy")])
+    return named
+
+
+def implied_values(m: Builder, live: Container[Cell]) -> Iterator[Value]:
+    """States that need a hint, though no variable holds them: counters, and a named state in all but its last loop."""
+    for memory in m._memories.values():
+        if isinstance(memory, State) and memory.value._name:
+            for value in memory.results[:-1]:
+                value._name, value._depth, value._means = memory.value._name, sys.maxsize, None
+                yield value
+    for loop in m._graph.loops:
+        finished, scale = loop.counter
+        if finished.cell in live:
+            value = Hash(m._graph, finished.form, scale.form).means("t")
+            value._name, value._call = f"{loop.name or 'loop'}.round", loop.call
+            yield value

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from ahat.language.graph import Graph, Step
 from ahat.language.linear import Cell, Channel, channels_of
-from ahat.language.schedule import Plan
+from ahat.language.schedule import Plan, steps_in
 from ahat.language.tracing import Call
 from ahat.language.values import Value
 
@@ -26,13 +26,13 @@ class Namespace:
 class Names:
     def __init__(self, graph: Graph, plan: Plan, values: Sequence[Value], readout: Sequence[Channel]) -> None:
         # An explicit name comes first, and then the variables of the outermost function.
-        space = Namespace()
+        space = Namespace(loop.name for loop in graph.loops if loop.name)
         chosen = {id(v): space.claim(v._name or "value") for v in sorted(values, key=lambda value: value._depth)}
         self.values = {chosen[id(value)]: value for value in values}
         self.steps: dict[Step, str] = {}
         self.sources: dict[Step, str] = {}
         self.cells = {cell: cell.name for cell in plan.live if cell.name}
-        self._live = {step: None for slots in plan.slots.values() for slot in slots for step in slot.steps}
+        self._live = dict.fromkeys(steps_in(plan.items))
         self._labels, self._channels = Namespace(), Namespace(self.cells.values())
 
         for name, value in self.values.items():
@@ -47,22 +47,27 @@ class Names:
                 self._name_write(step)
         for name, value in self.values.items():
             self._name_producers(name, channels_of(value._forms()))
-        for state, form in graph.updates.items():
+        for state, form in (update for loop in graph.loops for update in loop.updates.items()):
             self._name_producers(self._stem(state.cell) + ".next", form.channels)
         self._name_producers("output", readout)
         for step in [step for step in graph.steps if step in self.steps]:
             self._name_upstream(step)
         for step in self._live:
-            for channel in (channel for part in step.parts for channel in part.writes if channel.cell in plan.live):
+            for channel in (channel for channel in step.outputs if channel.cell in plan.live):
                 self._name_cell(channel.cell, self.steps[step], channel.cell.suffix)
         for cell in plan.live:
             self._name_cell(cell, cell.suffix)
+        for cell in plan.live:
+            original = cell
+            while original.alias_of is not None:
+                original = original.alias_of
+            self.cells[cell] = self.cells[original]
 
     def _stem(self, cell: Cell) -> str:
         return self.cells.get(cell, cell.suffix or "state").split(".")[0]
 
     def _name_cell(self, cell: Cell, *parts: str) -> None:
-        if cell not in self.cells:
+        if cell not in self.cells and cell.alias_of is None:
             self.cells[cell] = self._channels.claim(".".join(filter(None, parts)))
 
     def _name_own_channels(self, name: str, value: Value) -> None:

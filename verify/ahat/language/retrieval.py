@@ -1,155 +1,167 @@
 """Gadgets that bring values from other positions."""
 
+from __future__ import annotations
+
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Unpack, cast, get_args
+from typing import TYPE_CHECKING, Any, Unpack, cast, get_args
 
 from ahat.kernel.weights import Mask, Ties
 from ahat.language import diagram
-from ahat.language.counting import Counting
+from ahat.language.counting import count_in
 from ahat.language.graph import RAW_BESIDE_KEY, Pattern, Shape
 from ahat.language.groups import Group, Where, gate
 from ahat.language.linear import ZERO, Constant, Linear, Read, relu
-from ahat.language.tables import V
+from ahat.language.tables import V, paired
 from ahat.language.tracing import gadget
 from ahat.language.values import Flag, Hash, Raw, Symbol, Value, as_hash, as_value
 
+if TYPE_CHECKING:
+    from ahat.language.builder import Builder
 
-class Retrieval(Counting):
-    def _payload(self, value: object) -> list[Value]:
-        values = [as_value(self._graph, item) for item in (value if isinstance(value, tuple) else (value,))]
-        if any(isinstance(item, Raw) for item in values):
-            raise self._graph.error(RAW_BESIDE_KEY)
-        return values
 
-    def _defaults(self, value: object, default: object) -> list[tuple[Value, Value]]:
-        """Each value with what stands in for it after a miss."""
-        values = self._payload(value)
-        if not isinstance(value, tuple):
-            defaults: Sequence[object] = [default]
-        elif isinstance(default, tuple):
-            defaults = [item for _, item in self._zip(value, default, "values and their defaults")]
-        else:
-            defaults = [default] * len(values)
-        pairs = []
-        for item, given in zip(values, defaults, strict=True):
-            if given is None and not isinstance(item, Flag):
-                raise self._graph.error(
-                    f"this can find nothing, so the {item.kind} needs default=; if there is a match at every "
-                    "position, write m.fetch(...)"
-                )
-            other = as_value(self._graph, False if given is None else given, like=item)
-            if other.kind != item.kind:
-                raise self._graph.error(f"the value is a {item.kind} and its default a {other.kind}; make them alike")
-            pairs.append((item, other))
-        return pairs
+def _payload(m: Builder, value: object) -> list[Value]:
+    values = [as_value(m._graph, item) for item in (value if isinstance(value, tuple) else (value,))]
+    if any(isinstance(item, Raw) for item in values):
+        raise m._graph.error(RAW_BESIDE_KEY)
+    return values
 
-    def _fetch(self, role: str, values: Sequence[Value], pattern: Pattern) -> list[Value]:
-        outputs = self._graph.compute(role, [value._shape(value._forms()) for value in values], pattern)
-        return [value._holding(channels) for value, channels in zip(values, outputs, strict=True)]
 
-    @gadget
-    def fetch(self, value: V, *, ties: Ties = "average", **where: Unpack[Where]) -> V:
-        """The value in the group, by one head. At every position, all the winners must agree on it."""
-        self._require_one_of("tie rule", ties, get_args(Ties))
-        group, values = Group.of(self._graph, where), self._payload(value)
-        if group.mask.startswith("strict") and not all(isinstance(item, Flag) for item in values):
-            raise self._graph.error(
-                f"with mask={group.mask!r} one position sees nothing and gets zero, which is neither a hash nor a "
-                "symbol; fetch flags, or write m.at(m.position - 1, value)"
+def _defaults(m: Builder, value: object, default: object) -> list[tuple[Value, Value]]:
+    """Each value with what stands in for it after a miss."""
+    values = _payload(m, value)
+    if not isinstance(value, tuple):
+        defaults: Sequence[object] = [default]
+    elif isinstance(default, tuple):
+        defaults = [item for _, item in paired(m, value, default, "values and their defaults")]
+    else:
+        defaults = [default] * len(values)
+    pairs = []
+    for item, given in zip(values, defaults, strict=True):
+        if given is None and not isinstance(item, Flag):
+            raise m._graph.error(
+                f"this can find nothing, so the {item.kind} needs default=; if there is a match at every "
+                "position, write m.fetch(...)"
             )
-        return _packed(value, self._fetch("fetch", values, group.plain(ties)))
+        other = as_value(m._graph, False if given is None else given, like=item)
+        if other.kind != item.kind:
+            raise m._graph.error(f"the value is a {item.kind} and its default a {other.kind}; make them alike")
+        pairs.append((item, other))
+    return pairs
 
-    @gadget
-    def at(self, index: Hash | Constant, value: V, *, mask: Mask | None = None) -> V:
-        """The value at a position. An index outside the visible positions gives the nearest of them."""
-        index, mask = as_hash(self._graph, index), self._mask(mask)
-        if mask == "causal" and (aligned := index._aligned(self.position)):
-            ahead = (aligned[0] - aligned[1]).multiple_of(aligned[2])
-            if ahead is not None and ahead > 0:
-                raise self._graph.error(
-                    'this looks ahead, and the head is causal; declare mask="mixed", or look back from the later one'
-                )
-        return self.fetch(value, query=index, mask=mask)
 
-    @gadget
-    def lookup(self, value: V, *, default: object = None, **where: Unpack[Where]) -> V:
-        """The value in the group, or the default if the group is empty.
+def _fetch(m: Builder, role: str, values: Sequence[Value], pattern: Pattern) -> list[Value]:
+    outputs = m._graph.compute(role, [value._shape(value._forms()) for value in values], pattern)
+    return [value._holding(channels) for value, channels in zip(values, outputs, strict=True)]
 
-        The members must agree on a hash or a symbol. A flag is true if any of them has it.
-        """
-        return _packed(value, self._lookup(self._defaults(value, default), Group.of(self._graph, where)))
 
-    def _lookup(self, pairs: Sequence[tuple[Value, Value]], group: Group) -> list[Value]:
-        graph = self._graph
-        pattern, member = group.anchored(), graph.one - self._start()
-        # The start token carries zero, so the head returns a multiple of the members' value, and zero on a miss.
-        carried: list[dict[Any, Linear]] = [
-            value._without_start() if isinstance(value, Flag | Symbol) else dict(enumerate(gate(value, member)))
-            for value, _ in pairs
-        ]
-        shapes = [Shape("raw", (member,), ("found",))]
-        for forms in carried:
-            suffixes = ("mean",) if list(map(str, forms)) == ["True"] else tuple(f"mean.{label}" for label in forms)
-            shapes.append(Shape("raw", tuple(forms.values()), suffixes))
-        (share,), *outputs = graph.compute("lookup", shapes, pattern)
-        found = Raw(graph, share.form) > 0
-        return [
-            self._recover(value, {label: c.form for label, c in zip(forms, channels, strict=True)}, found, default)
-            for (value, default), forms, channels in zip(pairs, carried, outputs, strict=True)
-        ]
-
-    def _recover(self, value: Value, means: dict[Any, Linear], found: Flag, default: Value) -> Value:
-        graph, missed = self._graph, (~found)._forms()[0]
-        if isinstance(default, Flag):
-            return (Raw(graph, means[True]) > 0) | (~found & default)
-        if isinstance(default, Hash):
-            constant = default._constant
-            result: Value = Hash(graph, *graph.normalise(means[0] + missed * (constant or 0), means[1] + missed))
-            return result if constant is not None else self.select(found, result, default)
-        assert isinstance(value, Symbol) and isinstance(default, Symbol)
-        fixed = not isinstance(default._tree, diagram.Node)
-        filler = default._tree if fixed else value.labels[0]
-        means[filler] = means.get(filler, ZERO) + missed
-        shape = Shape("vector", tuple(map(relu, Read.unit(*means.values()).entries)), tuple(map(str, means)))
-        tree = diagram.one_hot(
-            {label: c.form for label, c in zip(means, graph.compute("norm", [shape])[0], strict=True)}
+@gadget
+def fetch(m: Builder, value: V, *, ties: Ties = "average", **where: Unpack[Where]) -> V:
+    """The value in the group, by one head. At every position, all the winners must agree on it."""
+    m._require_one_of("tie rule", ties, get_args(Ties))
+    group, values = Group.of(m._graph, where), _payload(m, value)
+    if group.mask.startswith("strict") and not all(isinstance(item, Flag) for item in values):
+        raise m._graph.error(
+            f"with mask={group.mask!r} one position sees nothing and gets zero, which is neither a hash nor a "
+            "symbol; fetch flags, or write m.at(m.position - 1, value)"
         )
-        result = Symbol(graph, tree, [*value.labels, *default.labels])
-        return result if fixed else self.select(found, result, default)
+    return _packed(value, _fetch(m, "fetch", values, group.nearest(ties)))
 
-    @gadget
-    def first(self, value: V, *, default: object = None, **where: Unpack[Where]) -> V:
-        """The value at the group's first position, or the default if the group is empty."""
-        return _packed(value, self._extreme(self._defaults(value, default), Group.of(self._graph, where), last=False))
 
-    @gadget
-    def last(self, value: V, *, default: object = None, **where: Unpack[Where]) -> V:
-        """The value at the group's last position, or the default if the group is empty."""
-        return _packed(value, self._extreme(self._defaults(value, default), Group.of(self._graph, where), last=True))
-
-    def _extreme(self, pairs: Sequence[tuple[Value, Value]], group: Group, last: bool) -> list[Value]:
-        if not group.hashes:
-            pattern = group.ordered(self.position._forms()[0] * (1 if last else -1))
-            found, *values = self._fetch("fetch", [~self.is_start, *(value for value, _ in pairs)], pattern)
-            assert isinstance(found, Flag)
-            return [self.select(found, value, default) for value, (_, default) in zip(values, pairs, strict=True)]
-        if self.mask == "none":
-            raise self._graph.error(
-                "the first or last match of a hash is found by counting the earlier ones, which needs a causal head; "
-                'declare mask="mixed"'
+@gadget
+def at(m: Builder, index: Hash | Constant, value: V, *, mask: Mask | None = None) -> V:
+    """The value at a position. An index outside the visible positions gives the nearest of them."""
+    index, mask = as_hash(m._graph, index), m._mask(mask)
+    if mask == "causal" and (aligned := index._aligned(m.position)):
+        ahead = (aligned[0] - aligned[1]).multiple_of(aligned[2])
+        if ahead is not None and ahead > 0:
+            raise m._graph.error(
+                'this looks ahead, and the head is causal; declare mask="mixed", or look back from the later one'
             )
-        if group.match is not operator.eq:
-            raise self._graph.error("match= beside a hash gives groups that overlap, and those cannot be numbered")
-        own = replace(
-            group,
-            hashes=tuple((key, key) for _, key in group.hashes),
-            labels=tuple((key, key) for _, key in group.labels),
-            mask="causal",
+    return m.fetch(value, query=index, mask=mask)
+
+
+@gadget
+def lookup(m: Builder, value: V, *, default: object = None, **where: Unpack[Where]) -> V:
+    """The value in the group, or the default if the group is empty.
+
+    The members must agree on a hash or a symbol. A flag is true if any of them has it.
+    """
+    return _packed(value, _lookup(m, _defaults(m, value, default), Group.of(m._graph, where)))
+
+
+def _lookup(m: Builder, pairs: Sequence[tuple[Value, Value]], group: Group) -> list[Value]:
+    graph = m._graph
+    pattern, member = group.anchored(), graph.one - m._start()
+    # The start token carries zero, so the head returns a multiple of the members' value, and zero on a miss.
+    carried: list[dict[Any, Linear]] = [
+        value._without_start() if isinstance(value, Flag | Symbol) else dict(enumerate(gate(value, member)))
+        for value, _ in pairs
+    ]
+    shapes = [Shape("raw", (member,), ("found",))]
+    for forms in carried:
+        suffixes = ("mean",) if list(map(str, forms)) == ["True"] else tuple(f"mean.{label}" for label in forms)
+        shapes.append(Shape("raw", tuple(forms.values()), suffixes))
+    (share,), *outputs = graph.compute("lookup", shapes, pattern)
+    found = Raw(graph, share.form) > 0
+    return [
+        _recover(m, value, {label: c.form for label, c in zip(forms, channels, strict=True)}, found, default)
+        for (value, default), forms, channels in zip(pairs, carried, outputs, strict=True)
+    ]
+
+
+def _recover(m: Builder, value: Value, means: dict[Any, Linear], found: Flag, default: Value) -> Value:
+    graph, missed = m._graph, (~found)._forms()[0]
+    if isinstance(default, Flag):
+        return (Raw(graph, means[True]) > 0) | (~found & default)
+    if isinstance(default, Hash):
+        constant = default._constant
+        result: Value = Hash(graph, *graph.normalise(means[0] + missed * (constant or 0), means[1] + missed))
+        return result if constant is not None else m.select(found, result, default)
+    assert isinstance(value, Symbol) and isinstance(default, Symbol)
+    fixed = not isinstance(default._tree, diagram.Node)
+    filler = default._tree if fixed else value.labels[0]
+    means[filler] = means.get(filler, ZERO) + missed
+    shape = Shape("vector", tuple(map(relu, Read.unit(*means.values()).entries)), tuple(map(str, means)))
+    tree = diagram.one_hot({label: c.form for label, c in zip(means, graph.compute("norm", [shape])[0], strict=True)})
+    result = Symbol(graph, tree, [*value.labels, *default.labels])
+    return result if fixed else m.select(found, result, default)
+
+
+@gadget
+def first(m: Builder, value: V, *, default: object = None, **where: Unpack[Where]) -> V:
+    """The value at the group's first position, or the default if the group is empty."""
+    return _packed(value, _extreme(m, _defaults(m, value, default), Group.of(m._graph, where), last=False))
+
+
+@gadget
+def last(m: Builder, value: V, *, default: object = None, **where: Unpack[Where]) -> V:
+    """The value at the group's last position, or the default if the group is empty."""
+    return _packed(value, _extreme(m, _defaults(m, value, default), Group.of(m._graph, where), last=True))
+
+
+def _extreme(m: Builder, pairs: Sequence[tuple[Value, Value]], group: Group, last: bool) -> list[Value]:
+    if not group.hashes:
+        pattern = group.ordered(m.position._forms()[0] * (1 if last else -1))
+        found, *values = _fetch(m, "fetch", [~m.is_start, *(value for value, _ in pairs)], pattern)
+        assert isinstance(found, Flag)
+        return [m.select(found, value, default) for value, (_, default) in zip(values, pairs, strict=True)]
+    if m.mask == "none":
+        raise m._graph.error(
+            "the first or last match of a hash is found by counting the earlier ones, which needs a causal head; "
+            'declare mask="mixed"'
         )
-        rank = self._count(True, own)
-        return self._lookup(pairs, group.also(self._count(True, group) if last else self.constant(1), rank))
+    if group.match is not operator.eq:
+        raise m._graph.error("match= beside a hash gives groups that overlap, and those cannot be numbered")
+    own = replace(
+        group,
+        hashes=tuple((key, key) for _, key in group.hashes),
+        labels=tuple((key, key) for _, key in group.labels),
+        mask="causal",
+    )
+    rank = count_in(m, True, own)
+    return _lookup(m, pairs, group.also(count_in(m, True, group) if last else m.constant(1), rank))
 
 
 def _packed(like: V, values: Sequence[Value]) -> V:

@@ -1,139 +1,151 @@
 """Gadgets that work within one position: constants, finite tables, selection and ratios."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from ahat.language import diagram
-from ahat.language.core import Core
 from ahat.language.diagram import Label
 from ahat.language.graph import RAW_BESIDE_KEY, Shape
 from ahat.language.linear import Constant, total
 from ahat.language.tracing import gadget
 from ahat.language.values import Finite, Flag, Hash, Raw, Symbol, Value, as_flag, as_form, as_hash, as_value
 
+if TYPE_CHECKING:
+    from ahat.language.builder import Builder
+
 V = TypeVar("V", bound=Value | tuple[Any, ...])
 
 
-class Tables(Core):
-    @overload
-    def constant(self, value: bool) -> Flag: ...  # type: ignore[overload-overlap]
-    @overload
-    def constant(self, value: Constant) -> Hash: ...
-    @overload
-    def constant(self, value: str) -> Symbol: ...
-    @gadget
-    def constant(self, value: object) -> Value:
-        """The same flag, hash or symbol at every position."""
-        return as_value(self._graph, value)
+@overload
+def constant(m: Builder, value: bool) -> Flag: ...  # type: ignore[overload-overlap]
+@overload
+def constant(m: Builder, value: Constant) -> Hash: ...
+@overload
+def constant(m: Builder, value: str) -> Symbol: ...
+@gadget
+def constant(m: Builder, value: object) -> Value:
+    """The same flag, hash or symbol at every position."""
+    return as_value(m._graph, value)
 
-    @overload
-    def table(self, function: Callable[..., bool], *values: Finite) -> Flag: ...  # type: ignore[overload-overlap]
-    @overload
-    def table(
-        self, function: Callable[..., Label], *values: Finite, labels: Iterable[Label] | None = None
-    ) -> Symbol: ...
-    @gadget
-    def table(self, function: Callable[..., Label], *values: Finite, labels: Iterable[Label] | None = None) -> Finite:
-        """Any Python function of flags and symbols. It is called now, on their labels."""
-        tree = diagram.apply(function, *(self._finite(value)._operand() for value in values))
-        results = list(dict.fromkeys(label for label, _ in diagram.paths(tree)))
-        if any(isinstance(result, Value) for result in results):
-            raise self._graph.error("a table returns plain labels; to choose among values, write m.case(x, {...})")
-        if labels is None and all(isinstance(result, bool) for result in results):
-            return Flag(self._graph, tree)
-        symbol = Symbol(self._graph, tree, _sorted(results) if labels is None else labels)
-        if stray := [result for result in results if result not in symbol.labels]:
-            raise self._graph.error(f"the table can give {stray[0]!r}; add it to labels=")
-        return symbol
 
-    def _finite(self, value: object) -> Finite:
-        if not isinstance(value, Finite):
-            raise self._graph.error(
-                "a table takes flags and symbols, since fixed weights have finitely many rows; compare a number "
-                "first, as in x == 3"
-            )
-        return value
+@overload
+def table(m: Builder, function: Callable[..., bool], *values: Finite) -> Flag: ...  # type: ignore[overload-overlap]
+@overload
+def table(
+    m: Builder, function: Callable[..., Label], *values: Finite, labels: Iterable[Label] | None = None
+) -> Symbol: ...
+@gadget
+def table(m: Builder, function: Callable[..., Label], *values: Finite, labels: Iterable[Label] | None = None) -> Finite:
+    """Any Python function of flags and symbols. It is called now, on their labels."""
+    tree = diagram.apply(function, *(as_finite(m, value)._operand() for value in values))
+    results = list(dict.fromkeys(label for label, _ in diagram.paths(tree)))
+    if any(isinstance(result, Value) for result in results):
+        raise m._graph.error("a table returns plain labels; to choose among values, write m.case(x, {...})")
+    if labels is None and all(isinstance(result, bool) for result in results):
+        return Flag(m._graph, tree)
+    symbol = Symbol(m._graph, tree, _sorted(results) if labels is None else labels)
+    if stray := [result for result in results if result not in symbol.labels]:
+        raise m._graph.error(f"the table can give {stray[0]!r}; add it to labels=")
+    return symbol
 
-    @overload
-    def select(self, flag: Flag | bool, then: V, otherwise: object) -> V: ...
-    @overload
-    def select(self, flag: Flag | bool, then: object, otherwise: V) -> V: ...
-    @overload
-    def select(self, flag: Flag | bool, then: str, otherwise: str) -> Symbol: ...
-    @overload
-    def select(self, flag: Flag | bool, then: Constant, otherwise: Constant) -> Hash: ...
-    @gadget
-    def select(self, flag: Flag | bool, then: object, otherwise: object) -> Any:
-        """`then` where the flag holds, and `otherwise` elsewhere. Tuples are selected item by item."""
-        return self._choose(as_flag(self._graph, flag), {True: then, False: otherwise})
 
-    @gadget
-    def case(self, symbol: Symbol, cases: Mapping[Any, object], default: object = None) -> Any:
-        """The value that `cases` gives for the symbol's label, or else the default. Tuples go item by item."""
-        if not isinstance(symbol, Symbol):
-            raise self._graph.error("m.case takes a symbol; for a flag, write m.select(flag, a, b)")
-        given = {symbol._label(label): value for label, value in cases.items()}
-        missing = [label for label in symbol.labels if label not in given]
-        if missing and default is None:
-            raise self._graph.error(f"there is no case for {', '.join(map(repr, missing))}; add default=")
-        return self._choose(symbol, given | dict.fromkeys(missing, default))
+def as_finite(m: Builder, value: object) -> Finite:
+    if not isinstance(value, Finite):
+        raise m._graph.error(
+            "a table takes flags and symbols, since fixed weights have finitely many rows; compare a number "
+            "first, as in x == 3"
+        )
+    return value
 
-    def _choose(self, selector: Finite, cases: Mapping[Label, object]) -> Any:
-        several = next(filter(_is_several, cases.values()), None)
-        if several is None:
-            return self._choose_one(selector, cases)
-        columns = [[item for _, item in self._zip(several, case, "branches")] for case in cases.values()]
-        return tuple(self._choose(selector, dict(zip(cases, row, strict=True))) for row in zip(*columns, strict=True))
 
-    def _zip(self, first: object, second: object, what: str) -> list[tuple[Any, Any]]:
-        if not (isinstance(first, tuple) and isinstance(second, tuple) and len(first) == len(second)):
-            raise self._graph.error(f"the {what} must be tuples of the same length")
-        return list(zip(first, second, strict=True))
+@overload
+def select(m: Builder, flag: Flag | bool, then: V, otherwise: object) -> V: ...
+@overload
+def select(m: Builder, flag: Flag | bool, then: object, otherwise: V) -> V: ...
+@overload
+def select(m: Builder, flag: Flag | bool, then: str, otherwise: str) -> Symbol: ...
+@overload
+def select(m: Builder, flag: Flag | bool, then: Constant, otherwise: Constant) -> Hash: ...
+@gadget
+def select(m: Builder, flag: Flag | bool, then: object, otherwise: object) -> Any:
+    """`then` where the flag holds, and `otherwise` elsewhere. Tuples are selected item by item."""
+    return _choose_items(m, as_flag(m._graph, flag), {True: then, False: otherwise})
 
-    def _choose_one(self, selector: Finite, cases: Mapping[Label, object]) -> Value:
-        graph = self._graph
-        like = next((value for value in cases.values() if isinstance(value, Value)), None)
-        values = {label: as_value(graph, value, like) for label, value in cases.items()}
-        kinds = list(dict.fromkeys(value.kind for value in values.values()))
-        if "raw" in kinds:
-            raise graph.error(RAW_BESIDE_KEY)
-        if len(kinds) > 1:
-            raise graph.error(f"one branch is a {kinds[0]} and another a {kinds[1]}; make them the same kind")
-        tree = selector._operand()
-        if not isinstance(tree, diagram.Node):
-            if kinds != ["symbol"]:
-                return values[tree]
-        elif kinds == ["hash"]:
-            return self._choose_hash(selector, {label: as_hash(graph, value) for label, value in values.items()})
-        branches = {label: self._finite(value) for label, value in values.items()}
-        *rest, result = branches.values()
-        labels = [label for branch in branches.values() for label in branch.labels]
-        for label, branch in zip(branches, rest, strict=False):
-            chosen = diagram.apply(_picker(label), tree, branch._operand(), result._operand())
-            result = Flag(graph, chosen) if isinstance(result, Flag) else Symbol(graph, chosen, labels)
-        return result
 
-    def _choose_hash(self, selector: Finite, cases: Mapping[Label, Hash]) -> Hash:
-        graph, indicators = self._graph, selector._indicators()
-        constants = {label: c for label, value in cases.items() if (c := value._constant) is not None}
-        if len(constants) == len(cases):
-            return Hash(graph, total(indicators[label] * c for label, c in constants.items()), graph.one)
-        branches = [(value._forms(), indicators[label]) for label, value in cases.items() if indicators[label]]
-        forms = tuple(total(graph.gated(pair[k], flag) for pair, flag in branches) for k in range(2))
-        first, second = graph.compute("select", [Shape("hash", forms)])[0]
-        return Hash(graph, first.form, second.form)
+@gadget
+def case(m: Builder, symbol: Symbol, cases: Mapping[Any, object], default: object = None) -> Any:
+    """The value that `cases` gives for the symbol's label, or else the default. Tuples go item by item."""
+    if not isinstance(symbol, Symbol):
+        raise m._graph.error("m.case takes a symbol; for a flag, write m.select(flag, a, b)")
+    given = {symbol._label(label): value for label, value in cases.items()}
+    missing = [label for label in symbol.labels if label not in given]
+    if missing and default is None:
+        raise m._graph.error(f"there is no case for {', '.join(map(repr, missing))}; add default=")
+    return _choose_items(m, symbol, given | dict.fromkeys(missing, default))
 
-    @gadget
-    def ratio(self, x: Hash | Raw | Constant, y: Hash | Raw | Constant = 1) -> Hash:
-        """The hash of x/y, for two raw scalars or two counts over the same positions. y must be positive everywhere."""
-        graph = self._graph
-        if isinstance(y, Constant) and y <= 0:
-            raise graph.error(f"a ratio's denominator is positive, and this one is {y}; move the sign to the numerator")
-        if not isinstance(x, Hash) and not isinstance(y, Hash):
-            return Hash(graph, *graph.normalise(as_form(graph, x), as_form(graph, y)))
-        if (aligned := as_hash(graph, x)._aligned(as_hash(graph, y))) is None:
-            raise graph.error("these numbers are not counts over the same positions; for indices, write a // b")
-        return Hash(graph, *aligned[:2])
+
+def _choose_items(m: Builder, selector: Finite, cases: Mapping[Label, object]) -> Any:
+    several = next(filter(_is_several, cases.values()), None)
+    if several is None:
+        return choose(m, selector, cases)
+    columns = [[item for _, item in paired(m, several, case, "branches")] for case in cases.values()]
+    return tuple(_choose_items(m, selector, dict(zip(cases, row, strict=True))) for row in zip(*columns, strict=True))
+
+
+def paired(m: Builder, first: object, second: object, what: str) -> list[tuple[Any, Any]]:
+    if not (isinstance(first, tuple) and isinstance(second, tuple) and len(first) == len(second)):
+        raise m._graph.error(f"the {what} must be tuples of the same length")
+    return list(zip(first, second, strict=True))
+
+
+def choose(m: Builder, selector: Finite, cases: Mapping[Label, object]) -> Value:
+    graph = m._graph
+    like = next((value for value in cases.values() if isinstance(value, Value)), None)
+    values = {label: as_value(graph, value, like) for label, value in cases.items()}
+    kinds = list(dict.fromkeys(value.kind for value in values.values()))
+    if "raw" in kinds:
+        raise graph.error(RAW_BESIDE_KEY)
+    if len(kinds) > 1:
+        raise graph.error(f"one branch is a {kinds[0]} and another a {kinds[1]}; make them the same kind")
+    tree = selector._operand()
+    if not isinstance(tree, diagram.Node):
+        if kinds != ["symbol"]:
+            return values[tree]
+    elif kinds == ["hash"]:
+        return _choose_hash(m, selector, {label: as_hash(graph, value) for label, value in values.items()})
+    branches = {label: as_finite(m, value) for label, value in values.items()}
+    *rest, result = branches.values()
+    labels = [label for branch in branches.values() for label in branch.labels]
+    for label, branch in zip(branches, rest, strict=False):
+        chosen = diagram.apply(_picker(label), tree, branch._operand(), result._operand())
+        result = Flag(graph, chosen) if isinstance(result, Flag) else Symbol(graph, chosen, labels)
+    return result
+
+
+def _choose_hash(m: Builder, selector: Finite, cases: Mapping[Label, Hash]) -> Hash:
+    graph, indicators = m._graph, selector._indicators()
+    constants = {label: c for label, value in cases.items() if (c := value._constant) is not None}
+    if len(constants) == len(cases):
+        return Hash(graph, total(indicators[label] * c for label, c in constants.items()), graph.one)
+    branches = [(value._forms(), indicators[label]) for label, value in cases.items() if indicators[label]]
+    forms = tuple(total(graph.gated(pair[k], flag) for pair, flag in branches) for k in range(2))
+    first, second = graph.compute("select", [Shape("hash", forms)])[0]
+    return Hash(graph, first.form, second.form)
+
+
+@gadget
+def ratio(m: Builder, x: Hash | Raw | Constant, y: Hash | Raw | Constant = 1) -> Hash:
+    """The hash of x/y, for two raw scalars or two counts over the same positions. y must be positive everywhere."""
+    graph = m._graph
+    if isinstance(y, Constant) and y <= 0:
+        raise graph.error(f"a ratio's denominator is positive, and this one is {y}; move the sign to the numerator")
+    if not isinstance(x, Hash) and not isinstance(y, Hash):
+        return Hash(graph, *graph.normalise(as_form(graph, x), as_form(graph, y)))
+    if (aligned := as_hash(graph, x)._aligned(as_hash(graph, y))) is None:
+        raise graph.error("these numbers are not counts over the same positions; for indices, write a // b")
+    return Hash(graph, *aligned[:2])
 
 
 def _picker(label: Label) -> Callable[[Label, Label, Label], Label]:

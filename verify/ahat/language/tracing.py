@@ -61,6 +61,7 @@ class Traced:
     _call: Call | None = None
     _name: str | None = None
     _depth: int = sys.maxsize  # of the frame that named it; an explicit name has depth -1
+    _unclaimed = False  # a new state or register, which must reach the author as the very same object
 
     def _fresh(self) -> Self:
         raise NotImplementedError
@@ -125,8 +126,8 @@ class Tracer:
         if isinstance(result, tuple):
             return tuple(map(self.adopt, result))
         if isinstance(result, Traced):
-            result = result._fresh()
-            result._call = self.call
+            result = result if result._unclaimed else result._fresh()
+            result._call, result._unclaimed = self.call, False
             self.values.append(cast("Value", result))
         return result
 

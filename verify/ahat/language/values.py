@@ -15,7 +15,7 @@ from ahat.kernel.formulas import Kind
 from ahat.language import diagram
 from ahat.language.diagram import Label, Tree
 from ahat.language.graph import Graph, Shape
-from ahat.language.linear import ZERO, Channel, Constant, Linear, carry, rational, relu
+from ahat.language.linear import ZERO, Channel, Constant, Linear, pass_through, rational, relu
 from ahat.language.tracing import Traced, gadget
 
 Comparison = Callable[[Any, Any], bool]
@@ -24,7 +24,6 @@ Comparison = Callable[[Any, Any], bool]
 class Value(Traced):
     kind: ClassVar[Kind]
     _means: str | None = None
-    _unclaimed = False  # a new state or register, which must reach the author as the very same object
 
     def _forms(self) -> tuple[Linear, ...]:
         """The value in the stream, computed now if it has not been: a flag as 0/1, a hash as a unit vector."""
@@ -38,14 +37,11 @@ class Value(Traced):
         raise NotImplementedError
 
     def _through_relu(self, form: Linear) -> Linear:
-        return carry(form)
+        return pass_through(form)
 
     def _fresh(self) -> Self:
-        if self._unclaimed:
-            self._unclaimed = False
-            return self
         other = copy(self)
-        other._name, other._depth, other._means = None, Traced._depth, None
+        other._name, other._depth, other._means, other._unclaimed = None, Traced._depth, None, False
         return other
 
     def _holding(self, channels: Sequence[Channel]) -> Self:
@@ -77,7 +73,7 @@ class Value(Traced):
 
     @gadget
     def set(self, value: object, when: Flag | bool = True) -> None:
-        """Gives a state the value that it has from the next round on. Of several calls that apply, the last wins."""
+        """Gives a state its value for the innermost loop's next round. Of several calls that apply, the last wins."""
         self._graph.builder._set(self, value, when)
 
     def __bool__(self) -> NoReturn:
@@ -107,23 +103,23 @@ class Finite(Value):
 
     labels: tuple[Label, ...]
     _tree: Tree
-    _settlement: tuple[Tree, object, Tree] | None = None  # a tree, the call that settled it, and the result
+    _last_materialised: tuple[Tree, object, Tree] | None = None  # a tree, the call that materialised it, and the result
 
-    def _settled(self) -> Tree:
-        known = self._settlement
+    def _materialised(self) -> Tree:
+        known = self._last_materialised
         if known is None or known[0] is not self._tree or known[1] is not self._call:
             with self._graph.tracer.within(self._call):
-                settled = diagram.settle(self._graph, self._tree, isinstance(self, Flag))
-            known = self._settlement = self._tree, self._call, settled
+                materialised = diagram.settle(self._graph, self._tree, isinstance(self, Flag))
+            known = self._last_materialised = self._tree, self._call, materialised
         return known[2]
 
     def _operand(self) -> Tree:
         """A named value is used as it stands in the stream, so that an error in it shows in what follows."""
         large = any(islice(diagram.paths(self._tree), diagram.LARGEST_FUSED, None))
-        return self._settled() if self._name or large else self._tree
+        return self._materialised() if self._name or large else self._tree
 
     def _indicators(self) -> dict[Label, Linear]:
-        forms = diagram.indicators(self._graph, self._settled())
+        forms = diagram.indicators(self._graph, self._materialised())
         return {label: forms.get(label, ZERO) for label in self.labels}
 
     def _without_start(self) -> dict[Label, Linear]:
@@ -345,7 +341,7 @@ class Hash(Number):
 
     def _forms(self) -> tuple[Linear, ...]:
         first, second = self._scaled.channel, self._scale.channel
-        if first and first.block and first.block.channels == (first, second):
+        if first and first.vector and first.vector.channels == (first, second):
             return self._scaled, self._scale
         with self._graph.tracer.within(self._call):
             return self._graph.normalise(self._scaled, self._scale)

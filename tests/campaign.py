@@ -10,7 +10,7 @@ import re
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from itertools import product
 from typing import NamedTuple
 from unittest.mock import patch
@@ -34,8 +34,8 @@ from ahat.derive import grid, piecewise, transport
 from ahat.kernel import reference
 from ahat.kernel.exact import Surd, sign
 from ahat.kernel.memory import Memory
+from ahat.kernel.moments import rounds_at
 from ahat.kernel.weights import written
-from ahat.logic import formula
 from ahat.prove.bounded import prover as bounded
 from ahat.prove.bounded import solver
 from ahat.prove.bounded.graph import FALSE, TRUE
@@ -242,7 +242,7 @@ class Trial:
             raise Disagreement(f"seed {self.seed} ({self.kind}, n = {self.n}): {what}")
 
     def run(self):
-        with _drawn(self.rng, DERIVING), patch.object(formula, "parse", cache(formula.parse)):
+        with _drawn(self.rng, DERIVING):
             try:
                 self.tally["models", self.kind] += 1
                 self.batch()
@@ -338,14 +338,16 @@ class Trial:
         return Case(Claim(model, rng.choice(others)), general=True)
 
     def inner(self):
-        generator = formulas.Generator(self.rng, self.model.alphabet)
-        where = generator.formula(1, ("i",)) if self.rng.random() < 0.5 else formulas.TRUE
         model = replace(self.model, hints=ahat.Hints()) if self.meant else self.model  # a name would hide its channel
-        return Case(Claim(model, self.rng.choice([*inner_claims(self.rng, model, where)])[0]), general=True)
+        return Case(Claim(model, self.rng.choice([*inner_claims(self.rng, model)])), general=True)
 
     def tabulated(self, place, truths, index):
         """A formula with the truths that `truths` finds before and after a sublayer, in any round; but for one."""
-        wrong, steps = self.at_most_one(self.words), Vocabulary(self.model).steps_of(place, self.extent)
+        wrong = self.at_most_one(self.words)
+        steps = [step for step in self.model.steps(self.extent) if step.place == place]
+        # Rounds of a loop that has no name cannot be told apart, so there the claim may be false on more words.
+        rounds = [rounds_at(self.model, step, self.extent) for step in steps]
+        tests = [" and ".join(f"{name} = {t}" for name, t in own.items()) for own in rounds]
 
         def leaf(word):
             own = self.stages[word]
@@ -353,14 +355,16 @@ class Trial:
             if word in wrong and found and found[0]:
                 self.rng.choice(found)[self.rng.randrange(len(found[0]))] ^= True
             *early, last = [f"bit({sum(x << k for k, x in enumerate(row))}, {index})" for row in found] or ["true"]
-            return "(" + "".join(f"if t = {t} then {x} else " for t, x in enumerate(early, 1)) + f"{last})"
+            return (
+                "(" + "".join(f"if {test} then {x} else " for test, x in zip(tests, early, strict=False)) + f"{last})"
+            )
 
-        return self.by_word(list(map(leaf, self.words))), wrong if steps and self.extent.positions else set()
+        text = self.by_word(list(map(leaf, self.words)))
+        return text, None if len(set(tests)) < len(tests) else wrong if steps and self.extent.positions else set()
 
     def values(self):
         """How a channel compares with another, or with a value that it takes."""
-        rng, vocabulary = self.rng, Vocabulary(self.model)
-        channels = self.model.channels
+        rng, channels = self.rng, self.model.channels
         if not self.model.sublayers:
             return self.labels()
         name, sublayer = rng.choice([*self.model.sublayers.items()][-8:])
@@ -375,14 +379,14 @@ class Trial:
         # A channel's own name need not be an identifier.
         named = {key: ahat.Hint(kind="raw", forms=({x: fmpq(1)},)) for key, x in (("xx", channel), ("yy", other))}
         model = replace(self.model, hints=replace(self.model.hints, values={**self.model.hints.values, **named}))
-        table, wrong = self.tabulated(vocabulary.sublayer(name), truths, f"i + {1 - self.extent.first}")
+        table, wrong = self.tabulated(name, truths, f"i + {1 - self.extent.first}")
         text = f"xx(i) {symbol} {c} * yy(i) + ({constant}) <-> {table}"
         return Case(Claim(model, ahat.Holds(text, after=name)), wrong=wrong)
 
     def winners(self):
         name, head = self.rng.choice(list(self.model.heads.items()))
         place, first, size = Vocabulary(self.model).head(name)[0], self.extent.first, len(self.extent.positions)
-        sublayer = self.model.blocks[place[0]][place[1]]
+        sublayer = self.model.sublayers[place]
 
         def truths(before, _):
             pattern = reference.Pattern(head, *reference.read(sublayer, before)) if size else None
@@ -402,8 +406,9 @@ class Trial:
     def narrowed(self, case):
         """With its truths, and perhaps under an assumption: a random one, or one that leaves few wrong words."""
         claim, rng = case.claim, self.rng
-        if self.model.loop and case.general and rng.random() < 0.2:
-            claim = replace(claim, loops=rng.choice(["0", "1", "3", "n"]))
+        if self.model.repeats and case.general and rng.random() < 0.2:
+            count, loop = rng.choice(["0", "1", "3", "n"]), rng.choice(list(self.model.repeats))
+            claim = replace(claim, loops=count if loop == "loop" else {loop: count})
         if case.general and rng.random() < 0.1:
             claim = replace(claim, padding=rng.choice(["0", "2", "n"]))
         truths = self.judged(claim)

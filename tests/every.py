@@ -50,7 +50,7 @@ def attempt(claim, filtered=True, hurried=False):
 
 def mutant(rng, model):
     """One weight, mask or tie rule is changed."""
-    block, k = rng.choice([(block, k) for block, own in model.blocks.items() for k in range(len(own))])
+    place, sublayer = rng.choice(list(model.sublayers.items()))
 
     def changed(forms):
         entries = [(name, x) for name, form in forms.items() for x in form]
@@ -60,7 +60,6 @@ def mutant(rng, model):
         forms[name][x] *= rng.choice([0, -1, 2, fmpq(1, 2), fmpq(9, 10), fmpq(11, 10)])
         return forms
 
-    sublayer = model.blocks[block][k]
     if rng.random() < 0.3:
         sublayer = replace(sublayer, read=changed(sublayer.read))
     elif isinstance(sublayer, Attention):
@@ -73,7 +72,7 @@ def mutant(rng, model):
     else:
         field = rng.choice(["hidden", "write"])
         sublayer = replace(sublayer, **{field: changed(getattr(sublayer, field))})
-    return replace(model, **{block: (*model.blocks[block][:k], sublayer, *model.blocks[block][k + 1 :])})
+    return weights.with_sublayer(model, place, sublayer)
 
 
 # Plain weights

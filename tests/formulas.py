@@ -5,6 +5,10 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import NamedTuple
 
+from ahat.claims.vocabulary import Vocabulary
+from ahat.logic.formula import term_of
+from small import raw
+
 IFF, IMPLIES, OR, AND, NOT, COMPARE, SUM, PRODUCT, SIGNED, ATOM = range(10)
 OPEN = -1  # reaches as far right as it can
 COMPARISONS = {"=": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
@@ -35,6 +39,20 @@ class Text(NamedTuple):
 
 
 TRUE = Text("true", ATOM, lambda *_: True)
+
+
+class Reading:
+    """Texts as a claim reads them."""
+
+    def __init__(self, alphabet=("a", "b"), definitions=()):
+        model = raw(alphabet=list(alphabet), embedding={"$": {"out": 0}})
+        self.vocabulary = Vocabulary(model, definitions)
+
+    def written(self, text, variables=(), sort=None):
+        return self.vocabulary.about_word(text, "formula", tuple(variables), sort)
+
+    def term(self, text, **variables):
+        return term_of(self.written(text, variables), variables)
 
 
 def pattern(random, depth, letters):

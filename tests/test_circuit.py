@@ -8,9 +8,9 @@ import pytest
 import ahat
 from ahat import Claim, Equals, InputError, Invariant, construction
 from ahat.claims.claim import Instance, Statement
-from ahat.claims.outputs import evaluator_for
 from ahat.claims.vocabulary import Vocabulary
 from ahat.kernel import reference
+from ahat.kernel.claims import meaning_of
 from ahat.transformer.words import split
 from ahat_models.circuit import circuit
 from ahat_models.families import negations
@@ -61,10 +61,10 @@ def test_well_formed_on_damaged_circuits():
 def test_the_claims_evaluator_is_plain_recursion(strict):
     model = circuit.variant(strict=strict).build()
     vocabulary = Vocabulary(model, WITHIN)
-    value, within = (vocabulary.read(f"{name}[t](i)", name).term for name in ("value", "within"))
+    value, within = (vocabulary.about_word(f"{name}[t](i)", name, "it") for name in ("value", "within"))
     for word in [*(w for size in range(8) for w in instances(size)), *drawn(strict, 25, 7)]:
         bits, parsed = parse(word)
-        evaluator, places = evaluator_for(model, word), [i for i, token in enumerate(word, 1) if token in GATES]
+        evaluator, places = meaning_of(model, word), [i for i, token in enumerate(word, 1) if token in GATES]
         for i, (truth, depth) in zip(places, recursive(parsed, bits, strict), strict=True):
             for t in range(len(places) + 1):
                 settled = depth is not None and depth <= t
@@ -74,8 +74,8 @@ def test_the_claims_evaluator_is_plain_recursion(strict):
 
 def test_paths_find_the_gates_on_a_cycle():
     model, word = circuit.build(), split("1 X NOT &111 OR &1 &11 AND &11 NOT &11111", ALPHABET)
-    on_cycle = Vocabulary(model, PATHS).formula("path[3](i, i)", "test")
-    evaluator = evaluator_for(model, word)
+    on_cycle = Vocabulary(model, PATHS).about_word("path[3](i, i)", "test", "i")
+    evaluator = meaning_of(model, word)
     assert [i for i in range(len(word) + 1) if evaluator.value(on_cycle, {"i": i})] == [3, 8, 18]
 
 

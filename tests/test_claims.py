@@ -8,10 +8,10 @@ from flint import fmpq
 from hypothesis import strategies as st
 
 import ahat
-import naive
 import small
 from ahat import Automaton, Claim, Family, Formula, InputError, Regex
 from ahat.check.specs import explained
+from ahat.kernel import reference
 from ahat.transformer.file import from_json
 from ahat.transformer.hints import Hints
 from ahat_models.doubling import doubling
@@ -104,7 +104,7 @@ def test_weights_that_fit_no_rule_are_decided():
     results = decide(claim, [3, 7])
     assert {result.method.split(", ")[0] for result in results} <= {"tables", "enumeration"}
     assert list(map(small.outcome, results)) == ["proved", "proved"]
-    first = next(word for word in product("ab", repeat=7) if naive.run(claim.model, word).output != "1")
+    first = next(word for word in product("ab", repeat=7) if reference.run(claim.model, word).output != "1")
     assert outcomes(replace(claim, assume="Q_a(1)"), [7]) == [first]
 
 

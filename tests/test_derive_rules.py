@@ -62,12 +62,12 @@ def derived(model, n, assume=()):
     streams = [reference.run(model, word).stream for word in words]
     proof = _Proof(instance, [range(2)] * n, "sat", inf)
     assert proof.solver.assume(proof.assumption)
-    ((inspection, encoder),) = deque(proof._symbolic(model, instance.vocabulary).stages(), maxlen=1)
+    (end,) = deque(proof._symbolic(model, instance.statement.hints).stages(), maxlen=1)
     letters = np.array([["ab".index(x) for x in word] for word in words], dtype=int).reshape(len(words), n)
     simulation = Simulation(proof.graph, len(words), letters.T.__getitem__)
     for channel in model.channels:
         for place, i in enumerate(instance.extent.positions):
-            cases = encoder.cases(piecewise.to_term(inspection.after[channel]), {"i": i})
+            cases = end.frame.cases(piecewise.to_term(end.after[channel]), {"i": i})
             for k, stream in enumerate(streams):
                 (got,) = (x for x, guard in cases.items() if simulation.bits(guard) >> k & 1)
                 assert not sign(got - stream[place].get(channel, 0)), (channel, i, words[k])
@@ -75,7 +75,7 @@ def derived(model, n, assume=()):
     for word, stream in list(zip(words, streams, strict=True))[1::5]:
         for got, wanted in zip(engine.stream(word), stream, strict=True):
             assert not any(sign(x - wanted.get(channel, 0)) for channel, x in got.items()), word
-    return inspection.after
+    return end.after
 
 
 def subterms(value):

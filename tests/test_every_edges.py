@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 
 import every
+import formulas
 import small
 import weights
 from ahat import Claim, Family, Holds, Invariant, construction
-from ahat.claims.vocabulary import Vocabulary
 from ahat.derive.layout import Layout
 from ahat.kernel.exact import sign
 from ahat.logic import build
@@ -25,7 +25,7 @@ WORDS = list(weights.words((0, 1), 4))
 
 
 def read(text, *definitions):
-    return Vocabulary(MODEL, definitions).scope.read(text, "test", {"i": build.POSITION}).term
+    return formulas.Reading(MODEL.alphabet, definitions).term(text, i=build.POSITION)
 
 
 def never_proved(claim):
@@ -161,7 +161,7 @@ def test_a_side_condition_that_failed_is_not_assumed():
     head = {"query": [{"one": 1}], "key": [{"a": 1}], "write": {"out": {"a": 1}}, "mask": "none"}
     model = small.raw(setup=[{"read": {"one": {"one": 1}, "a": {"a": 1}}, "norm": "none", "heads": [head]}])
     assert never_proved(Claim(model, Holds("out(i) = 1"))) and never_proved(Claim(model, "true"))
-    (run := Run(Vocabulary(model), "0")).start(facts := Facts(refuted=lambda _: True))
+    (run := Run(model, (), "0")).start(facts := Facts(refuted=lambda _: True))
     assert not run.holds(read("exists k. Q_a(k)")) and not facts.known
 
 

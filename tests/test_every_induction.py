@@ -3,10 +3,10 @@
 import pytest
 
 import every
+import formulas
 import small
 from ahat import Claim, Holds, Invariant
 from ahat.logic import build
-from ahat.logic.formula import Scope
 from ahat.prove.every import facts, induction, separation
 from ahat.prove.every.facts import Facts
 from ahat.prove.every.methods import PROVED, all_of, one_of, succeeds
@@ -16,7 +16,7 @@ SIZES = build.all_of((build.at_most(build.const(3), build.LENGTH), build.equal(b
 
 
 def read(text, **variables):
-    return Scope(("a", "b")).formula(text, "test", {"i": build.POSITION, **variables})
+    return formulas.Reading().term(text, i=build.POSITION, **variables)
 
 
 def proves(method):

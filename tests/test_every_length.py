@@ -330,10 +330,10 @@ def test_a_family_with_its_own_lengths_meets_no_cached_proof():
 def test_python_code_is_never_proved_for_every_length():
     @dataclass(frozen=True)
     class Short(Holds):
-        def conditions(self, vocabulary, extent):
-            return Holds(str(extent.n < 50).lower()).conditions(vocabulary, extent)
+        def model_for(self, vocabulary, n):
+            return vocabulary.model if n < 50 else small.raw()
 
-    for says in (Short("true"), lambda word: True):
+    for says in (Short("out(i) > 0"), lambda word: True):
         assert "Python code" in every.attempt(Claim(small.raw(**YES), says))
 
 

@@ -17,7 +17,6 @@ from ahat.kernel import reference
 from ahat.kernel.exact import sign
 from ahat.logic import build
 from ahat.logic.evaluate import Evaluator
-from ahat.logic.formula import Scope
 from ahat.logic.terms import Op
 from ahat.prove.every import rules
 from ahat.prove.every.extent import OpenExtent
@@ -26,10 +25,11 @@ from ahat.prove.every.rules import K, Lemma, Prefix, Range
 from ahat.prove.every.smt import Theory
 
 ALPHABET = ("a", "b")
-SCOPE = Scope(ALPHABET)
+READ = formulas.Reading(ALPHABET)
 FAR = 24  # beyond every value that a test gives a variable
 LEAST = {"i": 0, "k": -float("inf")}
 VARIABLES = {name: build.var(name, least) for name, least in LEAST.items()}
+AT_ANY = {name: build.var(name) for name in "tp"}
 
 
 def evaluator(rng, longest=7):
@@ -47,11 +47,11 @@ def assignment(rng, *terms):
 def a_range(rng, names=("i", "k")):
     lo = rng.choice(["0", "1", "1", "2", "-1", *(f"max({x}, 1)" for x in names), *names])
     hi = rng.choice(["n", "n", "n + 2", "3", *(f"min({x}, n)" for x in names), *names])
-    lo, hi = (SCOPE.number(text, "range", VARIABLES) for text in (lo, hi))
+    lo, hi = (READ.term(text, **VARIABLES) for text in (lo, hi))
     plain = ["Q_a(j)", "Q_b(j - 1)", "j % 2 = 0", "true", *(f"letter(j) = letter({x})" for x in names)]
     inner = ("j", *rng.sample(names, rng.randint(0, len(names))))
     text = rng.choice([*plain, *(formulas.Generator(rng, ALPHABET).formula(2, inner).text for _ in range(3))])
-    return Range("j", lo, hi, SCOPE.formula(text, "condition", VARIABLES | {"j": build.var("j", lo.lo)}))
+    return Range("j", lo, hi, READ.term(text, **VARIABLES, j=build.var("j", lo.lo)))
 
 
 def a_prefix(rng):
@@ -65,7 +65,7 @@ def a_recurrence(rng):
     start = rng.choice(["0", "letter(p)", "(if Q_a(p) then 3 else -1)", generator.term(1, ("p",)).text])
     options = ["x[t](p - 1)", "x[t](p) + 1", "2", "5", "x[t](x[t](p))", "letter(t)"]
     step = f"if {generator.formula(1, ('p',)).text} then {rng.choice(options)} else {rng.choice(options)}"
-    return SCOPE.define([f"x[0](p) := {start}", f"x[t+1](p) := {step}"], "state").names["x"].value.term.data
+    return formulas.Reading(ALPHABET, [f"x[0](p) := {start}", f"x[t+1](p) := {step}"]).term("x[t](p)", **AT_ANY).data
 
 
 # By the type of a rule's parameter, so that a new rule is fuzzed without a new test.
@@ -132,7 +132,7 @@ def test_the_clauses_of_an_assumption_follow_from_it():
     shapes = ["({0}) and forall i. ({1}) and ({2})", "forall i. ({1}) -> ({2}) and (({0}) or forall j. {3})"]
     for _ in range(150):
         texts = [formulas.Generator(rng, ALPHABET).formula(1, names).text for names in ((), "i", "i", "ij")]
-        term = SCOPE.formula(rng.choice(shapes).format(*texts), "assumption")
+        term = READ.term(rng.choice(shapes).format(*texts))
         for own in (own for own in (evaluator(rng, 4) for _ in range(5)) if own.value(term, {})):
             for clause, _ in product(rules.clauses(term), range(5)):
                 opened += bool(clause.free)
@@ -144,7 +144,7 @@ def test_induction_concludes_only_what_is_true():
     rng, held = random.Random(3), 0
     for _ in range(300):
         text = formulas.Generator(rng, ALPHABET).formula(2, ("k",)).text
-        premise, conclusion = rules.induction(SCOPE.formula(text, "invariant", {"k": K}))
+        premise, conclusion = rules.induction(READ.term(text, k=K))
         own, ends = evaluator(rng), [{K.data[0]: k} for k in range(-4, 10)]
         if all(own.value(premise, end) for end in ends):
             held += 1
@@ -186,7 +186,7 @@ def test_plain_terms_have_the_references_values():
 
         stream = derivation.embedding
         for step, cells in reference.stages(model, word):
-            stream = derivation.advance(step, stream, oracle) if step else stream
+            stream = derivation.advance(step.place, stream, oracle) if step else stream
             for channel, value in stream.items():
                 pairs = zip(values(piecewise.to_term(value)), cells, strict=True)
                 assert all(sign(got - cell.get(channel, 0)) == 0 for got, cell in pairs), (seed, step, channel)

@@ -8,7 +8,6 @@ import pytest
 import formulas
 from ahat.logic import build
 from ahat.logic.evaluate import Evaluator
-from ahat.logic.formula import Scope
 from ahat.logic.terms import Op
 from ahat.prove.every import flat, rules
 from ahat.prove.every.separation import Separation
@@ -23,10 +22,10 @@ DEFINITIONS = [
     "between(p, q) := count(z in p..q: Q_b(z))",  # not a, whose index every position after the word has
     "back(i) := last(z in -2..i: z % 2 = 1 or Q_c(z))",
 ]
-SCOPE = Scope(ALPHABET).define(DEFINITIONS, "definitions")
-LAST = SCOPE.number("n + n * n", "N")
+READ = formulas.Reading(ALPHABET, DEFINITIONS)
+LAST = READ.term("n + n * n")
 I = {"i": build.POSITION}  # noqa: E741
-BOTH = I | {"j": build.var("j"), "N": build.LAST}
+BOTH = I | {"j": build.var("j")}
 
 
 def separation():
@@ -129,7 +128,7 @@ class WiderTexts(Texts):
 
 def difference(text, rng, closed, words=5, places=4):
     """A word and values of i and j at which separation changes a term's value, if it finds any."""
-    term, own = SCOPE.number(text, "term", BOTH), separation()
+    term, own = READ.term(text, **BOTH), separation()
     own.cutting.closed, own.rounds = closed, (build.ZERO, build.ONE)
     new = own.term(term)
     # The solver takes a prefix count for a function of its end alone.
@@ -210,7 +209,7 @@ def test_separation_keeps_the_value_at_the_edges(text):
 def test_signs_and_counts_from_position_0_keep_their_values():
     j, word = BOTH["j"], Evaluator([1, 0, 2])
     word.sizes[rules.FAR.data] = 20
-    before = rules.Prefix(build.negate(SCOPE.formula("Q_a(p)", "test", {"p": rules.MEMBER})))
+    before = rules.Prefix(build.negate(READ.term("Q_a(p)", p=rules.MEMBER)))
     early = build.sum_over("v", build.const(-3), build.ONE, build.at_most(j, before.up_to(build.var("v", -3))))
     for term in (build.sign_of(j), build.relu(j), before.up_to(build.scale(-1, build.POSITION)), early):
         for values in ({"i": k % 2, "j": k} for k in (-1, 0, 1)):
@@ -223,7 +222,7 @@ def test_a_selector_may_have_wider_bounds_than_its_branches():
 
 
 def test_what_is_said_of_quotients_is_true():
-    facts = flat.about_quotients(SCOPE.formula("j // (n - 4) < 2 or i // (n - 2) = n", "test", BOTH))
+    facts = flat.about_quotients(READ.term("j // (n - 4) < 2 or i // (n - 2) = n", **BOTH))
     assert facts is not build.TRUE
     for n, j in product(range(7), range(-9, 30)):
         assert Evaluator([0] * n).value(facts, {"i": abs(j), "j": j})
@@ -242,7 +241,7 @@ def test_a_goal_fails_exactly_where_one_of_its_flat_goals_does():
     rng, failed = random.Random(0), 0
     for _ in range(30):
         text = f"{rng.choice(['i <= N', 'i <= n', '1 < i and i < 9'])} -> {Texts(rng).formula(1, ('i',))}"
-        goal = SCOPE.formula(text, "goal", I | {"N": build.LAST})
+        goal = READ.term(text, **I)
         own, closed = separation(), rng.random() < 0.5
         while (goals := own.goals(goal, (), closed)) is None:
             pass
@@ -256,14 +255,14 @@ def test_a_goal_fails_exactly_where_one_of_its_flat_goals_does():
 
 @pytest.mark.parametrize("text", ["j != -2", "j != 0", "j != 1", "j != n", "j != n + 1", "j > 0 or j * j != 4"])
 def test_the_flat_goals_cover_every_place(text):
-    goal, word = SCOPE.formula(text, "goal", BOTH), Evaluator([0, 1, 2])
+    goal, word = READ.term(text, **BOTH), Evaluator([0, 1, 2])
     goals = separation().goals(goal, (), False)
     for j in range(-3, 6):
         assert word.value(goal, {"j": j}) == all(word.value(own, dict.fromkeys(own.free, j)) for own in goals)
 
 
 def test_a_variable_is_never_taken_for_one_that_bounds_another():
-    term = SCOPE.number("sum(i: sum(j in 1..i: count(k: k >= j and Q_a(k + j))))", "term")
+    term = READ.term("sum(i: sum(j in 1..i: count(k: k >= j and Q_a(k + j))))")
     word = Evaluator([0, 1, 0, 0, 2, 0])
     assert word.value(separation().term(term), {}) == word.value(term, {})
 
@@ -278,7 +277,7 @@ def test_a_variable_is_never_taken_for_one_that_bounds_another():
     ],
 )
 def test_only_prefix_counts_are_left(text):
-    pending, counts = [separation().term(SCOPE.formula(text, "formula", {"N": build.LAST}))], 0
+    pending, counts = [separation().term(READ.term(text))], 0
     while pending:
         for term in flat.inside([pending.pop()]):
             assert term.op not in (Op.SUM, Op.FIND)

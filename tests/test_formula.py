@@ -10,17 +10,19 @@ from hypothesis import strategies as st
 import formulas
 import weights
 from ahat.errors import InputError
+from ahat.kernel.meaning import Meaning
 from ahat.logic.evaluate import Evaluator
-from ahat.logic.formula import Scope
-
-
-def evaluate(term, word, alphabet):
-    x = Evaluator([alphabet.index(token) for token in word]).value(term, {})
-    return Fraction(int(x.numerator), int(x.denominator))
 
 
 def value(text, word="", definitions=(), alphabet=("a", "b")):
-    return evaluate(Scope(alphabet).define(definitions, "definitions").read(text, "formula").term, word, alphabet)
+    """In the kernel. The simplified term must agree, and know its own bounds."""
+    reading, letters = formulas.Reading(alphabet, definitions), [alphabet.index(token) for token in word]
+    x, term = Meaning(letters, len(word)).value(reading.written(text), {}), reading.term(text)
+    assert Evaluator(letters, len(word)).value(term, {}) == x, (text, word)
+    x = Fraction(int(x.numerator), int(x.denominator))
+    assert term.lo <= x <= term.hi
+    assert not term.whole or x == int(x)
+    return x
 
 
 @settings(max_examples=600)
@@ -30,12 +32,8 @@ def test_random_texts(seed):
     alphabet = rng.choice([("a",), ("a", "b"), ("a", "b"), ("c", "a", "b")])
     generator = formulas.Generator(rng, alphabet)
     text = generator.formula(4) if seed % 2 else generator.term(4, whole=rng.random() < 0.7)
-    term = Scope(alphabet).read(text.text, "formula").term
     for word in (tuple(rng.choices(alphabet, k=n)) for n in (0, 1, 2, 3, 3, 4, 5)):
-        wanted = text.value(word, {})
-        assert evaluate(term, word, alphabet) == wanted, (text.text, word)
-        assert term.lo <= wanted <= term.hi
-        assert not term.whole or wanted == int(wanted)
+        assert value(text.text, word, alphabet=alphabet) == text.value(word, {}), (text.text, word)
 
 
 @pytest.mark.parametrize(
@@ -123,7 +121,7 @@ def test_states_follow_their_rounds():
 )
 def test_errors_name_the_place_and_the_mend(text, message):
     with pytest.raises(InputError, match=message):
-        Scope(("a", "b")).formula(text, "formula")
+        formulas.Reading().written(text, sort="formula")
 
 
 @pytest.mark.parametrize(
@@ -141,4 +139,4 @@ def test_errors_name_the_place_and_the_mend(text, message):
 )
 def test_definitions_are_well_founded(definitions, message):
     with pytest.raises(InputError, match=message):
-        Scope(("a", "b")).define(definitions, "definitions")
+        formulas.Reading(definitions=definitions)

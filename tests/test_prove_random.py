@@ -1,9 +1,8 @@
-"""Verdicts and first counterexamples on random weights and claims, against trying every word by independent means."""
+"""Verdicts and first counterexamples on random weights and claims, against trying every word in the kernel."""
 
 import random
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import cache
 from math import inf
 from unittest.mock import patch
 
@@ -13,7 +12,6 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import formulas
-import naive
 import small
 import weights
 from ahat import Claim
@@ -40,6 +38,16 @@ def by_trial(model, holds, sizes):
         yield wrong[0] if wrong else "proved" if any(verdicts.values()) else "vacuous"
 
 
+def judged(claim):
+    statement = Statement(claim)
+
+    def holds(word):
+        judgement = judge(Instance(statement, len(word), len(word)), word)
+        return not judgement.violation if judgement.applies else None
+
+    return holds
+
+
 def agrees(rng, claim, holds, sizes=None):
     """Under a random assumption, now and then, and on a random back end."""
     model, assumption = claim.model, None
@@ -63,7 +71,7 @@ def test_the_encoding_gives_the_references_output_on_every_word(route, seed):
     for n in lengths(model):
         instance, words = Instance(statement, n, n), list(weights.words(model.alphabet, n))
         proof = _Proof(instance, [range(size)] * n, "auto", inf, enumerating=route == "enumeration")
-        labels = proof._labels(model, instance.vocabulary)
+        labels = proof._labels(model, statement.hints)
         letters = np.array(list(weights.words(range(size), n)), dtype=int).reshape(len(words), n)
         simulation = Simulation(proof.graph, len(words), letters.T.__getitem__)
         for k, word in enumerate(words):
@@ -93,7 +101,7 @@ def test_formulas_against_random_models(seed):
 
     def holds(word):
         wanted = [str(int(f.value(word, {"i": i + 1}))) for i in range(len(word) if model.outputs_list else 1)]
-        return naive.run(model, word).output == (wanted if model.outputs_list else wanted[0])
+        return reference.run(model, word).output == (wanted if model.outputs_list else wanted[0])
 
     agrees(rng, Claim(model, f"i > 0 and ({f.text})" if model.outputs_list else f.text), holds)
 
@@ -126,7 +134,7 @@ def test_hints_never_change_a_verdict(seed):
     rng, model = random.Random(seed), weights.model_from(seed)
     other = mutant(rng, model)
     claim = Claim(with_hints(rng, model), other)
-    agrees(rng, claim, lambda word: naive.run(model, word).output == naive.run(other, word).output)
+    agrees(rng, claim, lambda word: reference.run(model, word).output == reference.run(other, word).output)
 
 
 @settings(max_examples=50)
@@ -134,7 +142,9 @@ def test_hints_never_change_a_verdict(seed):
 def test_equals_against_mutants(seed):
     rng, model = random.Random(seed), weights.model_from(seed)
     other = mutant(rng, model)
-    agrees(rng, Claim(model, other), lambda word: naive.run(model, word).output == naive.run(other, word).output)
+    agrees(
+        rng, Claim(model, other), lambda word: reference.run(model, word).output == reference.run(other, word).output
+    )
 
 
 @settings(max_examples=30)
@@ -144,26 +154,12 @@ def test_bundled_claims_on_mutants(seed):
     rng = random.Random(seed)
     claim = rng.choice(bundled_claims())
     claim = replace(claim, model=replace(mutant(rng, claim.model), alphabet=claim.model.alphabet), explained_by=())
-    statement = Statement(claim)
-
-    def holds(word):
-        judgement = judge(Instance(statement, len(word), len(word)), word)
-        return not judgement.violation if judgement.applies else None
-
-    agrees(rng, claim, holds, lengths(claim.model)[-1:])
+    agrees(rng, claim, judged(claim), lengths(claim.model)[-1:])
 
 
 @settings(max_examples=40)
 @given(seeds)
 def test_inner_claims(seed):
     rng, model = random.Random(seed), weights.model_from(seed)
-    where = formulas.Generator(rng, model.alphabet).formula(1, ("i",))
-    where = where if rng.random() < 0.6 else formulas.TRUE
-    run = cache(lambda word: naive.run(model, word))
-    for claimed, truths in inner_claims(rng, model, where):
-
-        def holds(word, truths=truths):
-            found = truths(word, run(word))
-            return all(found) if found else None
-
-        agrees(rng, Claim(model, claimed), holds)
+    for claim in (Claim(model, claimed) for claimed in inner_claims(rng, model)):
+        agrees(rng, claim, judged(claim))

@@ -1,18 +1,15 @@
-"""The reference interpreter, against cases worked by hand and against a literal reading of the format."""
+"""The reference interpreter, against cases worked by hand. test_dense.py compares it with PyTorch."""
 
-from decimal import Decimal
 from unittest.mock import patch
 
 import pytest
 from flint import fmpq
 from hypothesis import given, settings
 
-import naive
 import small
 import weights
-from ahat.claims import memory
-from ahat.kernel import reference
-from ahat.kernel.exact import approximate, sign, sqrt
+from ahat.kernel import memory, reference
+from ahat.kernel.exact import sign, sqrt
 
 
 def column(model, word, channel="out"):
@@ -95,18 +92,6 @@ def test_the_query_2_ties_the_keys_1_and_7():
     }
     got = column(small.raw(embedding=embedding, setup=[sublayer]), "abb")
     assert [sign(x - y) for x, y in zip(got, [0, 1, fmpq(1, 2), fmpq(1, 3)], strict=True)] == [0] * 4
-
-
-@settings(max_examples=60)
-@given(weights.models)
-def test_random_weights(model):
-    for word in (word for n in range(4) for word in weights.words(model.alphabet[:2], n)):
-        run, wanted = reference.run(model, word), naive.run(model, word)
-        assert run.output == wanted.output
-        for cell, own in zip(run.stream, wanted.stream.values(), strict=True):
-            for channel in model.channels:
-                x = own.get(channel, Decimal(0))
-                assert approximate(cell.get(channel, 0)) == pytest.approx(float(x), rel=1e-14, abs=1e-80)
 
 
 @pytest.mark.parametrize("most", [20, memory.MOST_REMEMBERED])

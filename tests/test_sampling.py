@@ -7,6 +7,7 @@ import pytest
 from hypothesis import strategies as st
 
 import ahat
+import formulas
 import gadgets_by_hand as by_hand
 from ahat import Claim, Family, Regex, Undecided, construction
 from ahat.automata.regex import compile_regex
@@ -131,8 +132,7 @@ def test_members_of_an_automaton_are_accepted(pattern):
 )
 def test_formulas_as_arrays(text, grid, monkeypatch):
     monkeypatch.setattr(binders, "GRID_CELLS", grid)
-    term, _ = Statement(Claim(by_hand.majority(), MOST)).vocabulary.scope.read(text, "formula")
-    assert_evaluates(term)
+    assert_evaluates(formulas.Reading().term(text))
 
 
 @pytest.mark.parametrize("last", [False, True])

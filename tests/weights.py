@@ -2,9 +2,11 @@
 
 import itertools
 import random
+from dataclasses import replace
 
 from hypothesis import strategies as st
 
+from ahat.kernel.weights import Repeat
 from ahat.transformer.file import from_json
 
 MASKS = ["causal", "causal", "strict", "future", "strict-future", "none"]
@@ -14,6 +16,20 @@ FEATURES = ["i", "i/(N+1)", "1/(i+1)", "(-1)**i", "i*i", "i % 2", "N - i", "min(
 
 def words(alphabet, n):
     return itertools.product(alphabet, repeat=n)
+
+
+def with_sublayer(model, place, sublayer):
+    """The model with another sublayer at a place."""
+
+    def item(node):
+        if isinstance(node.item, Repeat):
+            return replace(node.item, body=tuple(map(item, node.body)))
+        return sublayer if node.place == place else node.item
+
+    sizes = {name: len(getattr(model, name)) for name in ("setup", "loop", "final")}
+    return replace(
+        model, **{name: tuple(item(model.nodes[f"{name}[{k}]"]) for k in range(sizes[name])) for name in sizes}
+    )
 
 
 def _form(rng, names, most=2):

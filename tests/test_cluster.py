@@ -40,6 +40,7 @@ cluster_helper.SHARE = 2
 def late(word):
     from cluster_helper import SHARE
     from lib.letters import counted
+    import ahat_models.palindrome
     return SHARE * counted(word) > len(word)
 
 model = load({str(small.path("majority"))!r})

@@ -3,7 +3,7 @@
 import os
 import sys
 from contextlib import suppress
-from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.machinery import FileFinder, ModuleSpec, SourceFileLoader
 from importlib.util import spec_from_file_location
 from pathlib import Path
 from pickle import PicklingError
@@ -69,6 +69,8 @@ class _Finder:
         self.imports, self.folder = imports, folder
 
     def find_spec(self, name: str, _: object = None) -> ModuleSpec | None:
+        if is_installed(name, self.folder):  # an editable ahat may lie among the user's folders
+            return FileFinder(self.folder, (SourceFileLoader, [".py"])).find_spec(name)
         stem = os.path.join(self.folder, name.rpartition(".")[2])
         for file in (os.path.join(stem, "__init__.py"), f"{stem}.py"):
             if file in self.imports.sources:

@@ -6,6 +6,7 @@ from itertools import count
 
 import pytest
 
+from ahat import Claim, verify
 from ahat.kernel import reference
 from ahat.kernel.exact import sign
 from ahat.kernel.weights import START, Repeat, Step, written
@@ -170,6 +171,19 @@ def test_random_programs(seed):
     for word in ("a", "bab"):
         stream, expected = final_stream(model, word), program.expected(word)
         assert {name: [decode(model.hints.values[name], cell) for cell in stream] for name in expected} == expected
+
+
+def test_the_prover_finds_the_same_values():
+    """Each program's flags at the last position, as a list of the words of length 3 on which they hold."""
+    claims = []
+    for program in map(Program, range(8)):
+        flags = [name for name in program.states if program.top.visible.get(name) == "flag"]
+        if flags:
+            true = [word for word in words("ab", 3) if len(word) == 3 and program.expected(word)[flags[0]][-1]]
+            spelled = [" and ".join(f"Q_{token}({k})" for k, token in enumerate(word, 1)) for word in true]
+            claims.append(Claim(program.m.build(program.values[flags[0]]), " or ".join(["false", *spelled]), n=3))
+    assert len(claims) > 3
+    assert {claim.verdict for claim in verify(claims, jobs=1).claims} == {"proved"}
 
 
 def test_the_nested_example():

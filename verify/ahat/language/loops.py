@@ -78,6 +78,7 @@ class State(Memory):
         self.over = False  # it was made afresh in the rounds of a loop that has ended
 
     def enter(self, loop: Loop) -> None:
+        """Whether the loop sets the state is not known yet, so it gets cells that `leave` may merge again."""
         if self.over:
             return
         before = None if self.channels is self.copied_first else self.channels

@@ -18,6 +18,7 @@ from ahat.kernel.exact import approximate
 from ahat.transformer.file import from_json, loads
 from ahat_models.doubling import doubling
 from ahat_models.reverse import reverse
+from regrouped import regrouped, three_loops
 from weights import MASKS, unstructured, words
 
 
@@ -65,17 +66,18 @@ def generic(data, rng):
 KEPT = {"format", "alphabet", "bos", "eos", "padding", "loops", "readout_at", "norm", "square_length", "mask", "ties"}
 
 
+@pytest.mark.parametrize("tree", [False, True])
 @pytest.mark.parametrize("seed", range(40))
-def test_random_weights(seed):
+def test_random_weights(seed, tree):
     rng = random.Random(seed)
     data = generic(unstructured(rng) | {"position": {}}, rng)
     # Every channel differs from position to position.
     channels = data["embedding"][data["alphabet"][0]]
-    data["position"] = {channel: f"{k + 2}/(i + {k + 1}) - i*N/{k + 7}" for k, channel in enumerate(channels)}
+    data["position"] = {channel: f"{k + 2}/(i + {k + 1}) - i*N/({k + 7} + n)" for k, channel in enumerate(channels)}
     for sublayer in (*data["setup"], *data.get("loop", ()), *data["final"]):
         for head in sublayer.get("heads", ()):
             head["ties"] = "average"
-    model = from_json(data)
+    model = regrouped(from_json(data), seed) if tree else from_json(data)
     exact, floats = streams(model, tuple(rng.choices(model.alphabet, k=3)))
     assert floats == pytest.approx(exact, rel=1e-7, abs=1e-7)
 
@@ -119,6 +121,17 @@ def test_safetensors(tmp_path):
     with safe_open(path, "pt") as file:
         assert json.loads(file.metadata()["channels"]) == model.channels
         assert loads(file.metadata()["ahat"]).readout == model.readout
+
+
+def test_tensors_are_named_after_their_places(tmp_path):
+    ahat.save(doubling, tmp_path / "one.safetensors")
+    assert {"setup.0.read", "loop.0.heads.0.query", "loop.1.hidden"} < load_file(tmp_path / "one.safetensors").keys()
+    ahat.save(three_loops(), tmp_path / "three.safetensors")
+    tensors, module = load_file(tmp_path / "three.safetensors"), ahat.to_torch(three_loops())
+    assert {"setup.0.read", "setup.5.body.0.body.0.heads.0.query", "final.0.body.1.hidden"} < tensors.keys()
+    module.load_state_dict(tensors)
+    # Five rounds in all reach back 32 tokens.
+    assert module.run(["1" + "0" * 31, "1" + "0" * 32]) == ["1", "0"]
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,18 @@
 """The explorer and the report, clicked through in Chromium."""
 
+import json
+
 import pytest
 from playwright.sync_api import expect
 
 import ahat
 import hostile
 from ahat.cli.main import status_of
+from ahat.kernel.weights import MASKS, visible
 from ahat_models.doubling import doubling
 from browser import chromium, opened
 from command import start
+from regrouped import three_loops
 
 expect.set_options(timeout=60_000)
 
@@ -96,7 +100,7 @@ def test_the_served_page_runs_other_inputs_counts_and_counterexamples(browser):
                 page.fill("#input", "0XOR&1")
                 page.click("#run")
                 expect(page.locator("#heading")).to_contain_text("holds on this input")
-                page.fill("#loops", "n - 1")
+                page.get_by_label("Rounds").fill("n - 1")
                 page.click("#run")
                 expect(page.locator("#step-name")).to_contain_text("Round 1 of 4")
                 page.check("#compare")
@@ -107,6 +111,67 @@ def test_the_served_page_runs_other_inputs_counts_and_counterexamples(browser):
         finally:
             server.terminate()
     assert server.returncode == 0
+
+
+def test_each_loop_has_its_own_count_and_runs_stay_aligned(browser, tmp_path):
+    ahat.save(three_loops(), path := tmp_path / "three.ahat.json")
+    with start("explore", str(path), "1" + "0" * 11, "--formula", "exists i. Q_1(i)") as server:
+        try:
+            with opened(browser, server.stdout.readline().split()[-1]) as page:
+                assert page.inner_text("#step-name").startswith("Round 1 of last after last.commit")
+                page.get_by_label("Rounds of inner").fill("1")
+                page.get_by_label("Rounds of last").fill("0")
+                page.click("#run")
+                expect(page.locator("#finding")).to_contain_text(
+                    "the model's own 2 rounds of inner, 1 round of last would give 1"
+                )
+                assert [own.input_value() for own in page.locator("#counts input").all()] == ["2", "1", "0"]
+                page.check("#compare")
+
+                def backs():
+                    """It is 12 - 2^t after t rounds in all."""
+                    return [cell(page, "back", 12, pane).inner_text() for pane in (0, 1)]
+
+                # Five sublayers come first, and a round has four.
+                page.locator("#slider").fill("10")
+                assert page.inner_text("#step-name").startswith("Round 2 of outer, round 1 of inner after earlier")
+                assert backs() == ["⟨10⟩", "⟨8⟩"]
+                # A round that the first run lacks stands beside the end of that run's inner loop.
+                cell(page, "back", 12, pane=1).click()
+                page.locator("#slider").fill("13")
+                assert page.inner_text("#step-name").startswith("Round 1 of outer, round 2 of inner after commit")
+                assert backs() == ["⟨10⟩", "⟨8⟩"]
+                page.get_by_label("Rounds of outer").fill("-1")
+                page.click("#run")
+                expect(page.locator("#problem")).to_contain_text("negative")
+        finally:
+            server.terminate()
+
+
+def test_a_wrong_value_opens_in_its_loop_and_round(browser, tmp_path):
+    claim = ahat.Claim(
+        three_loops(), ahat.Attends("setup[5].body[0].body[0]", "j = 0", where="outer = 2 and inner = 1")
+    )
+    ahat.Trace(claim, "0110101").save(path := tmp_path / "page.html")
+    with opened(browser, path.as_uri()) as page:
+        assert "at position 5 (1) in round 2 of outer, round 1 of inner: expected" in page.inner_text("#finding")
+        assert page.inner_text("#step-name").startswith("Round 2 of outer, round 1 of inner after earlier")
+        assert cell(page, "result", 5).inner_text() == ""
+        page.locator("#slider").fill("21")
+        assert cell(page, "result", 5).inner_text() == "●"
+
+
+def test_the_keys_that_are_masked_are_the_references(browser, tmp_path):
+    heads = [{"mask": mask, "write": {"y": {"x": 1}}} for mask in MASKS]
+    weights = {"format": "ahat/1", "alphabet": ["a"], "embedding": {"a": {"x": 1}}, "readout": {"0": {}, "1": {"y": 1}}}
+    (path := tmp_path / "m.json").write_text(
+        json.dumps(weights | {"setup": [{"read": {"x": {"x": 1}}, "heads": heads}]})
+    )
+    with opened(browser, explore(tmp_path, path, "aaaa")) as page:
+        cell(page, "y", 2).click()
+        for mask, table in zip(MASKS, page.locator("table.keys").all(), strict=True):
+            seen = [int(row.get_attribute("data-key")) for row in table.locator("tbody tr:not(.masked)").all()]
+            assert seen == list(range(5)[visible(mask, 2, 5)])
 
 
 def test_ten_thousand_positions_draw_only_what_is_in_sight(browser, tmp_path):

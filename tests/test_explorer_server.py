@@ -63,7 +63,8 @@ def test_other_counterexamples_come_in_order_until_none_is_left(server):
 
 def test_other_rounds_run_beside_the_models_own(server):
     runs = post(server, action="run", input="100", loops="1")["runs"]
-    assert [(run["loops"], run["output"], bool(run["violation"])) for run in runs] == [(1, "0", True), (2, "1", False)]
+    assert [(run["output"], bool(run["violation"])) for run in runs] == [("0", True), ("1", False)]
+    assert [run["loops"][0]["rounds"] for run in runs] == [1, 2]
 
 
 @pytest.mark.parametrize(

@@ -7,17 +7,21 @@ from dataclasses import replace
 from decimal import Decimal
 from itertools import count
 
+import msgspec
 import pytest
 
 import ahat
 import gadgets_by_hand as by_hand
 from ahat.cli.main import status_of
 from ahat.floats import search, study
+from ahat.floats.results import Precision
 from ahat.kernel import reference
 from ahat.kernel.exact import approximate
 from ahat.kernel.expression import Expression
 from ahat.kernel.weights import Attention
+from ahat.report.precision import describe
 from ahat_models.doubling import doubling
+from regrouped import regrouped, repeat, three_loops
 from weights import model_from, words
 
 AMPLE = 3600.0
@@ -70,7 +74,7 @@ def smallest_gaps(model, n):
         for step, after in reference.stages(model, word):
             if step and before and isinstance(sublayer := model.sublayers[step.place], Attention):
                 for k, head in enumerate(sublayer.heads):
-                    pattern, place = reference.Pattern(head, *reference.read(sublayer, before)), "{}[{}]".format(*step)
+                    pattern, place = reference.Pattern(head, *reference.read(sublayer, before)), step.place
                     for i in range(len(before)):
                         best = pattern.best(i).tolist()
                         for j in set(range(len(before))[reference.visible(head.mask, i, len(before))]) - set(best):
@@ -80,10 +84,11 @@ def smallest_gaps(model, n):
     return smallest
 
 
+@pytest.mark.parametrize("tree", [False, True])
 @pytest.mark.parametrize("seed", range(16))
-def test_gaps_of_random_weights(seed, only):
+def test_gaps_of_random_weights(seed, tree, only):
     only()
-    model = model_from(seed)
+    model = regrouped(model_from(seed), seed) if tree else model_from(seed)
     heads = ahat.precision(model, 2, AMPLE).heads
     found = {head.head: float(gap.gap) for head in heads for gap in head.gaps if gap.n == 2}
     assert found == pytest.approx(smallest_gaps(model, 2), rel=1e-5)
@@ -112,6 +117,38 @@ def test_a_head_may_fail_while_the_output_does_not(only):
 def test_a_failure_in_a_loop_names_its_round(only):
     only("float16")
     assert any(head.round and head.name == "earlier" for head in floats(doubling, 20).heads)
+
+
+def test_gaps_and_failures_name_their_loops(only):
+    only("bfloat16")
+    model = three_loops()
+    study = ahat.precision(model, 8, AMPLE)
+    (found,), text = study.floats, describe(study)
+    inner, last = (next(own for own in study.heads if own.head.startswith(place)) for place in ("setup[5]", "final"))
+    assert (inner.gaps[-1].rounds, last.gaps[-1].rounds) == ({"outer": 1, "inner": 1}, {"last": 1})
+    failure = next(own for own in found.heads if own.head == inner.head)
+    assert list(failure.rounds) == ["outer", "inner"] and failure.round == failure.rounds["inner"]
+    when = "in round {outer} of outer, round {inner} of inner".format(**failure.rounds)
+    assert f"at position {failure.position} {when} it takes" in text and "  in round 1 of last\n" in text
+
+
+def test_a_wrong_output_names_the_round_in_which_it_first_shows(only):
+    only("float64")
+    model = by_hand.rounded_mean()
+    model = replace(model, setup=(repeat(1, model.setup[0]), repeat(1, repeat(1, *model.setup[1:]), name="outer")))
+    study = ahat.precision(model, 30, AMPLE)
+    when = "in round 1 of outer, round 1 of setup[1].body[0]"
+    assert f"it first shows in setup[1].body[0].body[0], {when}" in describe(study)
+
+
+def test_a_study_stored_without_rounds_opens():
+    gap = {"n": 1, "gap": 0.5, "exact": None, "bits": 1, "temperature": 0.1, "input": "a", "position": 1, "round": 2}
+    head, searched = {"head": "loop[0].heads[0]", "name": None}, {"lengths": [1], "inputs": 1, "stopped": None}
+    failure = head | {"n": 1, "input": "a", "expected": "0", "got": "1"}
+    floats = {"dtype": "float16", "output": failure | {"cause": "winners", "sublayer": "loop[0]"}, "searched": searched}
+    stored = {"model": "m", "seed": 0, "heads": [head | {"scored": True, "gaps": [gap]}], "searched": searched}
+    stored |= {"floats": [floats | {"heads": [failure | {"position": 1, "round": 2}]}], "notes": []}
+    assert "at position 1 in round 2 it takes" in describe(msgspec.convert(stored, Precision))
 
 
 def test_a_tie_that_floats_break(only):

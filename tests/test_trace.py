@@ -1,6 +1,7 @@
 import json
 import random
 from fractions import Fraction
+from pathlib import Path
 
 import pytest
 
@@ -12,13 +13,14 @@ from ahat.kernel import reference
 from ahat.kernel.exact import approximate, sign, total
 from ahat.kernel.weights import Attention
 from ahat.report.explorer.case import Case, Subject, stored_cases
-from ahat.report.explorer.payload import _number
+from ahat.report.explorer.payload import _number, payload
 from ahat.report.explorer.trace import Trace
 from ahat.transformer.readable import show_value
 from ahat_models.circuit import circuit
 from ahat_models.doubling import doubling
 from ahat_specs import circuit_spec
 from command import call
+from regrouped import regrouped, three_loops
 from weights import model_from
 
 
@@ -60,6 +62,74 @@ def test_values_norms_and_ties_are_the_references(seeds):
         for x in trace.numbers.items:
             fraction, _, radicand = _number(x).partition("|")[0].partition("√")
             assert float(Fraction(fraction)) * int(radicand or 1) ** 0.5 == pytest.approx(approximate(x), rel=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(5, 30))  # the exact comparisons of seed 4 take minutes
+def test_trees_of_repeats_are_traced_as_the_reference_runs_them(seed):
+    model, rng = regrouped(model_from(seed), seed), random.Random(seed)
+    word = tuple(rng.choices(model.alphabet, k=rng.randint(1, 3)))
+    trace = assert_as_the_reference(model, word)
+    assert [record.step for record in trace.steps[1:]] == list(model.steps(trace.extent))
+
+
+def test_a_state_is_shown_from_just_before_its_loop():
+    trace = assert_as_the_reference(three_loops(), tuple("0110"))
+    first = {}
+    for record in trace.steps:
+        first = {trace.rows[k].name: record.step for k in record.rows} | first
+    assert first["odd"] == first["back"] == ("setup[4]", ())
+    assert first["result"] == ("setup[5].body[0].body[3]", (2, 2))
+    assert "result" in {trace.rows[k].name for k in trace.steps[-1].rows}
+    # A loop without a round still has its state, but a loop inside it has none.
+    trace = Trace(three_loops(outer=0, last=0), tuple("0110"))
+    shown = {trace.rows[k].name for record in trace.steps for k in record.rows}
+    assert {"odd", "result"} < shown and "back" not in shown
+
+
+@pytest.mark.parametrize(
+    ("says", "step", "when"),
+    [
+        (ahat.Invariant("outer + inner < 4", loop="inner"), ("setup[5].body[0].body[3]", (2, 2)), "round 2 of inner"),
+        (ahat.Invariant("outer < 2", loop="inner"), ("setup[5].body[0].body[3]", (1, 2)), "round 0 of inner"),
+        (ahat.Invariant("t < 1", loop="outer"), ("setup[5].body[0].body[3]", (1, 2)), " in round 1 of outer"),
+        (ahat.Invariant("false", loop="last"), ("setup[5].body[0].body[3]", (2, 2)), " in round 0 of last"),
+        (ahat.Holds("outer < 2", after="earlier"), ("setup[5].body[0].body[0]", (2, 1)), "round 1 of inner"),
+        (ahat.OwnKeyWins("last.earlier"), ("final[0].body[0]", (1,)), " in round 1 of last"),
+    ],
+    ids=str,
+)
+def test_a_mark_lands_on_its_loop_and_round(says, step, when):
+    results = ahat.verify(Claim(three_loops(), says, n=2), jobs=1)
+    ((length, case),) = stored_cases(from_json(json.loads(json.dumps(results.to_json()))).claims[0])
+    run = case.run()
+    found = run.marks.violation
+    assert found.finding == length.counterexample.violation and found.finding.when.endswith(when)
+    assert run.trace.steps[found.step].step == step
+
+
+def test_a_model_beside_keeps_its_counts_if_it_has_other_loops():
+    case = Case(Subject.of(three_loops(), beside=doubling), tuple("0110"), "inner=1; last=0")
+    assert [[loop["rounds"] for loop in run["loops"]] for run in payload(case)["runs"]] == [[2, 1, 0], [2]]
+
+
+def test_rounds_without_a_step_count_towards_the_limit():
+    with pytest.raises(InputError, match="20,000 steps"):
+        Trace(three_loops(outer=10**6, inner=0), ("1",))
+
+
+def test_the_counterexamples_of_the_first_release_are_explored():
+    stored = from_json(json.loads((Path(__file__).parent / "results-0.1.0.json").read_text()))
+    cases = [pair for claim in stored.claims for pair in stored_cases(claim)]
+    assert cases
+    for length, case in cases:
+        shown, found = payload(case)["runs"][0]["violation"], length.counterexample.violation
+        assert (shown["expected"], shown["got"], shown["when"]) == (found.expected, found.got, found.when)
+
+
+def test_a_table_names_each_loop_and_round():
+    lines = repr(ahat.Trace(three_loops(), "1" + "0" * 20)).splitlines()
+    for title in ("round 2 of outer, round 1 of inner, setup[5].body[0].body[0] earlier", "round 1 of last, final[0]"):
+        assert any(line.startswith(title) for line in lines)
 
 
 def test_named_values_are_decoded_as_the_reference_holds_them():

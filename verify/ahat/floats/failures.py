@@ -21,6 +21,7 @@ from ahat.floats.search import MOST_INPUTS, VALUE, Clock, Inputs, PlacedHead, Se
 from ahat.kernel.weights import Step, written
 from ahat.logic import build
 from ahat.sampling import Letters
+from ahat.transformer.rounds import rounds_of
 
 EVERY_LENGTH = 64  # is tried up to here
 NEARBY = 8
@@ -136,8 +137,7 @@ class FloatStudy:
                     yield own, cells, exact
 
     def _exact_winners(self, stage: Stage[Frame], number: int) -> list[NDArray[Any]]:
-        assert stage.step is not None
-        selection, winners = self.engine.derivation.winners(stage.step.place, number, stage.before, stage.frame.holds)
+        selection, winners = self.engine.derivation.winners(stage.point.place, number, stage.before, stage.frame.holds)
         layout = selection.layout
         if winners.position is None:
             index = build.subtract(build.POSITION, layout.first)
@@ -156,12 +156,12 @@ class FloatStudy:
             for own, cells, exact in self._wrong_heads(stage, signatures):
                 first_wrong = dict.fromkeys(np.unique(cells[:, 0]).tolist(), own) | first_wrong
                 if own.place not in reported and self._improves(own.place, n):
-                    assert stage.step is not None
                     reported.add(own.place)
                     row, i = cells[0].tolist()
-                    shown = (_show(winners[row, i], extent.first) for winners in (exact, signatures[own.number]))
-                    where = own.place, own.name, i + extent.first, (None, *stage.step.rounds)[-1]
-                    yield own.place, row, HeadFailure(n, text_of(model, words[row]), *where, *shown)
+                    meant, taken = (_show(winners[row, i], extent.first) for winners in (exact, signatures[own.number]))
+                    innermost, rounds = rounds_of(model, stage.step)
+                    where = own.place, own.name, i + extent.first, innermost
+                    yield own.place, row, HeadFailure(n, text_of(model, words[row]), *where, meant, taken, rounds)
         got = best_label(self.dense.read_out(stream, n))
         labels = stage.frame.column(self.engine.derivation.label(stage.after)).array
         expected = np.broadcast_to(labels, stream.shape[:2])[:, read_slice(model, extent)]
@@ -178,6 +178,7 @@ class FloatStudy:
         model, wrong = self.model, None
         steps: list[Step] = []
         place, departed = "the readout", [channel for form in model.readout.values() for channel in form]
+        innermost, rounds = None, None
         for stage, stream, signatures in self._lock_step(self.words[OUTPUT][None]):
             wrong = wrong or next((own for own, _, _ in self._wrong_heads(stage, signatures)), None)
             step = stage.step
@@ -189,9 +190,11 @@ class FloatStudy:
             near = (np.abs(floats - exact) <= DEPARTURE * np.where(scale > 0, scale, 1)).all(axis=0)
             if not near.all():
                 place = step.place if step else "the embedding"
+                innermost, rounds = rounds_of(model, step)
                 departed = [channel for channel, own in zip(channels, near, strict=True) if not own]
                 break
-        self.output = replace(_blaming(self.output, wrong, self._source(steps, set(departed))), sublayer=place)
+        blamed = _blaming(self.output, wrong, self._source(steps, set(departed)))
+        self.output = replace(blamed, sublayer=place, round=innermost, rounds=rounds)
 
     def _source(self, steps: list[Step], channels: set[str]) -> PlacedHead | None:
         """The last head whose output reaches the channels."""

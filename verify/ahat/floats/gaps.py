@@ -20,6 +20,7 @@ from ahat.kernel.exact import Real, by_value, sign
 from ahat.kernel.exact.order import QUICK_BITS, SLOW_BITS, ball
 from ahat.kernel.exact.ranking import Indices, Scores, Vector
 from ahat.kernel.weights import Head, Step, visible
+from ahat.transformer.rounds import rounds_of
 
 MOST_INPUTS = 12
 SPREAD = 24  # queries of one input, beside those with an extreme coordinate
@@ -42,17 +43,17 @@ def study_gaps(
 
     def attempt(n: int) -> int:
         words, extent = inputs.at(n, most=MOST_INPUTS), model.extent(n)
-        leads: dict[str, list[tuple[_Lead, int, int, int]]] = {}
+        leads: dict[str, list[tuple[_Lead, int, int, Step | None]]] = {}
         for stage in engine.walk(words).steps() if extent.positions else ():
             for own in heads_of(model, stage.step):
-                assert stage.step is not None
                 for lead, word, index in _leads(engine, stage, own.head, clock):
-                    leads.setdefault(own.place, []).append((lead, word, index, (0, *stage.step.rounds)[-1]))
+                    leads.setdefault(own.place, []).append((lead, word, index, stage.step))
             clock.spend(VALUE * len(words) * stage.frame.size * len(stage.after))
         for place, own_leads in leads.items():
             smallest = min({lead.gap for lead, *_ in own_leads}, key=by_value)
-            _, word, index, round_ = next(entry for entry in own_leads if entry[0].gap == smallest)
+            _, word, index, step = next(entry for entry in own_leads if entry[0].gap == smallest)
             gap, exact = _decimal(smallest), str(smallest)
+            innermost, rounds = rounds_of(model, step)
             found[place].gaps.append(
                 Gap(
                     n=n,
@@ -62,7 +63,8 @@ def study_gaps(
                     temperature=DIGITS.divide(gap, Decimal(log(len(extent.positions) / LEAK))),
                     input=text_of(model, words[word]),
                     position=index + extent.first,
-                    round=round_ or None,
+                    round=innermost,
+                    rounds=rounds,
                 )
             )
         return len(words)
@@ -76,7 +78,6 @@ def _leads(engine: Engine, stage: Stage[Frame], head: Head, clock: Clock) -> Ite
     """With the word and the index of the query."""
     if not head.query:
         return
-    assert stage.step is not None
     frame = stage.frame
     z = engine.derivation.read(stage.point.place, stage.before, frame.holds)
     query, key = (

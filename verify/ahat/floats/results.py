@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import Literal
 
 from ahat.kernel.weights import Output
+from ahat.transformer.rounds import Rounds
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,8 @@ class Gap:
     temperature: Decimal  # at which softmax leaves at most 1% of the weight off the winners
     input: str
     position: int
-    round: int | None
+    round: int | None  # of the innermost loop
+    rounds: Rounds | None = None  # if the model has several loops
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class HeadFailure:
     round: int | None
     expected: str
     got: str
+    rounds: Rounds | None = None
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,8 @@ class OutputFailure:
     name: str | None
     cause: Literal["winners", "rounding"]
     sublayer: str | None = None
+    round: int | None = None  # of the sublayer
+    rounds: Rounds | None = None
 
 
 @dataclass(frozen=True)

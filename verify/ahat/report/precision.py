@@ -6,6 +6,7 @@ from itertools import groupby
 from ahat.floats.results import FloatType, HeadGaps, OutputFailure, Precision, Searched
 from ahat.report.text import one_line
 from ahat.transformer.readable import show_output
+from ahat.transformer.rounds import show_rounds
 
 LONGEST_TEXT = 72
 MOST_HEADS = 6
@@ -34,7 +35,9 @@ def _gaps(head: HeadGaps) -> Iterator[str]:
         yield "  no query was found with two different scores"
         return
     yield f"  {'n':>6}  {'smallest gap':>12}  {'bits':>5}  {'temperature':>11}"
-    yield from (f"  {own.n:>6}  {own.gap:>12.2e}  {own.bits:>5}  {own.temperature:>11.1e}" for own in head.gaps)
+    for own in head.gaps:
+        when = show_rounds(own.round, own.rounds, "  in ")
+        yield f"  {own.n:>6}  {own.gap:>12.2e}  {own.bits:>5}  {own.temperature:>11.1e}{when}"
 
 
 def _searched(searched: Searched) -> str:
@@ -48,7 +51,7 @@ def _float_type(own: FloatType) -> Iterator[str]:
     lengths = [failure.n for failure in (own.output, *own.heads) if failure]
     yield f"\n{own.dtype}: " + (f"first failure found at n = {min(lengths)}" if lengths else "no failure found")
     for head in own.heads[:MOST_HEADS]:
-        when = f" of round {head.round}" if head.round else ""
+        when = show_rounds(head.round, head.rounds, " in ")
         yield f"  n = {head.n}: {_head(head.head, head.name)} attends wrongly on {_input(head.input)}"
         yield f"    at position {head.position}{when} it takes {head.got}, not {head.expected}"
     if more := own.heads[MOST_HEADS:]:
@@ -70,7 +73,8 @@ def _output(failure: OutputFailure) -> Iterator[str]:
     if failure.head is not None:
         head = _head(failure.head, failure.name)
         cause = f"the winners of {head}" if failure.cause == "winners" else f"rounding in or after the mean of {head}"
-    yield f"    at fault: {cause}" + (f"; it first shows in {failure.sublayer}" if failure.sublayer else "")
+    when = show_rounds(failure.round, failure.rounds, ", in ")
+    yield f"    at fault: {cause}" + (f"; it first shows in {failure.sublayer}{when}" if failure.sublayer else "")
 
 
 def _input(text: str) -> str:

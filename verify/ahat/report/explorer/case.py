@@ -91,14 +91,18 @@ class Case:
             changed = with_counts(subject.model, self.loops, self.padding).extent(len(self.word))
             same = changed == subject.model.extent(len(self.word))
             return None if same else self._run(subject.claim, None, None, stated)
-        other = replace(subject.claim, model=subject.beside)
+        other, loops = replace(subject.claim, model=subject.beside), self.loops
+        try:
+            with_counts(subject.beside, loops, None)
+        except InputError:  # it has other loops, and keeps their counts
+            loops = None
         # A claim may name values that the other model does not have.
         for claim in (other, replace(other, explained_by=())):
             try:
-                return self._run(claim, self.loops, self.padding, stated)
+                return self._run(claim, loops, self.padding, stated)
             except InputError:
                 continue
-        return self._run(_nothing_claimed(subject.beside), self.loops, self.padding, False)
+        return self._run(_nothing_claimed(subject.beside), loops, self.padding, False)
 
     def _run(self, claim: Claim, loops: str | None, padding: str | None, stated: bool) -> Run:
         instance = self.instance(claim, loops, padding)

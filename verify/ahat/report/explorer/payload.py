@@ -1,21 +1,23 @@
 """A case as the JSON that the page's scripts read. Positions in it are indices into the sequence."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 from flint import fmpq
 
+from ahat.claims.claim import with_counts
 from ahat.kernel.exact import Real, Surd
 from ahat.kernel.exact.order import ball
-from ahat.kernel.weights import Attention, FeedForward, Form, Layer
+from ahat.kernel.weights import MASKS, Attention, FeedForward, Form, Layer, Node, Repeat
 from ahat.report.explorer.case import Case, Run
 from ahat.report.explorer.marks import Mark
 from ahat.report.explorer.ties import Codes
 from ahat.report.explorer.trace import Pool, StepTrace, Trace, constant_channels
 from ahat.transformer.model import Transformer
 from ahat.transformer.readable import show_output
+from ahat.transformer.rounds import loop_name, rounds_of, show_rounds
 from ahat.transformer.words import show_word
 
 LONGEST_EXACT = 400  # characters
@@ -35,13 +37,20 @@ def payload(case: Case) -> Json:
         "repair": stated and claim.expect == "refuted",
         "alphabet": subject.model.alphabet,
         "input": show_word(case.word, subject.model.alphabet),
-        "loops": case.loops,
-        "ownLoops": str(subject.model.loops) if subject.model.loop else None,
+        "loops": list(_loops(subject.model, case.loops)),
+        "masks": MASKS,
         "padding": case.padding,
         "replay": case.replay,
         "sources": dict(subject.sources),
         "runs": list(map(_run, runs)),
     }
+
+
+def _loops(model: Transformer, counts: str | None) -> Iterator[Json]:
+    """`key` names the loop in a list of counts, which cannot hold every name."""
+    for place, repeat in with_counts(model, counts, None).repeats.items():
+        name, own = loop_name(model, place), model.repeats[place].count
+        yield {"name": name, "key": name if name.isidentifier() else place, "count": str(repeat.count), "own": str(own)}
 
 
 def _number(x: Real) -> str:
@@ -78,8 +87,8 @@ def _run(run: Run) -> Json:
     def step(record: StepTrace) -> Json:
         return {
             "place": record.step and record.step.place,
-            "block": record.step.place.partition("[")[0] if record.step else "setup",
-            "round": record.step.rounds[-1] if record.step and record.step.rounds else 0,
+            "rounds": record.step.rounds if record.step else (),
+            "when": show_rounds(*rounds_of(model, record.step)),
             "channels": [[name, column(codes)] for name, codes in record.channels.items()],
             "rows": [[k, None if codes is None else column(codes)] for k, codes in record.rows.items()],
             "squares": list(map(column, record.squares)),
@@ -97,7 +106,7 @@ def _run(run: Run) -> Json:
         "name": model.name,
         "conventions": _conventions(model),
         **asdict(trace.extent),
-        "loops": trace.extent.rounds["loop"],
+        "loops": [{"name": loop_name(model, place), "rounds": trace.extent.rounds[place]} for place in model.repeats],
         "size": trace.size,
         "hasEnd": model.eos is not None,
         "output": show_output(trace.output),
@@ -112,7 +121,11 @@ def _run(run: Run) -> Json:
         ],
         "constant": sorted(constant),
         "positional": list(model.position),
-        "sublayers": {place: _sublayer(place, layer, constant) for place, layer in model.sublayers.items()},
+        "sublayers": {
+            node.place: _sublayer(node.place, model.sublayers[node.place], constant)
+            | {"path": path, "around": [loop_name(model, loop) for loop in node.around]}
+            for node, path in _paths(model.tree)
+        },
         "steps": steps,
         "wrong": [_mark(own, trace) for own in marks.wrong],
         "violation": marks.violation and _mark(marks.violation, trace),
@@ -124,6 +137,20 @@ def _run(run: Run) -> Json:
     }
 
 
+def _paths(nodes: Iterable[Node], above: tuple[int, ...] = ()) -> Iterator[tuple[Node, tuple[int, ...]]]:
+    """Each sublayer with a number for each depth. The loops of a body count 1, 3, 5, and what is around them 0, 2, 4.
+
+    Unlike places, these agree between models that have the same loops and other sublayers.
+    """
+    part = 0
+    for node in nodes:
+        if isinstance(node.item, Repeat):
+            yield from _paths(node.body, (*above, part + 1))
+            part += 2
+        else:
+            yield node, (*above, part)
+
+
 def _conventions(model: Transformer) -> list[str]:
     heads = model.heads.values()
     return [
@@ -131,7 +158,7 @@ def _conventions(model: Transformer) -> list[str]:
         f"ties: {', '.join(sorted({head.ties for head in heads})) or 'no heads'}",
         f"output read at: {model.readout_at}",
         f"padding: {model.padding}",
-        f"rounds: {model.loops}",
+        *(f"rounds of {loop_name(model, place)}: {repeat.count}" for place, repeat in model.repeats.items()),
     ]
 
 
@@ -151,6 +178,7 @@ def _mark(mark: Mark, trace: Trace) -> Json:
         "row": min(named, key=lambda k: rows[k].detail, default=None),
         "head": mark.head,
         "what": finding.what,
+        "when": finding.when,
         "expected": finding.expected,
         "got": finding.got,
     }

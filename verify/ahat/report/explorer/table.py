@@ -15,6 +15,7 @@ from ahat.report.explorer.trace import Detail, Row, StepTrace, Trace
 from ahat.report.text import plain
 from ahat.transformer.model import Transformer
 from ahat.transformer.readable import show_output
+from ahat.transformer.rounds import rounds_of, show_rounds
 from ahat.transformer.words import read_input
 
 FIRST, LAST = 48, 8  # the positions that are shown of a longer sequence
@@ -96,5 +97,5 @@ def _title(trace: Trace, record: StepTrace) -> str:
     if (step := record.step) is None:
         return "embedding"
     layer = trace.model.sublayers[step.place]
-    title = f"round {step.rounds[-1]}, {step.place}" if step.rounds else step.place
+    title = f"{show_rounds(*rounds_of(trace.model, step))}, {step.place}" if step.rounds else step.place
     return plain(title + (f" {layer.name}" if layer.name else "") + (f" ({layer.source})" if layer.source else ""))

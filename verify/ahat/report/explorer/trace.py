@@ -94,7 +94,9 @@ class StepTrace:
 
 
 def check_size(model: Transformer, extent: Extent) -> None:
-    size, steps = len(extent.positions), model.depth(extent)
+    # A round has to be walked even if the loops inside it have none, and it takes no step.
+    rounds = (model.runs(loop, extent) * extent.rounds[loop] for loop in model.repeats)
+    size, steps = len(extent.positions), max([model.depth(extent), *rounds])
     if size > MOST_POSITIONS or steps > MOST_STEPS or size * steps > MOST_CELLS:
         raise InputError(
             f"this run has {size:,} positions and {steps:,} steps; a trace takes up to {MOST_POSITIONS:,} positions, "
@@ -214,16 +216,20 @@ class Trace:
     def _rows_after(
         self, stage: Stage[Frame], seen: Inspection, touched: set[str]
     ) -> Iterable[tuple[int, Codes | None]]:
-        """A named value is shown from the step that completes it until one clears its channels."""
-        step, vocabulary = stage.step, self._vocabulary
+        """A named value is shown from the step that completes it until one clears its channels.
+
+        A state is complete just before its loop's first round, and counts as cleared only outside that loop.
+        """
+        step = stage.step
+        places = (stage.point.place, *(self.model.nodes[step.place].around if step else ()))
         for k, row in enumerate(self.rows[:-1]):
             hint, wrote = row.hint, not touched.isdisjoint(row.channels)
             filled = wrote and any(self._stream[channel].any() for channel in row.channels)
             if row.detail is Detail.CHANNEL:
                 arrives = wrote and (step is not None or filled)
             else:
-                arrives = stage.point.place == vocabulary.place_of(row.name) or (hint.state and wrote and bool(step))
-            if arrives or (k in self._present and (filled or (wrote and hint.after is None))):
+                arrives = self._vocabulary.place_of(row.name) in (places if wrote else places[:1])
+            if arrives or (k in self._present and (filled or (wrote and hint.after is None and not hint.state))):
                 self._present.add(k)
                 yield k, self._cells(stage, seen, hint)
             elif k in self._present and wrote:

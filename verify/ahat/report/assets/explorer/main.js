@@ -6,7 +6,7 @@ const view = {
   },
 
   load(data) {
-    const runs = data.runs.map((own) => new Run(own));
+    const runs = data.runs.map((own) => new Run(own, data.masks));
     const comparable = runs.length > 1 && runs.every((run) => run.size);
     Object.assign(this, { data, runs, pane: 0, trail: [], comparing: comparable && Boolean(this.comparing) });
     this.grids = runs.map((run, pane) => new Grid(run, pane));
@@ -84,7 +84,8 @@ function placeOf(run, mark) {
 }
 
 function besideName(data, runs) {
-  if (runs[0].name === runs[1].name) return `the model's own ${runs[0].loops === runs[1].loops ? "padding" : counted(runs[1].loops, "round")}`;
+  const other = runs[1].loops.filter(({ rounds }, k) => rounds !== runs[0].loops[k]?.rounds);
+  if (runs[0].name === runs[1].name) return `the model's own ${runs[1].showRounds(other) || "padding"}`;
   return [data.repair && runs[1].judged && !runs[1].violation ? "the repaired " : "", code(runs[1].name)];
 }
 
@@ -96,7 +97,7 @@ function drawHeading(data, run) {
     ["Model", run.name],
     ["Alphabet", data.alphabet.join(" ")],
     ["Input", shortened(data.input, 2000) || "the empty word"],
-    ["Size", `n = ${run.n}; ${counted(run.size, "position")}, ${run.padding} of them padding; ${counted(run.loops, "round")}`],
+    ["Size", `n = ${run.n}; ${counted(run.size, "position")}, ${run.padding} of them padding; ${run.showRounds(run.loops) || "no loop"}`],
     ...data.assumptions.map((text) => ["Assuming", text]),
     ["Conventions", run.conventions.join("; ")],
     ...(data.replay ? [["Replay", data.replay]] : []),
@@ -127,8 +128,7 @@ function drawFinding(data, runs) {
   const contrast = (mark) => [": expected ", h("code.expected", shortened(mark.expected, 200)), ", got ", h("code.got", shortened(mark.got, 200))];
   const where = (mark) => {
     if (mark.index === null || mark.row === run.rows.length - 1) return null;
-    const { round } = run.steps[mark.step];
-    return [` at position ${run.position(mark.index)} (`, code(run.token(mark.index)), ")", round ? ` in round ${round}` : null];
+    return [` at position ${run.position(mark.index)} (`, code(run.token(mark.index)), ")", mark.when];
   };
   const go = (mark, text, id) => (run.size ? h("button.link", { id, onclick: () => view.choose(placeOf(run, mark)) }, h("b", text)) : h("b", text));
   const output = (own) => code(shortened(own.output, 120));

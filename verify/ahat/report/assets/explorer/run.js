@@ -4,8 +4,13 @@
 const latest = (history, step) => history?.findLast(([written]) => written <= step);
 
 class Run {
-  constructor(data) {
-    Object.assign(this, data);
+  constructor(data, masks) {
+    Object.assign(this, data, { masks });
+    // A stretch is the steps between two ends of rounds. Its key sorts as the run goes, whatever the counts are.
+    this.stretches = this.steps.map((step, s) => {
+      const numbers = (this.layer(s)?.path ?? [0]).flatMap((part, depth) => [part, step.rounds[depth] ?? 0]);
+      return numbers.map((number) => String(number).padStart(8)).join();
+    });
     this.unpacked = [];
     this.parsed = [];
     this.rowHistory = this.rows.map(() => []);
@@ -63,9 +68,13 @@ class Run {
     return this.sublayers[this.steps[s].place];
   }
 
+  showRounds(loops) {
+    return loops.map(({ name, rounds }) => counted(rounds, "round") + (this.loops.length > 1 ? ` of ${name}` : "")).join(", ");
+  }
+
   stepName(s) {
-    const { round, place } = this.steps[s];
-    return place ? `${round ? `round ${round}, ` : ""}${this.layer(s).name}` : "the embedding";
+    const { when, place } = this.steps[s];
+    return place ? `${when && `${when}, `}${this.layer(s).name}` : "the embedding";
   }
 
   channel(name, s, i) {
@@ -191,8 +200,8 @@ class Run {
   }
 
   visible(s, k, i) {
-    const ends = { causal: [0, i + 1], strict: [0, i], future: [i, this.size], "strict-future": [i + 1, this.size] };
-    return ends[this.layer(s).heads[k].mask] ?? [0, this.size];
+    const [first, last] = this.masks[this.layer(s).heads[k].mask];
+    return [first === null ? 0 : i + first, last === null ? this.size : i + last + 1];
   }
 
   intendedKeys(s, k, i) {
@@ -203,18 +212,16 @@ class Run {
     return this.rowsByName.get(`${row.kind} ${row.name}`);
   }
 
-  /** This run's step that answers to a step of another: the same sublayer in that round, or the nearest earlier one. */
+  /** This run's step that answers to a step of another: the same sublayer in those rounds, or the nearest earlier one. */
   stepLike(other, s) {
-    const { block, round } = other.steps[s];
     if (s === other.steps.length - 1) return this.steps.length - 1;
-    const stage = (step) => ({ setup: 0, loop: step.round, final: Infinity })[step.block];
-    const within = range(1, this.steps.length).filter((t) => this.steps[t].block === block && this.steps[t].round === round);
-    const closes = stage(other.steps[s + 1]) !== stage(other.steps[s]);
-    if (closes && within.length && s) return within.at(-1);
-    for (let own = s; own > 0 && stage(other.steps[own]) === stage(other.steps[s]); own--) {
+    const stretch = other.stretches[s];
+    const within = range(1, this.steps.length).filter((t) => this.stretches[t] === stretch);
+    if (other.stretches[s + 1] !== stretch && within.length && s) return within.at(-1);
+    for (let own = s; own > 0 && other.stretches[own] === stretch; own--) {
       const same = within.find((t) => this.layer(t).name === other.layer(own).name);
       if (same !== undefined) return same;
     }
-    return Math.max(this.steps.findLastIndex((step) => stage(step) < stage(other.steps[s])), 0);
+    return Math.max(this.stretches.findLastIndex((own) => own < stretch), 0);
   }
 }

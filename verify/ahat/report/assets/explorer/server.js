@@ -7,14 +7,24 @@ function drawControls(data) {
   if (data.runs[0].violation) seen.add(data.input);
   byId("input").value = data.input;
   byId("input").title = `Tokens: ${data.alphabet.join(" ")}`;
-  Object.assign(byId("loops"), { value: data.loops ?? data.ownLoops ?? "0", disabled: data.ownLoops === null });
+  const { loops } = data;
+  const field = ({ name, count }) =>
+    h("label", loops.length > 1 ? ["Rounds of ", code(name)] : "Rounds", h("input", { type: "text", value: count, spellcheck: false, autocomplete: "off" }));
+  fill(byId("counts"), loops.map(field));
   byId("another").hidden = data.statement === null;
+}
+
+/** The counts that are not the model's own, as `--loops` takes them. An empty field stands for the model's own. */
+function changedCounts(loops) {
+  const changed = [...byId("counts").querySelectorAll("input")].flatMap(({ value }, k) =>
+    ["", loops[k].own].includes(value.trim()) ? [] : [loops.length > 1 ? `${loops[k].key}=${value}` : value],
+  );
+  return changed.join("; ");
 }
 
 async function ask(action) {
   const [problem, buttons] = [byId("problem"), [byId("run"), byId("another")]];
-  const loops = byId("loops").disabled || byId("loops").value === view.data.ownLoops ? null : byId("loops").value;
-  const body = JSON.stringify({ action, input: byId("input").value, loops, seen: [...seen] });
+  const body = JSON.stringify({ action, input: byId("input").value, loops: changedCounts(view.data.loops), seen: [...seen] });
   for (const button of buttons) button.disabled = true;
   document.body.ariaBusy = "true";
   problem.hidden = true;

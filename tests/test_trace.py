@@ -18,6 +18,7 @@ from ahat.report.explorer.trace import Trace
 from ahat.transformer.readable import show_value
 from ahat_models.circuit import circuit
 from ahat_models.doubling import doubling
+from ahat_models.nested import nested
 from ahat_specs import circuit_spec
 from command import call
 from regrouped import regrouped, three_loops
@@ -84,6 +85,13 @@ def test_a_state_is_shown_from_just_before_its_loop():
     trace = Trace(three_loops(outer=0, last=0), tuple("0110"))
     shown = {trace.rows[k].name for record in trace.steps for k in record.rows}
     assert {"odd", "result"} < shown and "back" not in shown
+
+
+def test_an_inner_loops_state_comes_and_goes_in_each_outer_round():
+    trace = assert_as_the_reference(nested.build(), tuple("011"))
+    (k,) = (k for k, row in enumerate(trace.rows) if row.name == "back")
+    shown = [(record.step.rounds, record.rows[k] is not None) for record in trace.steps if k in record.rows]
+    assert shown == [pair for t in (1, 2) for pair in [((t,), True), ((t, 1), True), ((t, 2), True), ((t,), False)]]
 
 
 @pytest.mark.parametrize(

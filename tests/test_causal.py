@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from ahat import Claim, Engine, InputError, classify, load, save, verify
+from ahat import Claim, Engine, Holds, InputError, classify, load, save, verify
 from ahat.cli.main import status_of
 from ahat.kernel import reference
 from ahat.kernel.exact import sign
@@ -14,6 +14,7 @@ from ahat_models.causal import to_causal
 from ahat_models.causal.encoders import alarm, random_encoder, vote, with_loops
 from ahat_models.causal.printed import as_printed
 from ahat_specs.causal_spec import FIRST_FAILURES
+from loop_trees import random_tree
 from weights import unstructured, words
 
 POSITIONS = [
@@ -25,6 +26,9 @@ POSITIONS = [
     "(-1)**i",
     "i % 3",
     "3/2",
+    "i/(n + 1)",
+    "n/max(N, 1) - 1/max(n, 1)",
+    "(-1)**n + n % 3",
 ]
 ENTRIES = {"read": {"u": {"x": 1}, "v": {"y": 1}}}
 MEAN = ENTRIES | {"heads": [{"write": {"x": {"u": 1}, "y": {"v": 1}}, "mask": "none"}]}
@@ -145,6 +149,29 @@ def test_an_empty_sequence_has_no_output_even_with_one_label(readout_at):
     assert_simulates(small(bos=None, readout={"only": {"x": -1}}, readout_at=readout_at), ["", "a", "ab"])
 
 
+@pytest.mark.parametrize("position", ["n/max(N, 1)", "n/(n + 1)", "n % 2"])
+def test_n_is_not_the_last_position(position):
+    assert_simulates(small(position={"x": position}, padding="n + 1"), ["", "a", "ba"])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_trees_of_repeats(seed):
+    encoder = random_tree(random.Random(seed), position={}, padding="0")
+    assert_simulates(encoder, [encoder.alphabet[-1:] * n for n in (0, 2)])
+
+
+def test_hints_and_names_follow_the_loops():
+    inner = {"repeat": "n", "body": [MEAN], "name": "inner"}
+    still = {"repeat": "2", "body": [ENTRIES | {"hidden": {}, "write": {}}]}
+    decoder = to_causal(small(setup=[{"repeat": "clog2(n)", "body": [inner]}], final=[still]))
+    assert [repeat.name for repeat in decoder.repeats.values()] == ["setup0", "inner", "final0"]
+    assert [decoder.hints.values[name].loop for name in ("live", "encoder.x")] == ["setup0", "final0"]
+    claim = Claim(decoder, Holds("live(i) -> cell(i) and block(i) = 1 + n * clog2(n)"), n=2)
+    assert verify(claim, jobs=1, cache=False).claims[0].verdict == "proved"
+    with pytest.raises(InputError, match="single loop"):
+        as_printed(small(setup=[inner]))
+
+
 def test_names_that_the_decoder_uses_too():
     channels = ["one", "live", "cell", "scratch.z0+", "encoder.one", "token.$"]
     read = {name: {name: k + 1} for k, name in enumerate(channels)}
@@ -170,7 +197,7 @@ def test_a_position_embedding_that_nothing_reads_is_dropped():
 
 def test_the_weights_do_not_depend_on_the_rounds():
     few, many = (to_causal(random_encoder(0, mixed=True, loops=loops)) for loops in (2, "100*n"))
-    assert few.blocks == many.blocks
+    assert few.sublayers == many.sublayers
 
 
 @pytest.mark.parametrize("position", [False, True])
@@ -189,6 +216,8 @@ def test_exponents(position, d, k):
         ({"position": {"x": "N/(i + 1)"}}, "position.x"),
         ({"position": {"x": "i/(N + 2)"}}, "position.x"),
         ({"position": {"x": "i % 1000"}}, "position.x"),
+        ({"position": {"x": "n"}}, "position.x"),
+        ({"position": {"x": "i/(n + 1)"}, "padding": "2"}, "position.x"),
         ({"padding": "clog2(n)"}, r"padding: .* cannot compute 'clog2\(n\)'"),
         ({"padding": "2**n"}, "padding"),
         ({"padding": "n // (n + 1)"}, "padding"),

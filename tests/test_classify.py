@@ -10,6 +10,10 @@ def attention(*heads, **changes):
     return {"read": read, "heads": [{"write": {"y": {"u": 1}}} | head for head in heads or [{}]]} | changes
 
 
+def repeat(count, *body, **more):
+    return {"repeat": count, "body": list(body)} | more
+
+
 def classified(**changes):
     base = {"format": "ahat/1", "alphabet": ["a", "b"], "embedding": {"a": {"x": 1}}, "readout": {"1": {"y": 1}}}
     return classify(from_json(base | {"setup": [attention()]} | changes))
@@ -24,6 +28,7 @@ def classified(**changes):
         ({"setup": [attention({"mask": "none"})], "position": {"p": "i/N", "q": "1 - 2*i/max(N, 1)"}}, "uAHAT"),
         ({"setup": [attention({"mask": "none"}, {})]}, "mAHAT"),
         ({"position": {"p": "i/N"}}, "mAHAT"),
+        ({"position": {"p": "i/max(n, 1)"}}, "mAHAT"),
     ],
 )
 def test_families(changes, family):
@@ -46,6 +51,9 @@ def test_families(changes, family):
         ({"setup": [attention(norm=[["u"], ["v"]])]}, "setup[0]"),
         ({"final": [attention(square_length=2)]}, "final[0]"),
         ({"padding": "2**n"}, "padding"),
+        ({"position": {"p": "clog2(n)"}}, "position.p"),
+        ({"position": {"p": "i/n"}, "padding": "1"}, "position.p"),
+        ({"final": [repeat("clog2(n)", repeat("n", attention()))]}, "final[0].body[0].repeat"),
         ({"loop": [attention()], "loops": "isqrt(n)"}, "loops"),
     ],
 )
@@ -96,6 +104,43 @@ def test_an_empty_loop_adds_no_depth():
 @pytest.mark.parametrize("read", [{"u": {"x": 1, "y": -1}}, {"u": {"x": 1}, "v": {"x": -1}}])
 def test_projections(read):
     assert classified(final=[attention(read=read)]).projections == ("final[0]",)
+
+
+LOG = repeat("clog2(n)", attention())
+
+
+@pytest.mark.parametrize(
+    ("setup", "d", "order", "depth", "merge"),
+    [
+        ([LOG], 1, "Θ(log n)", None, False),
+        ([LOG, LOG], 1, "Θ(log n)", None, True),
+        ([repeat("clog2(n)", LOG), LOG], 2, "Θ(log^2 n)", None, True),
+        ([repeat("3", LOG, repeat("clog2(n)", LOG))], 2, "Θ(log^2 n)", None, True),
+        ([repeat("3", attention(), repeat("2", attention()))], 0, "O(1)", 9, True),
+        ([attention(), repeat("2**n")], 0, "O(1)", 1, False),
+    ],
+)
+def test_depth_of_a_tree(setup, d, order, depth, merge):
+    result = classified(setup=setup)
+    assert (result.family, result.d, result.depth_order, result.depth) == ("AHAT", d, order, depth)
+    assert result.needs_merging == merge == ("ahat merge" in describe(result))
+
+
+def test_advice_in_a_repeat_or_a_position():
+    result = classified(setup=[repeat("n % 2", attention())], position={"p": "21 // 2**n % 2", "q": "i % 2"})
+    assert result.advice == ("setup[0].repeat", "position.p")
+
+
+def test_each_loop_is_described():
+    result = classified(setup=[repeat("clog2(n)", LOG, name="outer")], loop=[attention()], loops="2")
+    assert describe(result).splitlines()[3:9] == [
+        "  depth     Θ(log^2 n) sublayers (setup 1, loop 1, final 0; 2 heads)",
+        "  padding   0",
+        "  loops     outer (setup[0]): clog2(n), which is Θ(log n); 0 sublayers",
+        "              setup[0].body[0]: clog2(n), which is Θ(log n); 1 sublayer",
+        "            loop: 2; 1 sublayer",
+        "  class     AHAT^2_0 (d = 2, k = 0)",
+    ]
 
 
 def test_description():

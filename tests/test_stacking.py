@@ -6,7 +6,7 @@ from itertools import product
 import pytest
 
 import ahat
-from ahat import InputError
+from ahat import Expression, InputError, Repeat
 from ahat.kernel import reference
 from ahat.kernel.exact import sign
 from ahat.transformer.classify import classify
@@ -67,6 +67,22 @@ def test_arbitrary_weights_are_simulated_exactly(seed):
         last = reference.run(stack, tuple(word)).stream[-1]
         for channel, value in own.stream[-1].items():
             assert sign(reference.apply(stack.hints.values[f"recogniser_{channel}"].forms[0], last) - value) == 0
+
+
+def test_a_recogniser_with_several_loops():
+    flat = random_encoder(1, layers=1, mixed=True)
+    attend, feed = flat.setup
+    two, few = (Expression(text, ("n",), "repeat") for text in ("2", "min(n, 2)"))
+    nest = Repeat(count=two, body=(Repeat(count=few, body=(attend,), name="inner"), feed))
+    recogniser = replace(flat, setup=(nest,), loop=(attend,), loops=few)
+    stack = Stack(recogniser, Reduction("ab", Section("x", {"a": "Q_b(x)", "b": "Q_a(x)"})))
+    model = stack.build()
+    assert [repeat.name for repeat in model.repeats.values()][:2] == ["setup0", "inner"]
+    for word in ("b", "ab"):
+        last = reference.run(model, tuple(word)).stream[-1]
+        for channel, value in reference.run(recogniser, stack.reduction(word)).stream[-1].items():
+            assert sign(reference.apply(model.hints.values[f"recogniser_{channel}"].forms[0], last) - value) == 0
+    assert stack.extra_changes_nothing(1).sweep == [("setup[0]=2; setup[0].body[0]=1; loop=1", "0")]
 
 
 def test_extra_padding_that_changes_the_answer_is_refuted():

@@ -1,7 +1,7 @@
 """Lemma 3 of arXiv 2505.18948v1: a recogniser stacked on a reduction."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from flint import fmpq
@@ -14,10 +14,10 @@ from ahat import (
     Form,
     Head,
     InputError,
-    Layer,
     Model,
     Raw,
     RawHead,
+    Repeat,
     SameAs,
     Symbol,
     Transformer,
@@ -27,6 +27,7 @@ from ahat import (
 from ahat_models.defects import require_known, with_defects
 from ahat_models.reductions import NOTHING, Reduction
 from ahat_models.sentences import builder
+from ahat_models.trees import short_name
 
 # Each puts one step back as it is printed, or takes the reading of it that fails.
 DEFECTS = ("every_block_is_read", "start_is_masked", "no_padding_of_its_own", "mask_shares_the_norm")
@@ -56,7 +57,7 @@ class _Simulation:
     """Runs the recogniser's sublayers on registers. Its heads never attend to a `masked` position."""
 
     def __init__(self, m: Builder, model: Transformer, token: Symbol, masked: Flag, shared_norm: bool) -> None:
-        self.m, self.masked, self.shared_norm = m, masked, shared_norm
+        self.m, self.model, self.masked, self.shared_norm = m, model, masked, shared_norm
         self.one = m.constant(True).raw
         self.stream = {channel: m.register() for channel in model.channels}
         tokens = {str(t): m.relu(token == t) for t in token.labels}
@@ -69,13 +70,21 @@ class _Simulation:
     def _written(self, write: Mapping[str, Form], values: Mapping[str, Raw]) -> dict[Raw, Raw]:
         return {self.stream[channel]: self.apply(form, values) for channel, form in write.items()}
 
-    def run(self, sublayers: Sequence[Layer], block: str) -> None:
-        for number, sublayer in enumerate(sublayers):
-            m, name = self.m, f"recogniser.{sublayer.name or f'{block}{number}'}"
+    def run(self, places: Iterable[str], length: str) -> None:
+        """Each loop has the rounds that it has on a word of this length."""
+        for place in places:
+            m, node = self.m, self.model.nodes[place]
+            if isinstance(node.item, Repeat):
+                # Places shift in the stack, so a repeat is called after its place in the recogniser.
+                own = node.item.name if node.item.name and node.item.name.isidentifier() else short_name(place)
+                with m.loop(_at_length(node.item.count.text, length), name=None if place == "loop" else own):
+                    self.run([inner.place for inner in node.body], length)
+                continue
+            sublayer, name = node.item, f"recogniser.{node.item.name or short_name(place)}"
             x = [self.apply(form, self.stream) for form in sublayer.read.values()]
             if isinstance(sublayer, Attention):
                 if any(head.write for head in sublayer.heads):
-                    self._attend(sublayer, x, name, clear=block == "loop")
+                    self._attend(sublayer, x, name, clear=bool(node.around))
             elif sublayer.write:
                 norm = [[list(sublayer.read).index(entry) for entry in group] for group in sublayer.groups]
                 z = dict(zip(sublayer.read, m.read(*x, norm=norm, square_length=sublayer.square_length), strict=True))
@@ -132,11 +141,7 @@ def _stacked(model: Transformer, reduction: Reduction, defects: Collection[str])
     token = m.last(own, among=~skipped, default=model.bos, mask="causal")
     masked = skipped if "start_is_masked" in defects else skipped & ~m.is_start
     simulation = _Simulation(m, model, token, masked.named("masked"), "mask_shares_the_norm" in defects)
-    simulation.run(model.setup, "setup")
-    if model.loop:
-        with m.loop(_at_length(model.loops.text, reduction.length)):
-            simulation.run(model.loop, "loop")
-    simulation.run(model.final, "final")
+    simulation.run([node.place for node in model.tree], reduction.length)
     for channel, register in simulation.stream.items():
         register.named("recogniser_" + re.sub(r"\W", "_", channel, flags=re.ASCII))
     accept, reject = (simulation.apply(model.readout[label], simulation.stream) for label in "10")
@@ -165,5 +170,6 @@ class Stack:
         to the reduction's `length`. The options are those of a `Claim`."""
         model, longest = weights(self.recogniser), self.reduction.longest(n)
         extent = model.extent(longest)
-        loops = extent.rounds["loop"] if model.loop else None
+        rounds = {place: extent.rounds[place] for place in model.repeats}
+        loops = rounds if rounds.keys() - {"loop"} else rounds.get("loop")
         return Claim(model, SameAs(model), n=range(longest + 1), loops=loops, padding=extent.padding, **options)

@@ -1,10 +1,9 @@
 """From an encoder to the causal decoder: lay out the blocks, embed the copies, and simulate each sublayer."""
 
-import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from ahat import Attention, Expression, FeedForward, Form, Hint, Hints, Layer, Model, Transformer, weights
+from ahat import Attention, Expression, FeedForward, Form, Hint, Hints, Model, Repeat, Transformer, weights
 from ahat_models.causal import simulation
 from ahat_models.causal.channels import Channels
 from ahat_models.causal.forms import Sum, substitute
@@ -12,6 +11,7 @@ from ahat_models.causal.layout import Layout, unused
 from ahat_models.causal.positions import Features, Residue
 from ahat_models.causal.relay import EXTRAS, MOVES, Relay, needs_relay
 from ahat_models.causal.simulation import LIVE
+from ahat_models.trees import Item, cost, short_name, top
 
 
 def to_causal(model: Model) -> Transformer:
@@ -25,17 +25,16 @@ def to_causal(model: Model) -> Transformer:
     return _Decoder(encoder).build()
 
 
-def _moves(sublayers: Sequence[Layer]) -> int:
-    """How many blocks they spend."""
-    masks = [{head.mask for head in sublayer.heads} for sublayer in sublayers if isinstance(sublayer, Attention)]
-    return sum(MOVES[mask] for own in masks for mask in own)
+def _moves(item: Item) -> int:
+    """How many blocks a sublayer spends."""
+    return sum(MOVES[mask] for mask in {head.mask for head in item.heads}) if isinstance(item, Attention) else 0
 
 
 class _Decoder:
     def __init__(self, encoder: Transformer) -> None:
         self.encoder, self.features = encoder, Features.of(encoder)
-        self.fixed_moves, self.moves_in_round = _moves(encoder.setup + encoder.final), _moves(encoder.loop)
-        self.blocks = None if self.moves_in_round else self.fixed_moves + 1
+        self.moves = cost(top(encoder), _moves)
+        self.blocks = int(self.moves) + 1 if self.moves.isdigit() else None
         extras = {name for head in encoder.heads.values() for name in EXTRAS.get(head.mask, [])}
         if self.blocks is None and any(map(simulation.has_causal_scores, encoder.sublayers.values())):
             extras.add("own")
@@ -49,9 +48,24 @@ class _Decoder:
         meanings["1"] = layout.flag("cell")
         return {channel: substitute(value, meanings) for channel, value in self.features.channels.items()}
 
-    def _simulate(self, block: str, sublayers: Sequence[Layer]) -> Iterator[Layer]:
-        for k, original in enumerate(sublayers):
-            sublayer = self.channels.sublayer(original, name := f"{block}{k}")
+    def _loop_name(self, place: str) -> str | None:
+        """Places shift in the decoder, so a repeat without a name is called after its place in the encoder."""
+        repeats = self.encoder.repeats
+        if place == "loop":
+            return None
+        return repeats[place].name or unused(short_name(place), [repeat.name for repeat in repeats.values()])
+
+    def _block(self, name: str) -> tuple[Item, ...]:
+        return tuple(self._simulate(f"{name}[{k}]" for k in range(len(getattr(self.encoder, name)))))
+
+    def _simulate(self, places: Iterable[str]) -> Iterator[Item]:
+        for place in places:
+            node = self.encoder.nodes[place]
+            if isinstance(node.item, Repeat):
+                body = tuple(self._simulate(inner.place for inner in node.body))
+                yield replace(node.item, name=self._loop_name(place), body=body)
+                continue
+            sublayer = self.channels.sublayer(node.item, name := short_name(place))
             if isinstance(sublayer, FeedForward):
                 yield from simulation.feed_forward(self.layout, sublayer, name)
             elif needs_relay(sublayer):
@@ -66,34 +80,30 @@ class _Decoder:
             return {**dict.fromkeys(readout, self.layout.flag("cell")), unused("none", readout): {}}
         return readout
 
-    def _hints(self, setup: Sequence[Layer], final: Sequence[Layer]) -> Hints:
-        last = (final or setup)[-1].name
-        flag = (Sum.of(LIVE) * 2 - self.layout.one,)
-        live = (
-            Hint(kind="flag", forms=flag, state=True)
-            if self.blocks is None
-            else Hint(kind="flag", forms=flag, after=last)
-        )
+    def _hints(self, setup: Sequence[Item], final: Sequence[Item]) -> Hints:
+        last = (final or setup)[-1]
+        at_end = Hint(kind="raw", forms=(), after=last.name)
+        if isinstance(last, Repeat):
+            at_end = Hint(kind="raw", forms=(), state=True, loop=last.name)
+        live = replace(at_end, kind="flag", forms=(Sum.of(LIVE) * 2 - self.layout.one,))
+        if moving := [node.place for node in self.encoder.tree if not cost([node.item], _moves).isdigit()]:
+            live = replace(live, after=None, state=True, loop=self._loop_name(moving[-1]))
         unread = self.encoder.position.keys() - self.features.channels.keys()
         kept = {f"encoder.{channel}": form for channel, form in self.channels.forms.items() if channel not in unread}
-        stream = {name: Hint(kind="raw", forms=(form,), after=last) for name, form in kept.items()}
+        stream = {name: replace(at_end, forms=(form,)) for name, form in kept.items()}
         return Hints(values={**self.layout.model.hints.values, LIVE: live, **stream})
 
     def build(self) -> Transformer:
         encoder, laid_out = self.encoder, self.layout.model
         embed = self.channels.embed(self.layout, self.layout.embedding, live=self.layout.flag("in_first_block"))
-        setup = (*laid_out.setup, embed, *self._simulate("setup", encoder.setup))
-        final = tuple(self._simulate("final", encoder.final))
-        moves = str(self.fixed_moves)
-        if self.moves_in_round:
-            moves += f" + {self.moves_in_round}*({ast.unparse(encoder.loops.tree)})"
+        setup, final = (*laid_out.setup, embed, *self._block("setup")), self._block("final")
         return replace(
             laid_out,
             name=f"causal({encoder.name})",
-            padding=Expression(self.layout.padding(moves), ("n",), "the causal model's padding"),
+            padding=Expression(self.layout.padding(self.moves), ("n",), "the causal model's padding"),
             loops=encoder.loops,
             setup=setup,
-            loop=tuple(self._simulate("loop", encoder.loop)),
+            loop=self._block("loop"),
             final=final,
             readout=self._readout(),
             readout_at="tail" if encoder.outputs_list else "last",

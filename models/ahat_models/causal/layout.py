@@ -60,9 +60,12 @@ class Layout(Values):
 
         for name, feature in features.known.items():
             if isinstance(feature, Residue):
-                (cell & ((offset - self.bos) % feature.modulus == feature.remainder)).named(name)
+                _number = offset - self.bos if feature.variable == "i" else ruler.counts["n"]
+                (cell & (_number % feature.modulus == feature.remainder)).named(name)
             else:
-                _counted, _filled = self._table(feature, _row - self.bos, offset + 1, _width - self.bos)
+                _counted, _filled = self._table(
+                    feature, offset + 1, _row - self.bos, ruler.counts["n"], _width - self.bos
+                )
                 _counted &= _laid & (block <= 0)
                 _key, _query = m.select(_counted, _row, 0), m.select(cell, offset, 0)
                 m.average(_counted & _filled, query=_query, key=_key).named(name)
@@ -100,9 +103,9 @@ class Layout(Values):
         return {label: encoder.embedding.get(token, {}) for label, token in tokens.items() if token is not None}
 
     @staticmethod
-    def _table(share: Share, i: Hash, column: Hash, last: Hash) -> tuple[Flag, Flag]:
+    def _table(share: Share, column: Hash, i: Hash, n: Hash, last: Hash) -> tuple[Flag, Flag]:
         """The row for position i counts `whole` of its columns and fills `part` of those, so its mean is the share."""
-        numbers: dict[str, Hash | int] = {"1": 1, "i": i, "N": last}
+        numbers: dict[str, Hash | int] = {"1": 1, "i": i, "n": n, "N": last}
         return (column <= numbers[share.whole] + share.shift) | (column == 1), column <= numbers[share.part]
 
     def padding(self, moves: str) -> str:

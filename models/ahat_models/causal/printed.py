@@ -4,7 +4,7 @@ Block 0 is the input, and each head in block b adds C·φ(b - 1)·φ(b') to its 
 on, the construction is right as long as C is large enough for the number of blocks.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -13,6 +13,7 @@ from ahat_models.causal.channels import Channels
 from ahat_models.causal.forms import Read, Score, Sum, Vector, head, match, substitute
 from ahat_models.causal.layout import Values
 from ahat_models.causal.simulation import UnitCopy, own_score
+from ahat_models.trees import Item, flattened
 
 PrintedStep = Literal[
     "count_from_one",  # the block of position i is ⌊i/width⌋ with i counted from 1
@@ -23,7 +24,7 @@ PrintedStep = Literal[
 ]
 
 
-def _attention_sublayers(sublayers: Sequence[Layer]) -> int:
+def _attention_sublayers(sublayers: Iterable[Item]) -> int:
     return sum(isinstance(sublayer, Attention) for sublayer in sublayers)
 
 
@@ -52,6 +53,8 @@ def as_printed(model: Model, *steps: PrintedStep, constant: int = 1000) -> Trans
         raise InputError(
             f"{encoder.name}: the printed proof needs a start token, no end token, and a readout at the end"
         )
+    if encoder.repeats.keys() - {"loop"}:
+        raise InputError(f"{encoder.name}: the printed proof has a single loop; `ahat merge` gives it one")
     layers = _attention_sublayers(encoder.setup + encoder.final)
     layout = _layout(encoder, steps, layers)
     channels = Channels(encoder, layout.model.channels, {})
@@ -75,8 +78,8 @@ def as_printed(model: Model, *steps: PrintedStep, constant: int = 1000) -> Trans
         yield read.attention(name, *heads)
         yield from () if shared else [copy.clear()]
 
-    def simulate(block: str, sublayers: Sequence[Layer]) -> Iterator[Layer]:
-        for k, original in enumerate(sublayers):
+    def simulate(block: str, sublayers: Iterable[Item]) -> Iterator[Layer]:
+        for k, original in enumerate(flattened(sublayers)):
             sublayer = channels.sublayer(original, name := f"{block}{k}")
             yield from attention(sublayer, name) if isinstance(sublayer, Attention) else [sublayer]
 

@@ -2,7 +2,7 @@
 
 import ast
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from functools import reduce
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from typing import NamedTuple
 from flint import fmpq
 
 from ahat.kernel.expression import Expression
+from ahat.kernel.weights import Item, Repeat
 
 Constants = Mapping[ast.expr, fmpq]
 
@@ -48,6 +49,17 @@ class Growth(NamedTuple):
 
 def growth(expression: Expression) -> Growth:
     return _growth(expression.tree, expression.constants)
+
+
+def depth_growth(items: Iterable[Item]) -> Growth:
+    """Of one more than the number of sublayers that run. Counts are never negative, so nothing cancels."""
+    upper = lower = CONSTANT
+    for item in items:
+        if isinstance(item, Repeat) and item.body and item.count.constant != 0:
+            count, body = growth(item.count), depth_growth(item.body)
+            upper = max(upper, _times(count.upper, body.upper, TOP))
+            lower = max(lower, _times(count.lower, body.lower, BOTTOM))
+    return Growth(upper, lower, 1)
 
 
 def is_schedule(expression: Expression) -> bool:

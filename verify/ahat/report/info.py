@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from ahat.report.text import counted
-from ahat.transformer.classify import Classification, Rate
+from ahat.transformer.classify import Classification, Loop, Rate
 
 _SHOWN = 8
+_MERGE = "the paper's Definition 4 has one loop: `ahat merge` joins these, and says what that adds"
 
 
 def describe(c: Classification) -> str:
@@ -14,8 +15,8 @@ def describe(c: Classification) -> str:
         "width": [counted(c.width, "channel")],
         "depth": [_depth(c)],
         "padding": [_rate(c.padding)],
-        "loops": [_rate(c.loops) + ("" if c.loop or c.loops.expression == "0" else "; the loop is empty")],
-        "class": _class(c),
+        "loops": _loops(c),
+        "class": _class(c) + [_MERGE] * c.needs_merging,
         "reads": [f"projections in {_places(c.projections)}" if c.projections else "diagonal masks"],
         "advice": _advice(c),
     }
@@ -27,8 +28,28 @@ def _places(places: Sequence[str]) -> str:
     return ", ".join(places[:_SHOWN]) + (f" and {len(places) - _SHOWN} more" if len(places) > _SHOWN else "")
 
 
+def _has_repeats(c: Classification) -> bool:
+    """Apart from the block `loop`."""
+    return any(loop.place != "loop" for loop in c.repeats)
+
+
+def _loops(c: Classification) -> list[str]:
+    def line(loop: Loop) -> str:
+        name = f"{loop.name} ({loop.place})" if loop.name else loop.place
+        return f"{'  ' * len(loop.around)}{name}: {_rate(loop.count)}; {counted(loop.sublayers, 'sublayer')}"
+
+    if _has_repeats(c):
+        return list(map(line, c.repeats))
+    return [_rate(c.loops) + ("" if c.loop or c.loops.expression == "0" else "; the loop is empty")]
+
+
 def _depth(c: Classification) -> str:
-    total = f"{c.setup + c.final} + {c.loop} × loops sublayers" if c.depth is None else counted(c.depth, "sublayer")
+    if c.depth is not None:
+        total = counted(c.depth, "sublayer")
+    elif _has_repeats(c):
+        total = f"{c.depth_order} sublayers" if c.depth_order else "no polynomial bound was found"
+    else:
+        total = f"{c.setup + c.final} + {c.loop} × loops sublayers"
     return f"{total} (setup {c.setup}, loop {c.loop}, final {c.final}; {counted(c.heads, 'head')})"
 
 
@@ -55,6 +76,6 @@ def _advice(c: Classification) -> list[str]:
             f"{' and '.join(c.advice)} could smuggle in advice: neither a polynomial nor seen never to decrease,",
             "so the model may be told facts about n that it does not compute",
         ]
-    if c.padding.shape == "constant" and (c.loops.shape == "constant" or not c.loop):
+    if c.padding.shape == "constant" and c.depth is not None:
         return ["none: padding and depth do not depend on n"]
     return ["none seen: padding and loops are explicit polynomials in n, or never decrease"]

@@ -9,13 +9,14 @@ import click
 from ahat.check.results import Results
 from ahat.check.workers import with_deep_stack
 from ahat.claims.claim import Claim
-from ahat.kernel.weights import Attention, Output, written
+from ahat.kernel.weights import Attention, Item, Output, Repeat, written
 from ahat.report import html
 from ahat.report.explorer.case import Case, Subject
 from ahat.report.explorer.page import page
 from ahat.report.explorer.table import table
 from ahat.report.info import describe
 from ahat.report.templates import asset, environment
+from ahat.report.text import counted
 from ahat.transformer.classify import classify
 from ahat.transformer.model import Model, weights
 from ahat.transformer.text import StrPath, write_text
@@ -25,15 +26,18 @@ def _fragment(template: str, **values: object) -> str:
     return environment().get_template(template).render(style=asset("base.css", "report.css"), **values)
 
 
+def _kind(item: Item) -> str:
+    if isinstance(item, Repeat):
+        return f"loop of {item.count} rounds"
+    return f"attention, {counted(len(item.heads), 'head')}" if isinstance(item, Attention) else "feed-forward"
+
+
 def display(shown: Results | Model) -> str:
     if isinstance(shown, Results):
         return _fragment("notebook-results.html", **html.view(shown, {}, {}))
     model = weights(shown)
-    sublayers = [
-        (place, layer, len(layer.heads) if isinstance(layer, Attention) else None, written(layer))
-        for place, layer in model.sublayers.items()
-    ]
-    return _fragment("notebook-model.html", model=model, description=describe(classify(model)), sublayers=sublayers)
+    rows = [(place, node.item, _kind(node.item), written(node.item)) for place, node in model.nodes.items()]
+    return _fragment("notebook-model.html", model=model, description=describe(classify(model)), rows=rows)
 
 
 class Trace:

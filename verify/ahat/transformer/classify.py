@@ -2,12 +2,14 @@
 
 import ast
 import math
+import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal
 
-from ahat.expressions.growth import CONSTANT, TOP, Growth, Order, growth, is_schedule
+from ahat.expressions.growth import CONSTANT, TOP, Growth, Order, depth_growth, growth, is_schedule
 from ahat.kernel.expression import Expression
 from ahat.kernel.weights import Layer
 from ahat.transformer.document import member
@@ -27,6 +29,15 @@ class Rate:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Loop:
+    place: str
+    name: str | None
+    count: Rate
+    sublayers: int  # in its body, apart from those of the loops inside it
+    around: tuple[str, ...]  # the places of the loops that contain it, outermost first
+
+
+@dataclass(frozen=True, kw_only=True)
 class Departure:
     """One way in which a model differs from the definition."""
 
@@ -40,54 +51,74 @@ class Classification:
     name: str
     alphabet: tuple[str, ...]
     width: int  # channels
-    setup: int  # sublayers, as are `loop` and `final`
+    setup: int  # sublayers, with those in its repeats; so are `loop` and `final`
     loop: int
     final: int
     heads: int
     depth: int | None  # sublayers that run; None if that depends on n
+    depth_order: str | None  # as in a `Rate`
     padding: Rate
-    loops: Rate
+    loops: Rate  # of the block `loop`
+    repeats: tuple[Loop, ...]  # every loop, the block `loop` too unless it is empty
     family: Family | None  # None exactly if there are departures
     d: int | None  # depth is O(log^d n); None if no such bound was found
     k: int | None  # padding is O(n^k); likewise
     departures: tuple[Departure, ...]
     projections: tuple[str, ...]  # the sublayers whose read is not a diagonal mask
-    advice: tuple[str, ...]  # those of "padding" and "loops" that could smuggle in advice
+    advice: tuple[str, ...]  # the places of the expressions that could smuggle in advice, such as "padding"
+
+    @property
+    def needs_merging(self) -> bool:
+        """Whether it has more than the one loop of the paper's Definition 4."""
+        return len(self.repeats) > 1
 
 
 def classify(model: Transformer) -> Classification:
-    padding, loops = growth(model.padding), growth(model.loops)
-    d = _log_degree(loops.upper) if model.loop else 0
-    k = _degree(padding.upper)
+    padding, depth = growth(model.padding), depth_growth(node.item for node in model.tree)
+    d, k = _log_degree(depth.upper), _degree(padding.upper)
+    counts = {"loops" if place == "loop" else f"{place}.repeat": x.count for place, x in model.repeats.items()}
     departures = [*_sequence(model), *_sublayers(model)]
     if k is None:
-        departures.append(_unbounded("padding", "polynomial", padding.lower == TOP))
+        departures.append(_unbounded(["padding"], "polynomial", padding.lower == TOP))
     if d is None:
-        departures.append(_unbounded("loops", "polylogarithmic", loops.lower.power > 0))
-    rates = {"padding": _rate(model.padding, padding), "loops": _rate(model.loops, loops)}
-    in_use = ["padding", "loops"] if model.loop else ["padding"]
-    fixed = len(model.setup) + len(model.final)
-    depth: int | None = fixed
-    if model.loop:
-        depth = None if model.loops.constant is None else fixed + len(model.loop) * model.loops.whole(n=0)
+        fast = [place for place, count in counts.items() if growth(count).upper.power > 0]
+        departures.append(_unbounded(fast, "polylogarithmic", depth.lower.power > 0))
+    told = {member("position", channel): e for channel, e in _others(model).items() if _reads_n(e)}
+    expressions = {"padding": model.padding, **counts, **told}
+    blocks = Counter(place.partition("[")[0] for place in model.sublayers)
     return Classification(
         name=model.name,
         alphabet=model.alphabet,
         width=len(model.channels),
-        setup=len(model.setup),
-        loop=len(model.loop),
-        final=len(model.final),
+        setup=blocks["setup"],
+        loop=blocks["loop"],
+        final=blocks["final"],
         heads=len(model.heads),
-        depth=depth,
-        padding=rates["padding"],
-        loops=rates["loops"],
+        depth=_fixed_depth(model),
+        depth_order=_order(depth),
+        padding=_rate(model.padding),
+        loops=_rate(model.loops),
+        repeats=tuple(_loop(model, place) for place in model.repeats),
         family=None if departures else _family(model),
         d=d,
         k=k,
         departures=tuple(departures),
         projections=tuple(place for place, sublayer in model.sublayers.items() if not _is_diagonal(sublayer)),
-        advice=tuple(key for key in in_use if rates[key].shape == "irregular"),
+        advice=tuple(place for place, expression in expressions.items() if _rate(expression).shape == "irregular"),
     )
+
+
+def _loop(model: Transformer, place: str) -> Loop:
+    repeat, node = model.repeats[place], model.nodes[place]
+    own = sum(inner.place in model.sublayers for inner in node.body)
+    return Loop(place=place, name=repeat.name, count=_rate(repeat.count), sublayers=own, around=node.around)
+
+
+def _fixed_depth(model: Transformer) -> int | None:
+    counts = [[model.repeats[loop].count for loop in model.nodes[place].around] for place in model.sublayers]
+    if any(count.constant is None for around in counts for count in around):
+        return None
+    return sum(math.prod(count.whole(n=0) for count in around) for around in counts)
 
 
 def _family(model: Transformer) -> Family:
@@ -101,6 +132,21 @@ def _family(model: Transformer) -> Family:
 def _positional(model: Transformer) -> dict[str, Expression]:
     """A constant could as well be part of every token's embedding."""
     return {channel: expression for channel, expression in model.position.items() if expression.constant is None}
+
+
+def _others(model: Transformer) -> dict[str, Expression]:
+    """The position embeddings other than i/N. If the input ends the sequence, n is N."""
+    unpadded = model.eos is None and model.padding.constant == 0
+
+    def is_ratio(e: Expression) -> bool:
+        e = Expression(re.sub(r"\bn\b", "N", e.text), ("i", "N", "n"), e.place) if unpadded else e
+        return _is_ratio(e.tree, e)
+
+    return {channel: e for channel, e in _positional(model).items() if not is_ratio(e)}
+
+
+def _reads_n(expression: Expression) -> bool:
+    return any(isinstance(node, ast.Name) and node.id == "n" for node in ast.walk(expression.tree))
 
 
 def _is_ratio(node: ast.expr, expression: Expression) -> bool:
@@ -149,8 +195,9 @@ def _sequence(model: Transformer) -> Iterator[Departure]:
     if model.readout_at != "last":
         reason = f"the output is read at {model.readout_at!r}, not at the last position"
         yield Departure(reason=reason, places=("readout_at",))
-    others = [channel for channel, e in _positional(model).items() if not _is_ratio(e.tree, e)]
-    yield from _departure("a position embedding other than i/N", [member("position", channel) for channel in others])
+    others = {member("position", channel): _reads_n(e) for channel, e in _others(model).items()}
+    yield from _departure("a position embedding other than i/N", [place for place, n in others.items() if not n])
+    yield from _departure("a position embedding that depends on n", [place for place, n in others.items() if n])
 
 
 def _sublayers(model: Transformer) -> Iterator[Departure]:
@@ -180,9 +227,9 @@ def _sublayers(model: Transformer) -> Iterator[Departure]:
         yield from _departure(f"the norm's length is not a rational multiple of that in {first}", odd)
 
 
-def _unbounded(key: str, bound: str, certain: bool) -> Departure:
+def _unbounded(places: list[str], bound: str, certain: bool) -> Departure:
     reason = f"the growth exceeds every {bound} bound" if certain else f"no {bound} bound on the growth was found"
-    return Departure(reason=reason, places=(key,), certain=certain)
+    return Departure(reason=reason, places=tuple(places), certain=certain)
 
 
 def _is_diagonal(sublayer: Layer) -> bool:
@@ -204,10 +251,10 @@ def _log_degree(order: Order) -> int | None:
     return None if order.power > 0 else math.ceil(max(order, CONSTANT).logs)
 
 
-def _rate(expression: Expression, bounds: Growth) -> Rate:
+def _rate(expression: Expression) -> Rate:
     return Rate(
         expression=expression.text,
-        order=_order(bounds),
+        order=_order(growth(expression)),
         shape="constant" if expression.constant is not None else "schedule" if is_schedule(expression) else "irregular",
     )
 

@@ -1,0 +1,35 @@
+"""What the transformations of a model's tree share."""
+
+import ast
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from ahat import Layer, Repeat, Transformer
+
+Item = Layer | Repeat
+
+
+def top(model: Transformer) -> list[Item]:
+    """The model as one list, in which the block `loop` is a repeat like any other."""
+    return [node.item for node in model.tree]
+
+
+def flattened(items: Iterable[Item]) -> Iterator[Layer]:
+    """Each sublayer once, in or out of a repeat."""
+    for item in items:
+        yield from flattened(item.body) if isinstance(item, Repeat) else [item]
+
+
+def short_name(place: str) -> str:
+    """`setup[2].body[0]` as the identifier `setup2_body0`."""
+    return re.sub(r"[\[\]]", "", place).replace(".", "_")
+
+
+def cost(items: Iterable[Item], own: Callable[[Item], int]) -> str:
+    """An expression in n: the sum of each item's `own` cost, as often as a run reaches the item."""
+    once, terms = 0, []
+    for item in items:
+        once += own(item)
+        if isinstance(item, Repeat) and (body := cost(item.body, own)) != "0":
+            terms.append(f"{body if body.isdigit() else f'({body})'}*({ast.unparse(item.count.tree)})")
+    return " + ".join([str(once), *terms])

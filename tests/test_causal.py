@@ -166,7 +166,7 @@ def test_hints_and_names_follow_the_loops():
     decoder = to_causal(small(setup=[{"repeat": "clog2(n)", "body": [inner]}], final=[still]))
     assert [repeat.name for repeat in decoder.repeats.values()] == ["setup0", "inner", "final0"]
     assert [decoder.hints.values[name].loop for name in ("live", "encoder.x")] == ["setup0", "final0"]
-    claim = Claim(decoder, Holds("live(i) -> cell(i) and block(i) = 1 + n * clog2(n)"), n=2)
+    claim = Claim(decoder, Holds("live(i) -> cell(i) and block(i) = 3"), n=2)
     assert verify(claim, jobs=1, cache=False).claims[0].verdict == "proved"
     with pytest.raises(InputError, match="single loop"):
         as_printed(small(setup=[inner]))

@@ -87,7 +87,10 @@ class Claim:
             if not isinstance(given := getattr(self, field), DefaultSizes):
                 settle(self, field, arguments.sizes(given, field))
         if isinstance(self.loops, Mapping):
-            columns = [[f"{name}={x}" for x in several(counts)] for name, counts in self.loops.items()]
+            columns = [
+                [f"{name}={arguments.text(self, 'loops', x)}" for x in several(counts)]
+                for name, counts in self.loops.items()
+            ] or [[]]
             arguments.limit_sweep(prod(map(len, columns)))
             settle(self, "loops", list(map("; ".join, product(*columns))))
         for field in ("loops", "padding"):

@@ -57,7 +57,7 @@ class Vocabulary:
         model, faulty = self.model, dict[str, str]()
         while True:
             reasons = {name: f"the model's definition of {name} cannot be used: {why}" for name, why in faulty.items()}
-            scope = Scope(model.alphabet, {**reasons, "N": Definition("N", (), LAST)}, first=int(model.bos is None))
+            scope = Scope(model.alphabet, {"N": Definition("N", (), LAST), **reasons}, first=int(model.bos is None))
             texts = {k: text for k, text in enumerate(model.hints.definitions) if _defined_name(text) not in faulty}
             found: dict[str, str] = {}
             for k, text in texts.items():

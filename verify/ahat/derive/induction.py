@@ -55,7 +55,7 @@ class Induction(Walk[O]):
             seen = Inspection(self.derivation, stage)
             proved = stage.frame.holds(seen.now(demand(hint, self.model)), f"the hint for {hint.subject}")
             return _meant(hint, seen) if proved else None
-        except Undecided:
+        except (Undecided, RecursionError):
             return None
 
     def _restored(self, point: Point) -> Stream:

@@ -7,6 +7,7 @@ from ahat.claims.claim import Statement
 from ahat.claims.inner import Hinted, InnerProperty, Settled, hinted
 from ahat.claims.outputs import Function
 from ahat.claims.vocabulary import Vocabulary
+from ahat.errors import Undecided
 from ahat.kernel.claims import Labelling
 from ahat.kernel.weights import Word
 from ahat.logic import build
@@ -47,13 +48,13 @@ def prove_every(statement: Statement, samples: Sequence[Word]) -> tuple[list[str
     notes = [note for _, hints in models for note in hints.notes]
     try:
         return _prove(statement, models, samples, notes)
-    except Stuck as stuck:
+    except Undecided as stuck:
         if not any(hints.conditions for _, hints in models):
             raise
         # Hints, even true ones, can lead away from a proof that would be found without them.
         try:
             return _prove(statement, [(own, Hinted([], [])) for own, _ in models], samples, notes)
-        except Stuck:
+        except Undecided:
             raise stuck from None
 
 

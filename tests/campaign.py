@@ -19,6 +19,7 @@ import numpy as np
 from flint import fmpq
 
 import ahat
+import clockwork
 import constructions
 import every
 import formulas
@@ -35,7 +36,7 @@ from ahat.kernel import reference
 from ahat.kernel.exact import Surd, sign
 from ahat.kernel.memory import Memory
 from ahat.kernel.moments import rounds_at
-from ahat.kernel.weights import written
+from ahat.kernel.weights import END, written
 from ahat.prove.bounded import prover as bounded
 from ahat.prove.bounded import solver
 from ahat.prove.bounded.graph import FALSE, TRUE
@@ -76,6 +77,14 @@ def _program(rng):
     # A false hint must not prove itself.
     hinted = [ahat.Equals(name, hint.means) for name, hint in model.hints.values.items() if hint.means]
     return model, [Claim(model, says) for says in (*[program.formula] * (len(meant) + 1), *meant, *hinted)]
+
+
+def _clockwork(rng):
+    """True of every length, and with the hints that an induction needs."""
+    own = clockwork.Clockwork(rng)
+    model = replace(own.model, hints=ahat.Hints(values={f"v{k}": x for k, x in enumerate(own.true_states())}))
+    inner = [own.of_inside(rng.choice(own.channels), rng.choice([*own.places, END.place])) for _ in range(4)]
+    return model, [Claim(model, says) for says in (own.of_output(), *inner)]
 
 
 def _bundled(rng):
@@ -125,6 +134,8 @@ def _logic(rng):
 MODELS = {
     "unstructured": (_weights(weights.unstructured), 22),
     "structured": (_weights(weights.structured), 22),
+    "repeating": (_weights(weights.repeating), 22),
+    "clockwork": (_clockwork, 10),
     "program": (_program, 36),
     "bundled": (_bundled, 12),
     "sentence": (_sentence, 2),

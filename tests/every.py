@@ -1,7 +1,7 @@
 """Small models that the rules for every length should reach, and ways to put claims to that prover alone."""
 
 import copy
-from contextlib import ExitStack
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cache
 from unittest.mock import patch
@@ -25,19 +25,23 @@ DEPTH = "count(j: j <= i and Q_a(j)) - count(j: j <= i and Q_b(j))"
 SUFFIX = "count(j: j >= i and Q_{}(j))"
 
 
-def attempt(claim, filtered=True, hurried=False):
-    """The verdict, or why there is none. Unless `filtered`, no sample can keep a false goal from the solver.
+@contextmanager
+def hurry():
+    """The solver gets few steps. False axioms give short proofs, and failing at full effort takes long."""
+    with (
+        patch.multiple(matching, QUICK=((1, 100_000), (2, 250_000)), PATIENT=((1, 30_000),)),
+        patch.multiple(invariants, RESOURCES=300_000, BUDGET=2_000_000),
+        patch.multiple(induction, GLANCE=50_000, STEADY=200_000, PATIENT=1_000_000),
+        patch.multiple(facts, THOROUGH=8_000_000, BRIEF=500_000, SEPARATING=2_000_000),
+        patch.object(facts.Facts, "suspect", lambda *_: 0),
+    ):
+        yield
 
-    A `hurried` solver gets few steps. False axioms give short proofs, and failing at full effort takes long.
-    """
+
+def attempt(claim, filtered=True, hurried=False):
+    """The verdict, or why there is none. Unless `filtered`, no sample can keep a false goal from the solver."""
     statement = Statement(claim.frozen(), *claim.sweep[0])
-    with ExitStack() as patches:
-        if hurried:
-            patches.enter_context(patch.multiple(matching, QUICK=((1, 100_000), (2, 250_000)), PATIENT=((1, 30_000),)))
-            patches.enter_context(patch.multiple(invariants, RESOURCES=300_000, BUDGET=2_000_000))
-            patches.enter_context(patch.multiple(induction, GLANCE=50_000, STEADY=200_000, PATIENT=1_000_000))
-            patches.enter_context(patch.multiple(facts, THOROUGH=8_000_000, BRIEF=500_000, SEPARATING=2_000_000))
-            patches.enter_context(patch.object(facts.Facts, "suspect", lambda *_: 0))
+    with hurry() if hurried else nullcontext():
         try:
             samples = [word for n in (3, 4, 5, 8) if filtered for word in examples(Instance(statement, n, n), 4)]
             prove_every(statement, samples)

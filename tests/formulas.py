@@ -72,6 +72,10 @@ def _positions(word):
     return range(1, len(word) + 1)
 
 
+def _token(word, p):
+    return word[p - 1] if p in _positions(word) else None
+
+
 class Generator:
     def __init__(self, rng, alphabet):
         self.rng, self.alphabet = rng, alphabet
@@ -86,7 +90,7 @@ class Generator:
             case "token":
                 token, p = rng.choice(self.alphabet), self.term(min(deeper, rng.choice([0, 0, 2])), names)
                 test = rng.choice([f"Q_{token}", f'Q["{token}"]'])
-                return Text(f"{test}({p.text})", ATOM, lambda w, e: dict(enumerate(w, 1)).get(p.value(w, e)) == token)
+                return Text(f"{test}({p.text})", ATOM, lambda w, e: _token(w, p.value(w, e)) == token)
             case "compare":
                 symbol, whole = rng.choice(list(COMPARISONS)), rng.random() < 0.8
                 sides = (self.term(deeper, names, whole) for _ in "ab")

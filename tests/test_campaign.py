@@ -12,6 +12,13 @@ def test_every_engine_agrees_with_the_reference(seed):
     assert tally["batch engine", "words"] and not tally["models", "left at a limit"]
 
 
+@pytest.mark.parametrize("kind", ["repeating", "clockwork"])
+@pytest.mark.parametrize("seed", range(6))
+def test_on_trees_of_repeats(seed, kind):
+    tally = Trial(seed, 0.1, kind).run()
+    assert tally["batch engine", "words"] and not tally["models", "left at a limit"]
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_no_false_formula_is_proved_for_every_length(seed):
     assert any(row == "every length" for row, _ in Trial(seed, 1, "logic").run())

@@ -1,7 +1,9 @@
 """Formulas and terms: their meaning, which also checks every simplification, their syntax and their errors."""
 
+import operator
 import random
 from fractions import Fraction
+from functools import cache
 
 import pytest
 from hypothesis import given, settings
@@ -34,6 +36,62 @@ def test_random_texts(seed):
     text = generator.formula(4) if seed % 2 else generator.term(4, whole=rng.random() < 0.7)
     for word in (tuple(rng.choices(alphabet, k=n)) for n in (0, 1, 2, 3, 3, 4, 5)):
         assert value(text.text, word, alphabet=alphabet) == text.value(word, {}), (text.text, word)
+
+
+def literal(text, word, definitions=()):
+    meaning = Meaning(["ab".index(token) for token in word], len(word))
+    return meaning.value(formulas.Reading(definitions=definitions).written(text), {})
+
+
+def a_long_word(rng):
+    return tuple(rng.choices("ab", [rng.random(), 0.5], k=rng.randint(50, 70)))
+
+
+@settings(max_examples=60)
+@given(st.integers(0, 2**32))
+def test_the_kernel_on_long_words(seed):
+    """It takes all the members of a range at once: by connectives, by solving comparisons, and from memory."""
+    rng = random.Random(seed)
+    generator, word = formulas.Generator(rng, ("a", "b")), a_long_word(rng)
+    body, (lo, hi) = generator.formula(rng.randrange(2), "ij"), (generator.term(0, ("i",)) for _ in "ab")
+    (a, b, c), symbol = (rng.randint(-3, 3) for _ in "abc"), rng.choice(list(formulas.COMPARISONS))
+    kind, link = rng.choice(["count", "first", "last"]), rng.choice(list(formulas.CONNECTIVES))
+    text = f"{kind}(j in {lo.text} - 9..{hi.text} + 9: {a} * j + {c} {symbol} (i - j) * {b} + i {link} ({body.text}))"
+    meaning, written = Meaning(["ab".index(x) for x in word], len(word)), formulas.Reading().written(text, "i")
+    compare, join = getattr(operator, formulas.COMPARISONS[symbol]), formulas.CONNECTIVES[link][1]
+    for i in rng.choices(range(-2, len(word) + 3), k=3):
+        span = range(lo.value(word, {"i": i}) - 9, hi.value(word, {"i": i}) + 10)
+        found = [j for j in span if join(compare(a * j + c, (i - j) * b + i), body.value(word, {"i": i, "j": j}))]
+        wanted = {"count": [len(found)], "first": found[:1], "last": found[-1:]}[kind] or [0]
+        assert [meaning.value(written, {"i": i})] == wanted, (text, i)
+    whole = generator.formula(2)
+    assert literal(whole.text, word) == whole.value(word, {}), whole.text
+
+
+@settings(max_examples=60)
+@given(st.integers(0, 2**32))
+def test_random_definitions_and_states(seed):
+    rng = random.Random(seed)
+    generator, word = formulas.Generator(rng, ("a", "b")), a_long_word(rng)[: rng.choice([0, 4, 50])]
+    f, start, g = generator.formula(1, "ij"), generator.formula(1, "i"), generator.formula(0, "it")
+    definitions = [
+        f"f(j, i) := {f.text}",
+        f"s[0](i) := {start.text}",
+        f"s[t+1](i) := ({g.text}) <-> count(j: j < i and (s[t](j) -> f(i % 4, j % 5))) % 2 = 0",
+        "tally[t] := sum(j in -1..n: if s[t](j) then j else 0)",
+    ]
+
+    @cache
+    def s(t, i):
+        if t <= 0:
+            return start.value(word, {"i": i})
+        members = [not s(t - 1, j) or related(i % 4, j % 5) for j in range(1, min(i, len(word) + 1))]
+        return g.value(word, {"i": i, "t": t - 1}) == (sum(members) % 2 == 0)
+
+    related = cache(lambda j, i: f.value(word, {"i": i, "j": j}))
+    wanted = sum((t + 2) * j for t in range(-1, 3) for j in range(-1, len(word) + 1) if s(t, j))
+    text = "sum(t in -1..2: (t + 2) * tally[t])"
+    assert (literal if word[4:] else value)(text, word, definitions) == wanted, definitions
 
 
 @pytest.mark.parametrize(

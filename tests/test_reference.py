@@ -62,9 +62,33 @@ def test_heads_read_the_stream_as_it_was_and_add_to_it():
     assert column(model, "ab", "one") == [16] * 3
 
 
+def test_a_relu_keeps_what_is_positive():
+    hidden = {"up": {"j": 1}, "down": {"j": -1}}
+    step = {"read": {"j": {"j": 1}}, "norm": "none", "hidden": hidden, "write": {"out": {"up": 1, "down": "-1/2"}}}
+    assert column(small.raw(position={"j": "i - 2"}, setup=[step]), "aaaa") == [-1, fmpq(-1, 2), 0, 1, 2]
+
+
+def test_repeats_run_in_the_order_of_the_file():
+    def append(digit):
+        copy = {name: {name: 1} for name in ("one", "out")}
+        return {"read": copy, "norm": "none", "hidden": copy, "write": {"out": {"out": 9, "one": digit}}}
+
+    def repeat(count, *body):
+        return {"repeat": count, "body": list(body)}
+
+    model = small.raw(
+        setup=[repeat(2, append(1), repeat("n", append(2))), repeat(0, append(3)), repeat(5)],
+        loop=[repeat("n - 1", append(4)), append(5)],
+        loops="n",
+        final=[append(6), repeat(2, append(7))],
+    )
+    assert [column(model, word)[0] for word in ("a", "aa")] == [12_12_5_677, 122_122_45_45_677]
+
+
 def test_the_sequence_and_its_numbers():
     keys = {"eos": "#", "padding": "n", "position": {"out": "10 * N + i"}}
     assert column(small.raw(**keys), "ab") == [50, 51, 52, 53, 54, 55]
+    assert column(small.raw(padding=1, position={"out": "100 * n + 10 * N + i"}), "ab") == [230, 231, 232, 233]
     assert column(small.raw(**keys), "ab", "one") == [1, 1, 1, 0, 1, 1]
     assert column(small.raw(**keys, bos=None, embedding={"a": {"one": 1}}), "ab") == [51, 52, 53, 54, 55]
 

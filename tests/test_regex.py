@@ -7,6 +7,7 @@ import pytest
 from ahat.automata.automaton import Automaton
 from ahat.automata.regex import compile_regex
 from ahat.errors import InputError
+from ahat.kernel.regex import matches
 
 ATOMS = ["a", "b", "a", "b", "ab", "", "A", "é", "-", ".", "[ab]", "[^a]", "^", "$", *(f"\\{c}" for c in "wWdbBAZ")]
 ALPHABETS = [("a", "b"), ("a", "b", "-"), ("é", "A", "ab"), ("1", "a-", "b")]
@@ -25,7 +26,8 @@ def assert_agrees(pattern, alphabet, longest=4):
     automaton = compile_regex(pattern, alphabet)
     for n in range(longest + 1):
         for word in product(alphabet, repeat=n):
-            assert automaton.accepts(word) == bool(re.fullmatch(pattern, "".join(word))), (pattern, word)
+            wanted = bool(re.fullmatch(pattern, text := "".join(word)))
+            assert (automaton.accepts(word), matches(pattern, text)) == (wanted, wanted), (pattern, word)
 
 
 def test_random_patterns():
@@ -55,6 +57,11 @@ def test_random_patterns():
 )
 def test_corners_of_the_syntax(pattern, alphabet):
     assert_agrees(pattern, alphabet)
+
+
+def test_the_kernel_does_not_backtrack():
+    assert not matches("(a*)*(a|aa)+b", "a" * 200)
+    assert matches("(a?){60}a{60}", "a" * 61) and not matches("(a?){60}a{60}", "a" * 121)
 
 
 def test_automata_are_minimal_and_canonical():

@@ -132,7 +132,7 @@ def test_bad_weights(text):
         (["eos"], "^", "eos: the token '^' is also the 'bos' token"),
         (["pad"], None, "pad: a model with padding needs"),
         (["bos"], None, "embedding[\"^\"]: the token '^' is neither in the alphabet"),
-        (["position", "p"], "n", "position.p: in 'n': unknown variable"),
+        (["position", "p"], "t", "position.p: in 't': unknown variable"),
         (["loops"], True, "loops: expected an expression in n"),
         (["setup", 0, "read", "u"], {"latter": 1}, "setup[0].read.u: the channel 'latter' is read but nowhere written"),
         (["readout", "1"], {"q": 0}, "readout[\"1\"]: the channel 'q' is read but nowhere written"),
@@ -229,7 +229,7 @@ def test_extent_limits():
     assert from_json(SMALLEST | {"padding": "n**3", "loops": 10**6}).extent(256).last == 2**24 + 256
     for key in ("padding", "loops"):
         with pytest.raises(InputError, match=f"{key}: .* at n = 2: .* limit"):
-            from_json(SMALLEST | {key: "2**60"}).extent(2)
+            from_json(SMALLEST | {key: "2**60", "loop": FULL["final"]}).extent(2)
 
 
 def test_check_positions():

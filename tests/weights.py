@@ -12,6 +12,8 @@ from ahat.transformer.file import from_json
 MASKS = ["causal", "causal", "strict", "future", "strict-future", "none"]
 TIES = ["average", "average", "leftmost", "rightmost"]
 FEATURES = ["i", "i/(N+1)", "1/(i+1)", "(-1)**i", "i*i", "i % 2", "N - i", "min(i, 2)", "isqrt(i)", "2**-i", "(i-N)//2"]
+IN_N = ["n", "n - i", "i/(n+1)", "min(i, n)", "(N - n) % 2", "isqrt(n + i)"]
+COUNTS = ["0", "1", "2", "2", "3", "n", "n % 3", "min(n, 2)", "clog2(n)"]
 
 
 def words(alphabet, n):
@@ -198,6 +200,49 @@ def structured(rng):
     data |= {"setup": recipes.sublayers[:split], "loop": recipes.sublayers[split:], "loops": "min(n, 3)"}
     data["readout"] = {"0": {}, "1": rng.choice([*recipes.flags[-2:], {recipes.scalars[-1]: 1}])}
     return data
+
+
+def tree(rng, parts, count, named=0.7):
+    """The blocks of a model with some loops, in sequence and inside each other. A part's sublayers stay together."""
+    serial = itertools.count()
+
+    def runs(parts, cuts):
+        ends = [0, *sorted(rng.randint(0, len(parts)) for _ in range(cuts)), len(parts)]
+        return [parts[a:b] for a, b in itertools.pairwise(ends)]
+
+    def items(parts, depth):
+        found = []
+        for run in filter(None, runs(parts, rng.randint(0, 2))):
+            if rng.random() < [0.8, 0.45, 0.15, 0][depth]:
+                name = {"name": f"r{next(serial)}"} if rng.random() < named else {}
+                found.append({"repeat": count(), "body": items(run, depth + 1), **name})
+            else:
+                found += itertools.chain(*run)
+        return found
+
+    while True:
+        setup, loop, final = runs(parts, 2)
+        blocks = {"setup": items(setup, 0), "loops": count(), "loop": items(loop, 1), "final": items(final, 0)}
+        if loop or any("repeat" in item for item in (*blocks["setup"], *blocks["final"])):
+            return blocks
+
+
+def repeating(rng):
+    """Weights of either kind as a tree of loops, with the length in their position embeddings."""
+    if rng.random() < 0.3:
+        data = structured(rng)
+        *once, last, test = *data["setup"], *data["loop"]
+        looped = [last, test]
+    else:
+        data, once = unstructured(rng), []
+        channels = list(data["embedding"][data["alphabet"][0]])
+        # Roots inside roots, round after round, would soon be beyond the budget.
+        looped = [_sublayer(rng, channels) | {"norm": "none"} for _ in range(rng.randint(1, 3))]
+        looped[0] = _sublayer(rng, channels) if rng.random() < 0.2 else looped[0]
+        data["position"] |= {channel: rng.choice(IN_N) for channel in channels if rng.random() < 0.3}
+    counts = iter([*rng.sample(COUNTS, 4), *"1" * 20])
+    blocks = tree(rng, [[sublayer] for sublayer in looped], counts.__next__)
+    return data | blocks | {"setup": [*once, *blocks["setup"]]}
 
 
 def model_from(seed):

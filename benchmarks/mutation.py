@@ -1,7 +1,9 @@
 """Puts small faults into the checker, and prints those that the tests which run the faulty line do not notice.
 
 python benchmarks/mutation.py [--sample COUNT] [--only REGEX] [--log FILE] SOURCE... -- [PYTEST ARGUMENT]...
+python benchmarks/mutation.py --referee [--sample COUNT] SOURCE...
 
+With --referee it puts true claims to each mutant instead, and exits 1 if one of them is refuted.
 No file is changed: each mutant lives in a fork. Tests that prove in workers of their own are not traced.
 """
 
@@ -17,7 +19,10 @@ import signal
 import sys
 import time
 from collections import Counter
+from dataclasses import replace
+from functools import partial
 from importlib import import_module
+from itertools import islice
 from pathlib import Path
 from types import CodeType, FunctionType
 from typing import NamedTuple
@@ -26,11 +31,24 @@ import coverage
 import pytest
 from _pytest.runner import runtestprotocol
 
+from ahat import Claim, Holds, InputError
+from ahat.check.jobs import Checker, Job, Options
 from ahat.claims.claim import Statement
+from ahat.errors import Mismatch
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
+import every
+import formulas
+import small
+import weights
+from claims import bundled_claims
+from clockwork import Clockwork
 
 QUESTIONS = {"oracle", "holds", "_hits", "valid", "_valid", "proves", "holds_by_induction", "_agree", "_dominant"}
 OBLIGATIONS = {"require", "_check", "same", "_cross_check"}
-SWAPS = [("less", "at_most"), ("all_of", "any_of"), ("all", "any"), ("minimum", "maximum"), ("TRUE", "FALSE")]
+SWAPS = [("less", "at_most"), ("all_of", "any_of"), ("all", "any"), ("TRUE", "FALSE")]
+SWAPS += [("min", "max"), ("minimum", "maximum")]
 NAMES = {a: b for pair in SWAPS for a, b in (pair, pair[::-1])} | {"_own": "_shared"}
 ORDERS = {ast.Lt: ast.LtE, ast.LtE: ast.Lt, ast.Gt: ast.GtE, ast.GtE: ast.Gt, ast.Eq: ast.GtE}
 # A fault that drops a question or an obligation is the likeliest to give a wrong proof.
@@ -66,7 +84,7 @@ def changes(node, parent):
             yield "other", ast.BinOp(left, ast.Sub() if isinstance(sign, ast.Add) else ast.Add(), right)
         case ast.Attribute(value, name, ast.Load()) if name in NAMES:
             yield "comparison", ast.Attribute(value, NAMES[name], ast.Load())
-        case ast.Name("all" | "any" as name):
+        case ast.Name("all" | "any" | "min" | "max" as name):
             yield "comparison", ast.Name(NAMES[name], ast.Load())
     if isinstance(parent, ast.If | ast.IfExp) and node is parent.test and not isinstance(node, ast.BoolOp):
         binds = any(isinstance(part, ast.NamedExpr) for part in ast.walk(node))
@@ -125,12 +143,9 @@ def forked(work):
 def warm_up():
     """What every fork would otherwise make for itself. Nothing is derived, since that would be remembered."""
     import_module("z3")
-    Statement(import_module("claims").bundled_claims()[0])
+    import_module("ahat.check.testing")
+    Statement(bundled_claims()[0])
     gc.collect()
-
-
-def passes(item):
-    return not any(report.failed for report in runtestprotocol(item, log=False))
 
 
 class Campaign:
@@ -139,6 +154,12 @@ class Campaign:
         # It holds while the sources stay as they are. With it, a second run tries only new tests on the survivors.
         self.log = json.loads(options.log.read_text()) if options.log.exists() else {"tests": {}, "mutants": {}}
 
+    def passes(self, item):
+        return not any(report.failed for report in runtestprotocol(item, log=False))
+
+    def allow(self, item):
+        signal.setitimer(signal.ITIMER_PROF, 2 * self.log["tests"][item.nodeid][0] + 2)
+
     def save(self):
         self.options.log.write_text(json.dumps(self.log))
 
@@ -146,7 +167,7 @@ class Campaign:
         for item in items:
             tracer, start = coverage.Coverage(None, include=list(map(str, self.files))), time.process_time()
             with tracer.collect():
-                assert passes(item), f"{item.nodeid} fails without a mutant"
+                assert self.passes(item), f"{item.nodeid} fails without a mutant"
             lines = {file.name + file.parent.name: tracer.get_data().lines(str(file)) or [] for file in self.files}
             self.log["tests"][item.nodeid] = time.process_time() - start, lines
         self.save()
@@ -155,8 +176,8 @@ class Campaign:
     def attempt(self, mutant, items):
         mutant.apply()
         for item in items:
-            signal.setitimer(signal.ITIMER_PROF, 2 * self.log["tests"][item.nodeid][0] + 2)
-            if not passes(item):
+            self.allow(item)
+            if not self.passes(item):
                 return 1
         return 0
 
@@ -191,16 +212,97 @@ class Campaign:
         return True
 
 
+class TrueClaim(NamedTuple):
+    nodeid: str
+    claim: Claim
+    job: Job
+
+    def outcome(self):
+        try:
+            verdict = Checker([self.claim], Options(samples=8))(self.job).result.verdict
+        except InputError:
+            return "exit 2"
+        except (MemoryError, RecursionError):
+            return "unknown"
+        except Exception as error:
+            replayed = isinstance(error, Mismatch) and "does not replay" in str(error)
+            return "exit 4, a counterexample that the kernel rejects" if replayed else "exit 4, another internal error"
+        return {"tested": "proved", "refuted": "wrong refuted"}.get(verdict, verdict)
+
+
+def true_claims():
+    """Their truth is known apart from the checker: from the papers, from closed forms and from plain Python."""
+    rng, words = random.Random(0), list(weights.words("ab", 3))
+    groups = [("bundled", [replace(x, explained_by=()) for x in bundled_claims() if x.expect == "holds"], 4)]
+    groups.append(("small", [claim.frozen() for claim in every.true_claims().values()], 6))
+    loops = [Clockwork(rng) for _ in range(8)]
+    ends = [(x, [place for place in x.places if x.model.runs(place, x.model.extent(4))][-1]) for x in loops]
+    groups.append(("loops", [Claim(x.model, x.of_inside(x.channels[-1], place)) for x, place in ends], 4))
+    texts = []
+    for f in (formulas.Generator(rng, ("a", "b")).formula(3) for _ in range(40)):
+        table = sum(bool(f.value(word, {})) << k for k, word in enumerate(words))
+        texts.append(f"({f.text}) <-> bit({table}, 1 + 4 * letter(1) + 2 * letter(2) + letter(3))")
+    groups.append(("formulas", [Claim(small.raw(), Holds(text)) for text in texts], 3))
+    for name, claims, n in groups:
+        for k, claim in enumerate(claims):
+            modes = ["prove", *["test"] * (k % 3 == 0), *["every"] * (name == "small" and k < 4)]
+            yield from (TrueClaim(f"{name} {k} {mode}", claim, Job(0, n, mode, *claim.sweep[0])) for mode in modes)
+
+
+class Refereeing(Campaign):
+    """A mutant counts under the last of these outcomes that one of its claims has."""
+
+    OUTCOMES = (
+        *("proved", "unknown", "vacuous", "exit 2", "exit 4, another internal error"),
+        *("exit 4, a counterexample that the kernel rejects", "wrong refuted"),
+    )
+
+    def passes(self, item):
+        return item.outcome() == "proved"
+
+    def attempt(self, mutant, items):
+        """A claim that never ends leaves the outcome of those before it."""
+        mutant.apply()
+        worst = 0
+        signal.signal(signal.SIGPROF, lambda *_: os._exit(10 + max(worst, self.OUTCOMES.index("unknown"))))
+        for item in items:
+            self.allow(item)
+            worst = max(worst, self.OUTCOMES.index(item.outcome()))
+        return 10 + worst
+
+    def run(self):
+        options, tally, items = self.options, Counter(dict.fromkeys(self.OUTCOMES, 0)), list(true_claims())
+        gc.set_threshold(100_000)
+        warm_up()
+        if forked(lambda: self.trace([item for item in items if item.nodeid not in self.log["tests"]])):
+            sys.exit("a claim is not proved without a mutant")
+        self.log = json.loads(options.log.read_text())
+        drawn = list(mutants(self.files))
+        random.Random(options.seed).shuffle(drawn)
+        reached = ((mutant, own) for mutant in drawn if (own := list(self.chosen(mutant, items, ()))))
+        for mutant, own in islice(reached, options.sample):
+            status = forked(partial(self.attempt, mutant, own))
+            tally[outcome := self.OUTCOMES[status - 10] if status >= 10 else "crashed"] += 1
+            if outcome in ("wrong refuted", "crashed"):
+                print(f"{outcome}: {mutant}", flush=True)
+        print(f"{tally.total()} of {len(drawn)} mutants, {len(items)} checks, {sum(os.times()[:4]):.0f} CPU seconds")
+        print(*(f"{count:5} {outcome}" for outcome, count in tally.items()), sep="\n")
+        return int(tally["wrong refuted"] > 0)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sources", nargs="+", type=Path)
+    parser.add_argument("--referee", action="store_true", help="count the verdicts on true claims")
     parser.add_argument("--sample", type=int, default=300)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", help="of the sample, those whose description matches")
     parser.add_argument("--seconds", type=float, default=3, help="of tests for each mutant")
     parser.add_argument("--log", type=Path, default=Path("mutation.json"))
     split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
-    campaign = Campaign(parser.parse_args(sys.argv[1:split]))
+    if (options := parser.parse_args(sys.argv[1:split])).referee:
+        return Refereeing(options).run()
+    campaign = Campaign(options)
     return pytest.main(["-q", "-s", "--tb=no", *sys.argv[split + 1 :]], [campaign])
 
 

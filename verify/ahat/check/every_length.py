@@ -26,7 +26,7 @@ def attempt(statement: Statement) -> LengthResult:
     plain = not (statement.claim.over.lengths or statement.claim.over.members)
     samples = [word for n in SAMPLED if plain for word in examples(Instance(statement, n, n), 4)]
     try:
-        notes, met_at = prove_every(statement, samples)
+        notes, met_at, *_ = prove_every(statement, samples)
     except Vacuous:
         return LengthResult(0, "vacuous", METHOD, notes=[f"no input from n = {SHORTEST} on meets the assumptions"])
     except Stuck as stuck:

@@ -9,7 +9,7 @@ from typing import TypeVar
 from flint import fmpq
 
 from ahat.errors import InputError, suggest
-from ahat.kernel.formulas import LAST, Definition, Expr, Scope, Sort
+from ahat.kernel.formulas import LAST, TRUE, ZERO, Definition, Expr, Scope, Sort
 from ahat.kernel.moments import counters
 from ahat.kernel.weights import END, START, Attention, written
 from ahat.mends import mended
@@ -51,8 +51,10 @@ class Vocabulary:
         for problem in _unfinished(self.scope).values():
             raise InputError(f"definitions: {problem}")
         self._own = set(map(_defined_name, definitions))
+        self.definitions = [*given, *own.values()]  # the texts of all that are in the scope
+        self.texts: dict[Expr, str] = {TRUE: "true", ZERO: "0"}  # of what has been read
 
-    def _models_definitions(self) -> tuple[Scope, set[str]]:
+    def _models_definitions(self) -> tuple[Scope, list[str]]:
         """With their texts. A name with a faulty definition is an error wherever it is used, and nowhere else."""
         model, faulty = self.model, dict[str, str]()
         while True:
@@ -68,7 +70,7 @@ class Vocabulary:
             # Others may have used a name before its fault showed, so all are read again.
             if not (found := found or _unfinished(scope)):
                 self.notes += reasons.values()
-                return scope, set(texts.values())
+                return scope, list(texts.values())
             faulty |= found
 
     # Places
@@ -166,8 +168,17 @@ class Vocabulary:
     # Texts
 
     def about_word(self, text: str, label: str, variables: Sequence[str] = (), sort: Sort | None = None) -> Expr:
+        return self._read(self.scope, text, label, variables, sort)
+
+    def _read(self, scope: Scope, text: str, label: str, variables: Sequence[str], sort: Sort | None) -> Expr:
         with mended(text, label):
-            return self.scope.read(text, label, variables, sort)
+            self.texts[read := scope.read(text, label, variables, sort)] = text
+        return read
+
+    def values_in(self, text: str) -> dict[str, Hint]:
+        """Those that a text of the claim's may read."""
+        called = (name for name in re.findall(r"([^\W\d][\w']*)[\s\ufeff]*\(", text) if name not in self._own)
+        return {name: own for name in called if isinstance(own := self._values.get(name), Hint)}
 
     def about_run(
         self, text: str, label: str, place: str, sort: Sort = "formula", pair: bool = False, hint: bool = False
@@ -178,5 +189,4 @@ class Vocabulary:
         """
         hidden = self.scope.definitions.keys() if hint else self._own
         scope = replace(self.scope, values={name: own for name, own in self._values.items() if name not in hidden})
-        with mended(text, label):
-            return scope.read(text, label, ("i", *"j" * pair, *counters(self.model, place)), sort)
+        return self._read(scope, text, label, ("i", *"j" * pair, *counters(self.model, place)), sort)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from ahat.kernel import reference
 from ahat.kernel.conditions import Condition
-from ahat.kernel.formulas import Expr
+from ahat.kernel.formulas import Definition, Expr
 from ahat.kernel.meaning import Meaning
 from ahat.kernel.memory import Memory
 from ahat.kernel.moments import Moment, moments
@@ -98,6 +98,7 @@ class Proposition:
     assumptions: Sequence[Expr]  # in the variable `size`
     against: Standard | None
     conditions: Sequence[Condition] = ()
+    definitions: Sequence[Definition] = ()  # that a proof may use, whether or not the claim does
 
     def admits(self, word: Word, size: int) -> bool:
         meaning = meaning_of(self.model, word) if self.assumptions else None

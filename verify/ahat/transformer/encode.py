@@ -5,6 +5,7 @@ from typing import Any
 
 from flint import fmpq
 
+from ahat.kernel.formulas import Value
 from ahat.kernel.weights import Attention, Form, Head, Item, Layer, Repeat
 from ahat.transformer.decode import FORMAT
 from ahat.transformer.hints import Hint
@@ -84,11 +85,12 @@ def _hints(model: Transformer) -> dict[str, object]:
     )
 
 
+def encode_value(value: Value) -> dict[str, object]:
+    return _present(kind=value.kind, forms=[_form(form) for form in value.forms], labels=list(value.labels) or None)
+
+
 def _hint(hint: Hint) -> dict[str, object]:
-    return _present(
-        kind=hint.kind,
-        forms=[_form(form) for form in hint.forms],
-        labels=list(hint.labels) or None,
+    return encode_value(hint) | _present(
         after=hint.after,
         state=hint.state or None,
         loop=hint.loop,

@@ -21,6 +21,8 @@ def size(name: str) -> Term:
 class _Loosely(Ratios):
     """Logarithms, roots and powers are any number from 0 on. What is proved for all of those is proved for them."""
 
+    opaque: dict[Term, ast.expr]
+
     def other(self, node: ast.expr) -> tuple[Term, Term]:
         match node:
             case ast.Call(ast.Name("clog2"), [argument]):
@@ -32,7 +34,9 @@ class _Loosely(Ratios):
                 self.count(exponent)
             case _:
                 raise NotARatio
-        return size(f"{ast.unparse(node)} at {[term.serial for term in self.variables.values()]}"), ONE
+        own = size(f"{ast.unparse(node)} at {[term.serial for term in self.variables.values()]}")
+        self.opaque[own] = node
+        return own, ONE
 
     def count(self, node: ast.expr) -> Term:
         a, b = self.of(node)
@@ -48,6 +52,7 @@ class OpenExtent:
         self.last, self.rounds = size(f"N{tag}"), {place: size(f"rounds{tag} of {place}") for place in model.repeats}
         # Any one round of each loop. Only loops inside each other run at once, so those alone need different ones.
         self.clocks = {place: size("t" + "'" * len(model.nodes[place].around)) for place in model.repeats}
+        self.opaque: dict[Term, ast.expr] = {}  # the sizes that stand for a logarithm, root or power
         # Each with what it is about. If one is false for some n, the model has no run at that length.
         self.needs: list[tuple[Expression, Term]] = []
         padding = self._read(model.padding, {"n": LENGTH})
@@ -68,6 +73,7 @@ class OpenExtent:
 
     def _read(self, expression: Expression, variables: dict[str, Term]) -> Term:
         ratios = _Loosely(variables)
+        ratios.opaque = self.opaque
         try:
             term = ratios.of(expression.tree)[0] if "i" in variables else ratios.count(expression.tree)
         except NotARatio:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import reduce
+from typing import NamedTuple
 
 from ahat.logic import build
 from ahat.logic.terms import Term
@@ -24,6 +25,13 @@ def _instance(fact: Term, goal: Term) -> Term:
     return build.bind(fact, {name: build.maximum(build.var(name), build.const(int(x))) for name, x in higher.items()})
 
 
+class Evidence(NamedTuple):
+    """What the search for a proof leaves for a certificate."""
+
+    questions: Sequence[Question]  # that Z3 refuted, in order
+    rounds: Sequence[Term]
+
+
 class Facts:
     def __init__(
         self,
@@ -38,15 +46,17 @@ class Facts:
         self.rounds: Sequence[Term] = ()  # in which states are unfolded
         self.opaque: list[Term] = []  # what the last goal held that no rule knows
         self._doubts: list[Question] = []  # about the last goal: those that had a model
-        self._assumed = list(rules.clauses(assumption))
+        self.assumed = list(rules.clauses(assumption))
         self._separation = Separation(Arithmetic(hypotheses).holds, sizes)
         self._answers: dict[object, bool] = {}
+        self.proofs: dict[tuple[Term, tuple[Term, ...]], Evidence] = {}  # by the goal and what was given
+        self._answered: list[Question] = []  # about the last goal: those that were proved
 
     def proves(self, goal: Term, given: Sequence[Term] = (), thorough: bool = True) -> bool:
         """Whether a goal is proved for all values of its variables. `given` are assumed for all values of theirs."""
         key = goal, tuple(given), tuple(self.rounds), thorough
         if key not in self._answers:
-            self._doubts, self.opaque = [], []
+            self._doubts, self.opaque, self._answered = [], [], []
             self._answers[key] = goal is build.TRUE or (not self.refuted(goal) and self._proves(goal, given, thorough))
         return self._answers[key]
 
@@ -56,18 +66,21 @@ class Facts:
 
     def _proves(self, goal: Term, given: Sequence[Term], thorough: bool) -> bool:
         # Every part of the assumption brings instances of its own, so those that speak of other things come last.
-        near = [part for part in self._assumed if searches(part) <= searches(goal)]
+        near = [part for part in self.assumed if searches(part) <= searches(goal)]
         local = [_instance(part, goal) for part in (*near, *given) if set(part.free) <= set(goal.free)]
         premises = dict.fromkeys([build.all_of(local), build.all_of([*local, self.assumption])])
         assuming = [build.implies(premise, goal) for premise in premises]
         methods = self._by_matching(goal, near, given), self._by_induction(assuming)
-        return succeeds(one_of(methods), THOROUGH if thorough else BRIEF)
+        if proved := succeeds(one_of(methods), THOROUGH if thorough else BRIEF):
+            self.proofs.setdefault((goal, tuple(given)), Evidence(self._answered, tuple(self.rounds)))
+        return proved
 
     def _asking(self, questions: Iterator[Question | None], surcharge: int = 0) -> Method:
         for question in questions:
             yield surcharge + question.resources // 4 if question else 0  # most end long before their limit
             proved, model = question.ask() if question else (False, None)
-            if proved:
+            if question and proved:
+                self._answered.append(question)
                 yield PROVED
             elif question and model is not None and question.resources <= GUESS:
                 self._doubts.append(question)
@@ -85,7 +98,7 @@ class Facts:
             delays = (DELAY * (way.theory.divides + k) for k, way in enumerate(informed))
             return one_of(map(self._asking, (way.patient(case) for way in informed), delays))
 
-        yield from one_of(map(quick, dict.fromkeys(map(tuple, ((), near, self._assumed)))))
+        yield from one_of(map(quick, dict.fromkeys(map(tuple, ((), near, self.assumed)))))
         yield from all_of(map(patient, ways[0].cases()))
 
     def _by_induction(self, goals: Sequence[Term]) -> Method:

@@ -1,6 +1,7 @@
 """Proves a claim for every length, on the same derived terms as the prover for one."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ahat.automata.automaton import Automaton
 from ahat.claims.claim import Statement
@@ -28,11 +29,15 @@ class Vacuous(Exception):
     """No word from `SHORTEST` on meets the assumption."""
 
 
-def prove_every(statement: Statement, samples: Sequence[Word]) -> tuple[list[str], int]:
-    """Proves the claim from `SHORTEST` on, or raises. The samples are words of such lengths that meet the assumption.
+class Found(NamedTuple):
+    notes: list[str]
+    met_at: int  # if there was no sample, a length at which some word may meet the assumption
+    runs: Sequence[Run]  # of the model, and of one that it is compared with
+    facts: Facts
 
-    It returns notes and, if there was no sample, a length at which some word may meet the assumption.
-    """
+
+def prove_every(statement: Statement, samples: Sequence[Word]) -> Found:
+    """Proves the claim from `SHORTEST` on, or raises. The samples are words of such lengths that meet the assumption."""
     claim, model = statement.claim, statement.model
     if isinstance(claim.claimed, Settled):
         raise Stuck("how many rounds a loop takes to settle is beyond the rules")
@@ -60,7 +65,7 @@ def prove_every(statement: Statement, samples: Sequence[Word]) -> tuple[list[str
 
 def _prove(
     statement: Statement, models: Sequence[tuple[Transformer, Hinted]], samples: Sequence[Word], notes: list[str]
-) -> tuple[list[str], int]:
+) -> Found:
     claim, model = statement.claim, statement.model
     runs = [Run(own, hints.conditions, str(k)) for k, (own, hints) in enumerate(models)]
     hypotheses = build.all_of(
@@ -84,7 +89,7 @@ def _prove(
         runs[0].finish(statement.conditions)
     else:
         _prove_output(statement, runs)
-    return notes + [note for run in runs for note in run.notes], unassuming.suspect()
+    return Found(notes + [note for run in runs for note in run.notes], unassuming.suspect(), runs, facts)
 
 
 def _prove_output(statement: Statement, runs: Sequence[Run]) -> None:
@@ -122,7 +127,7 @@ def _acceptance(automaton: Automaton, model: Transformer) -> Term:
     """The automaton's run is a state whose rounds are the word's positions."""
     if len(automaton.transitions) > MOST_STATES:
         raise Stuck(f"the automaton has more than {MOST_STATES} states")
-    run = Recurrence("automaton", (), False)
+    run = Recurrence("@automaton", (), False)
     now, following = build.state(run, (), T), build.add(T, ONE)
     columns = [automaton.alphabet.index(token) for token in model.alphabet]
     step = now

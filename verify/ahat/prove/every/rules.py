@@ -6,10 +6,10 @@ the instances that it needs, and have no part in soundness.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, wraps
 from itertools import permutations
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ahat.logic import build
 from ahat.logic.build import ONE, ZERO, add, all_of, any_of, at_most, equal, implies, less, negate, positive, subtract
@@ -32,6 +32,17 @@ class Lemma(NamedTuple):
     cost: int = 0  # towards the depth of a search; every loop of lemmas has one that costs something
     when: Term = build.TRUE  # the points matter only if this holds
     anchored: bool = False  # the first trigger is met only in the question itself, which keeps pairs few
+    # For a certificate: the rule that gave it, and that rule's arguments. A fact that was proved earlier has none.
+    rule: str = ""
+    of: tuple[Any, ...] = ()
+
+
+def rule(lemmas: Callable[..., Iterator[Lemma]]) -> Callable[..., Iterator[Lemma]]:
+    @wraps(lemmas)
+    def marked(*arguments: Any) -> Iterator[Lemma]:
+        return (lemma._replace(rule=lemmas.__name__, of=arguments) for lemma in lemmas(*arguments))
+
+    return marked
 
 
 @dataclass(frozen=True)
@@ -58,12 +69,14 @@ class Range:
         return intern(Op.FIND, (self.lo, self.hi, self.condition), (self.name, last))
 
 
-def found(members: Range, last: bool) -> Lemma:
+@rule
+def found(members: Range, last: bool) -> Iterator[Lemma]:
     """A search gives a member if there is one, and otherwise 0."""
     end, exists = members.end(last), members.exists
-    return Lemma(build.choose(exists, members.has(end), build.is_zero(end)), [end], [end], when=exists)
+    yield Lemma(build.choose(exists, members.has(end), build.is_zero(end)), [end], [end], when=exists)
 
 
+@rule
 def search(members: Range, last: bool) -> Iterator[Lemma]:
     """No member lies before the first, or after the last."""
     end, exists = members.end(last), members.exists
@@ -72,6 +85,7 @@ def search(members: Range, last: bool) -> Iterator[Lemma]:
     yield Lemma(build.TRUE, [exists], [members.end(False)], 0, exists)
 
 
+@rule
 def counting(members: Range) -> Iterator[Lemma]:
     """The members fill the stretch from the first to the last, unless there is a gap in it."""
     count, first, last = members.count, members.end(False), members.end(True)
@@ -97,6 +111,7 @@ def witness(lo: Term, hi: Term, condition: Term) -> Term:
     return Range(WITNESS.data[0], lo, hi, condition).end(False)
 
 
+@rule
 def comparison(larger: Range, smaller: Range) -> Iterator[Lemma]:
     """If one count exceeds another, something is a member of the first and not of the second.
 
@@ -113,6 +128,7 @@ def comparison(larger: Range, smaller: Range) -> Iterator[Lemma]:
     yield Lemma(implies(exceeds, extra(found)), [larger.count, other], [found], 1, exceeds)
 
 
+@rule
 def reindexing(larger: Range, smaller: Range, shift: Term) -> Iterator[Lemma]:
     """`comparison` along the bijection x ↦ x + shift, for ranges and a shift without variables."""
 
@@ -193,6 +209,7 @@ def arrival(counted: Prefix) -> Term:
     return implies(counted.has(K), equal(counted.nth(counted.count), K))
 
 
+@rule
 def prefix_bounds(counted: Prefix) -> Iterator[Lemma]:
     at_a = counted.up_to(A)
     most = [at_most(at_a, add(build.relu(A), counted.has(end))) for end in (ZERO, A)]
@@ -200,6 +217,7 @@ def prefix_bounds(counted: Prefix) -> Iterator[Lemma]:
     yield from (Lemma(bounded, [at_a], [A]), Lemma(build.bind(bounded, {A.data[0]: build.LENGTH})))
 
 
+@rule
 def monotony(counted: Prefix) -> Iterator[Lemma]:
     """The part of `prefix_order` that brings up no new terms."""
     at_a, at_b, nth = counted.up_to(A), counted.up_to(B), counted.nth(B)
@@ -208,6 +226,7 @@ def monotony(counted: Prefix) -> Iterator[Lemma]:
     yield Lemma(implies(all_of((positive(B), at_most(B, at_a))), reached), [at_a, nth])
 
 
+@rule
 def prefix_order(counted: Prefix) -> Iterator[Lemma]:
     """Between two positions a prefix count rises by the members in between, and takes every value on its way."""
     at_a, at_b = counted.up_to(A), counted.up_to(B)
@@ -231,11 +250,13 @@ def unfolded(recurrence: Recurrence, round_: Term) -> Term:
     return build.choose(positive(round_), build.bind(recurrence.step, {"t": subtract(round_, ONE)}), recurrence.start)
 
 
+@rule
 def unfolding(recurrence: Recurrence, round_: Term) -> Iterator[Lemma]:
     state = build.state(recurrence, map(build.var, recurrence.parameters), round_)
     yield Lemma(equal(state, unfolded(recurrence, round_)), [state], cost=1)
 
 
+@rule
 def state_bounds(recurrence: Recurrence) -> Iterator[Lemma]:
     """A state that only ever becomes a constant or one of its earlier values stays between those constants."""
 
@@ -253,6 +274,7 @@ def state_bounds(recurrence: Recurrence) -> Iterator[Lemma]:
         yield Lemma(all_of((at_most(build.const(lo), state), at_most(state, build.const(hi)))), [state])
 
 
+@rule
 def division(op: Op) -> Iterator[Lemma]:
     """Quotient and remainder by a positive number that is not a constant, without the product that defines them."""
     (q, r), (q2, r2) = ((build.floor_divide(x, D), build.modulo(x, D)) for x in (A, B))
@@ -283,6 +305,7 @@ def cleared(a: Term, b: Term, level: Term) -> Term:
     return implies(positive(b), equal(less(build.floor_divide(a, b), level), less(a, build.multiply(level, b))))
 
 
+@rule
 def cos() -> Iterator[Lemma]:
     """Two hashes have product 1 if they are equal. Otherwise it is below 1 by at least (a-b)²/(2(a²+1)(b²+1))."""
     product = build.bind(COS, {"x": A, "y": B})

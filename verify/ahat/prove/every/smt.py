@@ -89,13 +89,14 @@ class Theory:
         self.opaque: list[Term] = []
         self.divides = False  # by something other than a constant
         self.letters = 1  # in the alphabet, if any has come up
-        self._functions: dict[Hashable, Formula] = {}
+        self.functions: dict[Hashable, Formula] = {}
         self._known: dict[tuple[Any, ...], Formula] = {}
         self._pending: list[Callable[[], object]] = []
         self._by_condition: dict[Formula, Prefix] = {}
         self._letters: dict[Formula, Formula] = {}  # each with its bounds
         self._anchors: dict[str, tuple[Any, Any, Any]] = {}
         self._counted: list[Range] = []
+        self.origins: list[Lemma] = []  # of the axioms, each of which has its index as its name
 
     # Lemmas
 
@@ -103,14 +104,14 @@ class Theory:
         for lemma in lemmas:
             self._pending.append(lambda lemma=lemma: self._quantify(lemma))  # type: ignore[misc]
 
-    def _quantify(self, lemma: Lemma, also: Callable[[Scope], Formula] | None = None) -> None:
+    def _quantify(self, lemma: Lemma) -> None:
         least: dict[str, Any] = {}
         for term in (lemma.term, lemma.when, *lemma.triggers, *lemma.points):
             least |= {name: max(lo, least.get(name, lo)) for name, lo in rules.least_values(term).items()}
         scope = {name: _variable(name) for name in least}
         points = [_M.Function(_POINT, [self.number(point, scope)]) for point in lemma.points]
         marked = _M.Implies(self.truth(lemma.when, scope), _M.And(points))
-        body = _M.And(self.truth(lemma.term, scope), marked, *([also(scope)] if also else []))
+        body = _M.And(self.truth(lemma.term, scope), marked, *self.about(lemma, scope))
         axiom = _CONVERTER.convert(_M.Implies(_granted(least, scope), body))
         if scope:
             triggers = [_CONVERTER.convert(self._trigger(term, scope)) for term in lemma.triggers if term.free]
@@ -120,9 +121,29 @@ class Theory:
                 self._anchors[anchor.decl().name()], triggers[0] = (argument, anchor, triggers[0]), anchor
             pattern = z3.MultiPattern(*triggers) if triggers[1:] else triggers[0]
             axiom = z3.ForAll(
-                [*map(_CONVERTER.convert, scope.values())], axiom, lemma.cost * WEIGHT, patterns=[pattern]
+                [*map(_CONVERTER.convert, scope.values())],
+                axiom,
+                lemma.cost * WEIGHT,
+                str(len(self.axioms)),
+                patterns=[pattern],
             )
         self.axioms.append(axiom)
+        self.origins.append(lemma)
+
+    def about(self, lemma: Lemma, scope: Scope) -> list[Formula]:
+        """What a lemma says of its trigger that no term can, since the constructors would simplify it away."""
+        if lemma.rule not in ("bounds", "count", "letter"):
+            return []
+        (term,) = lemma.triggers
+        own, constant = self.number(term, scope), _M.Int if term.whole else _M.Real
+        if lemma.rule == "letter":
+            return [self._letters[own]]
+        if lemma.rule == "count":
+            exists = self.truth(Range(term.data, *term.args).exists, scope)
+            return [_M.And(_M.LE(_M.Int(0), own), _M.Iff(exists, _M.LT(_M.Int(0), own)))]
+        ends = [(constant(term.lo), own)] if isinstance(term.lo, int) else []
+        ends += [(own, constant(term.hi))] if isinstance(term.hi, int) else []
+        return [_M.And(_M.LE(*pair) for pair in ends)]
 
     def _trigger(self, term: Term, scope: Scope) -> Formula:
         if term.op is Op.POS and _is_moving_prefix(count := term.args[0]):
@@ -136,10 +157,10 @@ class Theory:
             self._pending.pop(0)()
 
     def _function(self, key: Hashable, sort: Any, arguments: Sequence[Formula], new: Callable[[], object]) -> Formula:
-        if key not in self._functions:
-            self._functions[key] = _symbol(key, FunctionType(sort, [INT] * len(arguments)) if arguments else sort)
+        if key not in self.functions:
+            self.functions[key] = _symbol(key, FunctionType(sort, [INT] * len(arguments)) if arguments else sort)
             self._pending.append(new)
-        return _M.Function(self._functions[key], arguments) if arguments else self._functions[key]
+        return _M.Function(self.functions[key], arguments) if arguments else self.functions[key]
 
     def _of_range(self, members: Range, use: str, scope: Scope) -> Formula:
         def new() -> None:
@@ -152,17 +173,13 @@ class Theory:
                 self._bound(end)
                 if use == "last" or _is_moving_prefix(members.count):  # otherwise `exists` brings these
                     self.assume(rules.search(members, use == "last"))
-                self.assume([rules.found(members, use == "last"), Lemma(build.TRUE, [end], [build.add(end, step)])])
+                self.assume([*rules.found(members, use == "last"), Lemma(build.TRUE, [end], [build.add(end, step)])])
 
         arguments = [scope[name] for name in members.count.free]
         return self._function((members, use), BOOL if use == "exists" else INT, arguments, new)
 
     def _new_count(self, members: Range) -> None:
-        def definition(scope: Scope) -> Formula:
-            number, zero = self.number(members.count, scope), _M.Int(0)
-            return _M.And(_M.LE(zero, number), _M.Iff(self.truth(members.exists, scope), _M.LT(zero, number)))
-
-        self._quantify(Lemma(build.TRUE, [members.count]), definition)
+        self._quantify(Lemma(build.TRUE, [members.count], rule="count"))
         self.assume(rules.counting(members))
         for other in self._counted:
             self.assume([*rules.comparison(members, other), *rules.comparison(other, members)])
@@ -195,8 +212,7 @@ class Theory:
 
     def _letter(self, position: Formula, letters: int) -> Formula:
         def new() -> None:
-            own = build.letter(rules.A, letters)
-            self._quantify(Lemma(build.TRUE, [own], [rules.A]), lambda scope: self._letters[self.number(own, scope)])
+            self._quantify(Lemma(build.TRUE, [build.letter(rules.A, letters)], [rules.A], rule="letter"))
 
         self.letters = letters
         letter, zero = self._function("letter", INT, [position], new), _M.Int(0)
@@ -206,14 +222,7 @@ class Theory:
 
     def _bound(self, term: Term) -> None:
         """Terms are simplified by their bounds, so the solver must know those too."""
-
-        def bounds(scope: Scope) -> Formula:
-            own, constant = self.number(term, scope), _M.Int if term.whole else _M.Real
-            ends = [(constant(term.lo), own)] if isinstance(term.lo, int) else []
-            ends += [(own, constant(term.hi))] if isinstance(term.hi, int) else []
-            return _M.And(_M.LE(*pair) for pair in ends)
-
-        self._quantify(Lemma(build.TRUE, [term]), bounds)
+        self._quantify(Lemma(build.TRUE, [term], rule="bounds"))
 
     def _unknown(self, term: Term, scope: Scope) -> Formula:
         """Some function of the term's variables, within its bounds."""
@@ -343,13 +352,13 @@ class Theory:
     def steps(self) -> Term:
         """What the rules say of every prefix count between K - 1 and K."""
         self.close()
-        ranked = [own for own in self.prefixes if own.summand.boolean and own.nth(rules.B) in self._functions]
+        ranked = [own for own in self.prefixes if own.summand.boolean and own.nth(rules.B) in self.functions]
         return build.all_of([self.hypotheses, *map(rules.step, self.prefixes), *map(rules.arrival, ranked)])
 
     def question(self, denied: Term, depth: int, resources: int, points: Sequence[Term] = ()) -> "Question":
-        return Question(self, self.formula(denied, points), depth, resources)
+        return Question(self, denied, self.formula(denied, points), depth, resources)
 
-    def solver(self, depth: int, resources: int, questions: int = 1) -> Any:
+    def solver(self, depth: int, resources: int, questions: int = 1, context: Any = None) -> Any:
         """`depth` limits how far instances may lead from the question. `resources` are in Z3's own steps."""
         self.close()
         # A solver ignores these as its own settings, and reads the global ones when it is made.
@@ -357,7 +366,7 @@ class Theory:
         z3.set_param("smt.qi.max_instances", resources * questions // STEPS_PER_INSTANCE)
         z3.set_param("auto_config", False, "smt.case_split", 1 if self.light else 3)  # 3 splits on the goal first
         z3.set_param("smt.arith.nl", resources >= NONLINEAR)
-        solver = z3.SimpleSolver()
+        solver = z3.SimpleSolver(ctx=context)
         solver.set(
             auto_config=False,
             mbqi=False,
@@ -369,7 +378,7 @@ class Theory:
         anchors = [
             z3.ForAll([x], anchor, depth * WEIGHT, patterns=[term]) for x, anchor, term in self._anchors.values()
         ]
-        solver.add(*self.axioms, *anchors)
+        solver.add(*(x.translate(context) if context else x for x in (*self.axioms, *anchors)))
         return solver
 
 
@@ -377,7 +386,8 @@ class Question(NamedTuple):
     """Whether a formula contradicts a theory."""
 
     theory: Theory
-    denied: Any
+    term: Term
+    denied: Any  # the term, for Z3
     depth: int
     resources: int
 

@@ -1,0 +1,165 @@
+"""Checks a certificate, `ahat-certificate/1`. It is data: nothing in it is run."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import product
+from typing import Any
+
+from pysmt.exceptions import PysmtException
+from pysmt.typing import INT, REAL
+
+from ahat.kernel.claims import Matching, Proposition
+from ahat.kernel.errors import InputError, Undecided
+from ahat.kernel.expression import Expression
+from ahat.kernel.memory import Memory
+from ahat.kernel.reading import MALFORMED, rational, read_automaton, read_claim, read_weights, require, texts
+from ahat.kernel.regex import is_automaton_of
+from ahat.kernel.rules import logic as terms
+from ahat.kernel.rules.goals import Goals
+from ahat.kernel.rules.logic import Logic, M, Node, Rejected
+from ahat.kernel.weights import Weights, Word
+
+FORMAT = "ahat-certificate/1"
+MOST_WORDS = 1 << 24  # that one proof may have the kernel try
+
+OPERATORS: Mapping[str, Callable[..., Node]] = {
+    "not": M.Not,
+    "and": M.And,
+    "or": M.Or,
+    "implies": M.Implies,
+    "iff": M.Iff,
+    "if": M.Ite,
+    "real": M.ToReal,
+    "+": M.Plus,
+    "-": M.Minus,
+    "*": M.Times,
+    "=": M.Equals,
+    "<": M.LT,
+    "<=": M.LE,
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Proof:
+    """Of the claim, for the words with a length from `shortest` to `longest`, or only for the listed `words`."""
+
+    shortest: int
+    longest: int | None
+    size: int | None = None  # what the assumptions call so; without it, the word's length
+    loops: Mapping[str, str] = field(default_factory=dict)  # counts in place of the model's own, by the loop's place
+    padding: str | None = None
+    words: list[list[str]] | None = None
+    automaton: Any = None  # for a regex
+    steps: list[Any] | None = None  # without them, the words are run
+
+    def __post_init__(self) -> None:
+        numbers = [self.shortest, *(x for x in (self.longest, self.size) if x is not None)]
+        require(all(type(x) is int and 0 <= x < 2**26 for x in numbers), "lengths are whole numbers from 0 on")
+        require(self.longest is None or self.shortest <= self.longest, "a proof has no lengths")
+        require(self.shortest > 0 if self.steps is not None else self.longest is not None, "a proof lacks a bound")
+
+    def applied_to(self, model: Weights) -> Weights:
+        for place, count in self.loops.items():
+            require(place in model.repeats, f"there is no loop {place!r}")
+            model = model.with_rounds(place, Expression(count, ("n",), "loops"))
+        return model if self.padding is None else replace(model, padding=Expression(self.padding, ("n",), "padding"))
+
+
+def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    require(len(found := dict(pairs)) == len(pairs), "an object has a key twice")
+    return found
+
+
+def recheck(text: str, refutes: Callable[[str], bool]) -> tuple[dict[str, Any], list[Proof]]:
+    """The certificate and its proofs, if all of them hold. Otherwise `Rejected`, `Undecided` or `InputError`."""
+    place = "the file"
+    try:
+        data = json.loads(text, parse_float=str, parse_constant=str, object_pairs_hook=_without_duplicates)
+        require(data["format"] == FORMAT, f"the format is not {FORMAT}")
+        require(data.keys() == {"format", "weights", "claim", "proofs"} and data["proofs"], "it has the wrong keys")
+        model, proofs = read_weights(data["weights"]), [Proof(**own) for own in data["proofs"]]
+        claims, memory = [read_claim(proof.applied_to(model), data["claim"]) for proof in proofs], Memory()
+        words = [
+            _words(claim.model, proof) if proof.steps is None else ()
+            for claim, proof in zip(claims, proofs, strict=True)
+        ]
+        for k, (claim, proof) in enumerate(zip(claims, proofs, strict=True)):
+            place = f"proofs[{k}]"
+            check(claim, proof, refutes, memory, words[k])
+    except (Rejected, Undecided) as error:
+        raise type(error)(f"{place}: {error}") from None
+    except (*MALFORMED, PysmtException, AssertionError) as error:
+        raise InputError(
+            f"{place} is malformed: {error if isinstance(error, ValueError) else repr(error)}"[:500]
+        ) from None
+    return data, proofs
+
+
+def _words(model: Weights, proof: Proof) -> Iterable[Word]:
+    assert proof.longest is not None
+    if proof.words is not None:
+        return map(texts, proof.words)
+    lengths, letters = range(proof.shortest, proof.longest + 1), len(model.alphabet)
+    require(
+        len(lengths) * letters ** min(proof.longest, 64) <= MOST_WORDS, f"a proof runs at most {MOST_WORDS:,} words"
+    )
+    return (word for n in lengths for word in product(model.alphabet, repeat=n))
+
+
+def check(
+    claim: Proposition, proof: Proof, refutes: Callable[[str], bool], memory: Memory, words: Iterable[Word]
+) -> None:
+    """Rule of words: what is true of each word is true of all. Rule of goals: see `Goals`."""
+    for word in words:
+        if (
+            claim.admits(word, len(word) if proof.size is None else proof.size)
+            and not claim.tried_on(word, memory).holds
+        ):
+            raise Rejected(f"the claim is false of {' '.join(word)!r}")
+    if proof.steps is not None:
+        _follow(goals_of(claim, proof, Logic(refutes)), proof.steps)
+
+
+def goals_of(claim: Proposition, proof: Proof, logic: Logic) -> Goals:
+    if isinstance(claim.against, Matching):
+        automaton = read_automaton(proof.automaton, claim.model)
+        if not is_automaton_of(claim.against.pattern, automaton):
+            raise Rejected("the automaton has another language than the regex")
+        claim = replace(claim, against=automaton)
+    return Goals(logic, claim, proof.shortest, proof.longest, proof.size)
+
+
+def _follow(goals: Goals, steps: list[Any]) -> None:
+    """A step that is a list makes the next term, from the numbers of earlier ones. The others add a fact."""
+    logic, made, left = goals.logic, list[Node](), dict(goals.formulas)
+
+    def nodes(numbers: Iterable[int]) -> list[Node]:
+        require(all(type(k) is int and 0 <= k < len(made) for k in numbers), "a step uses a term that is not yet made")
+        return [made[k] for k in numbers]
+
+    for index, step in enumerate(steps):
+        try:
+            match step:
+                case ["number", x] | ["real number", x]:
+                    made.append((terms.number if step[0] == "number" else terms.real)(rational(x)))
+                case ["variable", str(name)] | ["real variable", str(name)]:
+                    made.append(terms.variable(name, INT if step[0] == "variable" else REAL))
+                case ["apply", str(name), *args]:
+                    made.append(logic.apply(name, *nodes(args)))
+                case [str(op), *args]:
+                    made.append(OPERATORS[op](*nodes(args)))
+                case {"define": str(name), "parameters": parameters, "as": body}:
+                    logic.define(name, nodes(parameters), *nodes([body]))
+                case {"lemma": str(name), "parameters": parameters, "states": formula, "by": by}:
+                    logic.lemma(name, nodes(parameters), *nodes([formula]), [(own[0], *nodes(own[1:])) for own in by])
+                case {"goal": str(name), "by": by}:
+                    goal = left.pop(name)
+                    logic.lemma(name, terms.variables_of(goal), goal, [(own[0], *nodes(own[1:])) for own in by])
+                case _:
+                    raise ValueError(f"steps[{index}] is not a step")
+        except (Rejected, Undecided, KeyError) as error:
+            problem = f"{error} is not known there" if isinstance(error, KeyError) else error
+            raise (Undecided if isinstance(error, Undecided) else Rejected)(f"steps[{index}]: {problem}") from None
+    if left:
+        raise Rejected(f"no step proves the goal {next(iter(left))!r}")

@@ -1,0 +1,165 @@
+"""From the JSON of a certificate to weights and a claim. A wrong shape or an unknown key raises one of `MALFORMED`."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from fractions import Fraction
+from typing import Any, get_args
+
+from flint import fmpq
+
+from ahat.kernel import conditions
+from ahat.kernel import weights as parts
+from ahat.kernel.claims import Labelling, Matching, Proposition
+from ahat.kernel.expression import Expression
+from ahat.kernel.formulas import LAST, Definition, Kind, Scope, Value
+from ahat.kernel.moments import counters
+
+MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
+
+
+def require(condition: object, problem: str) -> None:
+    if not condition:
+        raise ValueError(problem)
+
+
+def rational(x: object) -> fmpq:
+    """Decimals reach this as their text, so they are exact."""
+    require(re.fullmatch(r"[-+]?[\d./]{1,20000}([eE][-+]?\d{1,4})?", str(x)), f"{str(x)[:40]!r} is not a number")
+    return fmpq(*Fraction(str(x)).as_integer_ratio())
+
+
+def texts(items: Any) -> tuple[str, ...]:
+    require(isinstance(items, list) and all(type(x) is str for x in items), "expected a list of strings")
+    return tuple(items)
+
+
+def _form(form: Any) -> parts.Form:
+    return {name: rational(x) for name, x in form.items()}
+
+
+def _one_of(x: Any, choices: Any) -> Any:
+    require(x in get_args(choices), f"unknown value {x!r}")
+    return x
+
+
+def _record(kind: Any, data: Any) -> Any:
+    """Each key has one reading wherever it stands. The class refuses those that it does not have."""
+    return kind(**{key: _READERS[key](x) for key, x in data.items()})
+
+
+def _item(data: Any) -> parts.Item:
+    if "repeat" in data:
+        return _record(lambda repeat, body, name=None: parts.Repeat(count=repeat, body=body, name=name), data)  # type: ignore[no-any-return]
+    sublayer: parts.Layer = _record(parts.Attention if "heads" in data else parts.FeedForward, data)
+    require(sublayer.square_length > 0, "square_length must be positive")
+    return sublayer
+
+
+_READERS: Mapping[str, Any] = {
+    **dict.fromkeys(("name", "bos", "eos", "pad"), lambda x: x if x is None else texts([x])[0]),
+    **dict.fromkeys(("embedding", "readout", "read", "hidden", "write"), lambda x: {k: _form(x[k]) for k in x.keys()}),  # noqa: SIM118
+    **dict.fromkeys(("query", "key", "forms"), lambda x: tuple(map(_form, x))),
+    **dict.fromkeys(("padding", "loops", "repeat"), lambda x: Expression(str(x), ("n",), "weights")),
+    **dict.fromkeys(("setup", "loop", "final", "body"), lambda x: tuple(map(_item, x))),
+    **dict.fromkeys(("alphabet", "labels"), texts),
+    "position": lambda x: {k: Expression(str(text), ("i", "N", "n"), "position") for k, text in x.items()},
+    "norm": lambda x: x if x in ("unit", "none") else tuple(map(texts, x)),
+    "square_length": rational,
+    "heads": lambda x: tuple(_record(parts.Head, head) for head in x),
+    "mask": lambda x: _one_of(x, parts.Mask),
+    "ties": lambda x: _one_of(x, parts.Ties),
+    "readout_at": lambda x: _one_of(x, parts.ReadoutAt),
+    "kind": lambda x: _one_of(x, Kind),
+}
+
+
+def read_weights(data: Any) -> parts.Weights:
+    require(data["format"] == "ahat/1", "the weights are not in the format ahat/1")
+    model: parts.Weights = _record(
+        parts.Weights, {k: x for k, x in data.items() if k not in ("format", "name", "hints")}
+    )
+    tokens = model.alphabet
+    require(
+        tokens and list(dict.fromkeys(tokens)) == " ".join(tokens).split(), "tokens are distinct, and have no spaces"
+    )
+    return model
+
+
+@dataclass(frozen=True)
+class Automaton:
+    alphabet: tuple[str, ...]
+    transitions: tuple[tuple[int, ...], ...]
+    accepting: frozenset[int]
+    start: int
+
+
+def read_automaton(data: Any, model: parts.Weights) -> Automaton:
+    own = Automaton(**{**data, "alphabet": texts(data["alphabet"]), "accepting": frozenset(data["accepting"])})
+    states = [own.start, *own.accepting, *(x for row in own.transitions for x in row)]
+    complete = sorted(own.alphabet) == sorted(model.alphabet) and {*map(len, own.transitions)} == {len(own.alphabet)}
+    require(
+        complete and all(type(x) is int and 0 <= x < len(own.transitions) for x in states),
+        "the automaton is not complete",
+    )
+    return own
+
+
+def read_claim(model: parts.Weights, data: Any) -> Proposition:
+    """It has one of formula, regex, automaton, equals and conditions. The names in its texts are its own."""
+    (kind,) = data.keys() - {"name", "assume", "definitions", "values", "labels"}
+    scope = Scope(model.alphabet, {"N": Definition("N", (), LAST)}, first=int(model.bos is None))
+    for text in texts(data.get("definitions", [])):
+        scope = scope.define(text, "claim.definitions")
+    defined = [own for own in scope.definitions.values() if isinstance(own, Definition)]
+    require(not any(own.unfinished() for own in defined), "a state has no step")
+    assumptions = [scope.read(text, "claim.assume", ["size"], "formula") for text in texts(data.get("assume", []))]
+    if kind == "conditions":
+        scope = replace(scope, values={name: _value(own, model) for name, own in data.get("values", {}).items()})
+        return Proposition(model, assumptions, None, [_condition(model, scope, **own) for own in data[kind]], defined)
+    against: Any
+    if kind == "formula":
+        term = scope.read(data[kind], "claim.formula", "i" * model.outputs_list)
+        require(term.sort != "real", "a label is given by a whole number")
+        against = Labelling(term, texts(data.get("labels", [])))
+    elif kind == "equals":
+        against = read_weights(data[kind])
+        require(set(against.alphabet) == set(model.alphabet), "the two models have different tokens")
+    else:
+        against = Matching(texts([data["regex"]])[0]) if kind != "automaton" else read_automaton(data[kind], model)
+    return Proposition(model, assumptions, against, (), defined)
+
+
+def _value(data: Any, model: parts.Weights) -> Value:
+    value: Value = _record(Value, data)
+    require(len(value.forms) == {"hash": 2, "symbol": len(value.labels)}.get(value.kind, 1), "a value lacks a form")
+    require(
+        {channel for form in value.forms for channel in form} <= set(model.channels), "a value has an unknown channel"
+    )
+    return value
+
+
+def _condition(model: parts.Weights, scope: Scope, kind: str, place: str, **data: Any) -> conditions.Condition:
+    own, of_loop = getattr(conditions, kind), place in model.repeats
+    require(issubclass(own, conditions.Condition), f"unknown condition {kind!r}")
+    require(data.get("rounds", "all") in (("all", "each", "last") if of_loop else ("all",)), "unknown rounds")
+    needed = {field.name for field in fields(own)}
+    require(place in model.sublayers or not needed & {"head", "group"}, f"{place!r} is not a sublayer")
+    require(of_loop or "channel" not in needed, f"{place!r} is not a loop")
+    require(all(type(data[key]) is int and data[key] >= 0 for key in needed & {"head", "group"}), "expected an index")
+    variables = ["i", *counters(model, place)]
+    if "value" in data:
+        data["value"] = _value(data["value"], model)
+    flag = "value" in data and data["value"].kind == "flag"
+    sorts: Any = {
+        "where": "formula",
+        "formula": "formula",
+        "position": "whole",
+        "meaning": "formula" if flag else "real",
+    }
+    for key in data.keys() & sorts.keys():
+        pair = own is conditions.WinnersAre and key == "formula"
+        data[key] = scope.read(data[key], f"claim.conditions: {key}", variables + ["j"] * pair, sorts[key])
+    if data.get("square") is not None:
+        data["square"] = replace(scope, values={}).read(data["square"], "claim.conditions: square", (), "real")
+    return own(**{"subject": kind, **data}, place=place)  # type: ignore[no-any-return]

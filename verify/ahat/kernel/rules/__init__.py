@@ -1,0 +1,1 @@
+"""What a certificate is checked by: a small logic, and weights and claims stated in it."""

@@ -1,0 +1,185 @@
+"""A logic without quantifiers. A fact is a formula that is true for all values of its variables.
+
+There are three ways to a new fact: `define`, `derived` and `lemma`. The first two only name a function that exists,
+so they can bring no contradiction. Terms are pysmt's, which checks their sorts.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import count
+from typing import Any
+
+from pysmt.environment import get_env
+from pysmt.smtlib.printers import to_smtlib
+from pysmt.typing import BOOL, INT, REAL, FunctionType
+
+Node = Any
+M = get_env().formula_manager
+
+
+class Rejected(Exception):
+    """A step does not follow."""
+
+
+def variable(name: str, sort: Any = INT) -> Node:
+    return M.Symbol(f"{'x' if sort == INT else 'r'}.{name.encode(errors='surrogatepass').hex()}", sort)
+
+
+def variables_of(*nodes: Node) -> list[Node]:
+    symbols = {symbol for node in nodes for symbol in node.get_free_variables()}
+    return sorted((x for x in symbols if x.symbol_name()[:2] in ("x.", "r.")), key=lambda x: x.symbol_name())
+
+
+def number(x: Any) -> Node:
+    """A term of a numeric sort, for a term or a rational. Truth is 1 and falsehood is 0."""
+    if hasattr(x, "denominator"):
+        return M.Int(int(x.numerator)) if x.denominator == 1 else M.Real(Fraction(int(x.numerator), int(x.denominator)))
+    return M.Ite(x, M.Int(1), M.Int(0)) if x.get_type() == BOOL else x
+
+
+def real(x: Any) -> Node:
+    return M.ToReal(number(x))
+
+
+def alike(*xs: Any) -> list[Node]:
+    """As integers if all are, and else as reals."""
+    nodes = list(map(number, xs))
+    return nodes if all(x.get_type() == INT for x in nodes) else list(map(M.ToReal, nodes))
+
+
+def linear(summands: Iterable[tuple[Any, Any]]) -> Node:
+    terms = [number(x) if c == 1 else M.Times(*alike(c, x)) for c, x in summands]
+    return M.Plus(alike(*terms)) if terms else M.Int(0)
+
+
+def shifted(x: Node, by: int) -> Node:
+    return M.Plus(x, M.Int(by))
+
+
+def equal(a: Any, b: Any) -> Node:
+    return M.Equals(*alike(a, b))
+
+
+def less(a: Any, b: Any) -> Node:
+    return M.LT(*alike(a, b))
+
+
+def between(lo: Any, x: Any, hi: Any) -> Node:
+    return M.And(M.LE(*alike(lo, x)), M.LE(*alike(x, hi)))
+
+
+def choose(condition: Node, a: Any, b: Any) -> Node:
+    return M.Ite(condition, *alike(a, b))
+
+
+@dataclass(frozen=True)
+class Fact:
+    parameters: Sequence[Node]
+    formula: Node
+    symbol: Node  # stands for the formula, as a function of the parameters
+
+    def __call__(self, *arguments: Node) -> Node:
+        if len(arguments) != len(self.parameters):
+            raise Rejected("a fact is cited with the wrong number of arguments")
+        return M.Function(self.symbol, arguments)
+
+
+class Logic:
+    def __init__(self, refutes: Callable[[str], bool]) -> None:
+        """`refutes` says whether an SMT-LIB script is unsatisfiable."""
+        self.refutes, self._serials = refutes, count()
+        self.functions: dict[str, Node] = {}
+        self.facts: dict[str, Fact] = {}  # that of a function has its name
+        self._text: dict[Node, tuple[str, Iterable[Node]]] = {}  # for a symbol: its command, and the symbols in that
+
+    def _symbol(self, parameters: Sequence[Node], sort: Any) -> Node:
+        """pysmt keeps one sort for a name in all logics, so the name spells out the sorts."""
+        sorts = [x.get_type() for x in parameters]
+        name = f"f{next(self._serials)}.{''.join(str(own)[0] for own in (*sorts, sort))}"
+        return M.Symbol(name, FunctionType(sort, sorts) if sorts else sort)
+
+    def declare(self, name: str, parameters: Sequence[Node], sort: Any) -> Node:
+        """A new function, applied to the parameters. Only the kernel's own code may then `assume` what it is."""
+        if name in self.functions or name in self.facts:
+            raise Rejected(f"{name!r} has a meaning already")
+        self.functions[name] = self._symbol(parameters, sort)
+        return self.apply(name, *parameters)
+
+    def assume(self, name: str, parameters: Sequence[Node], formula: Node) -> None:
+        if name in self.facts:
+            raise Rejected(f"{name!r} has a meaning already")
+        listed = variables_of(*parameters)
+        if set(listed) != set(parameters) or len(listed) < len(parameters) or set(variables_of(formula)) - set(listed):
+            raise Rejected("the parameters must be different variables, and include all that occur")
+        self.facts[name] = Fact(parameters, formula, self._symbol(parameters, BOOL))
+
+    def apply(self, name: str, *arguments: Any) -> Node:
+        symbol = self.functions[self.derived(name)]
+        sorts = symbol.symbol_type().param_types if arguments else ()
+        return M.Function(
+            symbol, [real(x) if own == REAL else number(x) for x, own in zip(arguments, sorts, strict=True)]
+        )
+
+    def define(self, name: str, parameters: Sequence[Node], body: Node) -> Node:
+        """Rule of definition: a new function equals a term, in which it cannot occur."""
+        applied = self.declare(name, parameters, body.get_type())
+        self.assume(name, parameters, M.EqualsOrIff(applied, body))
+        return applied
+
+    def derived(self, name: str) -> str:
+        """For a function f(x, k) whose k is an integer, there are also `sum f`, `first f` and `last f`.
+
+        Rule of sums: sum f(x, k) = sum f(x, k - 1) + f(x, k), for every integer k.
+        Rule of searches: if f(x, k) holds at some k >= s, it holds at first f(x, s), which lies from s to k. Likewise
+        downwards for last f. Induction is a search for the first counterexample.
+        """
+        kind, _, of = name.partition(" ")
+        if name in self.functions or kind not in ("sum", "first", "last"):
+            return name
+        *xs, k = (variable(str(p), x) for p, x in enumerate(self.functions[self.derived(of)].symbol_type().param_types))
+        own, s = self.apply(of, *xs, k), variable("start")
+        if kind == "sum":
+            total = self.declare(name, [*xs, k], number(own).get_type())
+            self.assume(name, [*xs, k], equal(total, M.Plus(self.apply(name, *xs, shifted(k, -1)), number(own))))
+        else:
+            found = self.declare(name, [*xs, s], INT)
+            lo, hi = (s, k) if kind == "first" else (k, s)
+            hit = M.And(between(lo, found, hi), self.apply(of, *xs, found))
+            self.assume(name, [*xs, s, k], M.Implies(M.And(M.LE(lo, hi), own), hit))
+        return name
+
+    def total(self, name: str, xs: Sequence[Node], lo: Node, hi: Node) -> Node:
+        """Of a function, from lo to hi."""
+        ends = (self.apply(f"sum {name}", *xs, k) for k in (hi, shifted(lo, -1)))
+        return choose(M.LE(lo, hi), M.Minus(*ends), 0)
+
+    def search(self, name: str, xs: Sequence[Node], lo: Node, hi: Node, end: str = "first") -> tuple[Node, Node]:
+        """Whether a function holds somewhere from lo to hi, and if so the first or last such place."""
+        found = self.apply(f"{end} {name}", *xs, lo if end == "first" else hi)
+        return M.And(between(lo, found, hi), self.apply(name, *xs, found)), found
+
+    def lemma(self, name: str, parameters: Sequence[Node], formula: Node, by: Sequence[Sequence[Any]]) -> None:
+        """Rule of lemmas: a formula is a fact if it follows from instances of facts, each a name and its arguments."""
+        cited = [self.facts[self.derived(own[0])] for own in by]
+        premises = [fact(*own[1:]) for fact, own in zip(cited, by, strict=True)]
+        if not self.refutes(self.script(M.And(*premises, M.Not(formula)), cited)):
+            raise Rejected("it does not follow from what it cites")
+        self.assume(name, parameters, formula)
+
+    def script(self, formula: Node, facts: Iterable[Fact]) -> str:
+        """The SMT-LIB that asserts a formula, in which some facts stand for their own formulas."""
+        defined = {fact.symbol: fact for fact in facts}
+        for symbol, fact in defined.items():
+            if symbol not in self._text:
+                parameters = " ".join(f"({x.symbol_name()} {x.get_type()})" for x in fact.parameters)
+                command = f"(define-fun {symbol.symbol_name()} ({parameters}) Bool {to_smtlib(fact.formula)})"
+                self._text[symbol] = command, fact.formula.get_free_variables()
+        symbols = {x for own in defined for x in self._text[own][1]}.union(formula.get_free_variables())
+        declared = sorted(
+            f"(declare-fun {x.symbol_name()} {x.symbol_type().as_smtlib()})" for x in symbols - set(defined)
+        )
+        commands = [*declared, *(self._text[symbol][0] for symbol in defined), f"(assert {to_smtlib(formula)})"]
+        # Solvers have a complete method for polynomials over the reals, which they use only if there is nothing else.
+        polynomial = all(x.symbol_type() == REAL for x in symbols)
+        return "\n".join([f"(set-logic {'QF_NRA' if polynomial else 'ALL'})", *commands, "(check-sat)\n"])

@@ -1,0 +1,1 @@
+"""Writes certificates. Nothing here is trusted: the kernel checks the result from the start."""

@@ -1,0 +1,227 @@
+"""The steps of a certificate, while they are being found."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import z3
+from pysmt import operators
+from pysmt.typing import BOOL, INT
+
+from ahat.errors import Undecided
+from ahat.kernel.rules.logic import Logic, M, Node, variables_of
+
+Instance = tuple[Any, ...]  # a fact's name, and a term for each of its parameters
+Reasons = Iterable[Instance]
+STEPS = 5_000_000  # of Z3's, for one lemma
+
+_OPERATORS = {
+    getattr(operators, own): name
+    for own, name in {"NOT": "not", "AND": "and", "OR": "or", "IMPLIES": "implies", "IFF": "iff", "ITE": "if"}.items()
+    | {"TOREAL": "real", "PLUS": "+", "MINUS": "-", "TIMES": "*", "EQUALS": "=", "LT": "<", "LE": "<="}.items()
+}
+# The built-in functions whose fact is linear and small, each with the name of that fact.
+_CITED_UNASKED = {"letter": "letter", "//": "//", "%": "//", "clog2": "clog2", "isqrt": "isqrt", "**": "**"}
+
+
+class Gap(Undecided):
+    """No certificate was found for a step. The message names it."""
+
+
+@dataclass(frozen=True)
+class Proved:
+    """A lemma. Calling it gives an instance, in which the variables that are not named stand for themselves."""
+
+    name: str
+    parameters: Sequence[Node]
+    formula: Node
+
+    def __call__(self, values: Mapping[Node, Node] = {}) -> Instance:
+        return self.name, *(values.get(x, x) for x in self.parameters)
+
+
+def nodes_in(roots: Iterable[Node], below: Callable[[Node], Iterable[Node]] = lambda x: x.args()) -> Iterator[Node]:
+    """Each node once, after those below it."""
+    seen: set[Node] = set()
+    pending = [(root, False) for root in reversed(list(roots))]
+    while pending:
+        node, finished = pending.pop()
+        if finished:
+            yield node
+        elif node not in seen:
+            seen.add(node)
+            pending += [(node, True), *((x, False) for x in reversed(list(below(node))))]
+
+
+def substituted(node: Node, values: Mapping[Node, Node]) -> Node:
+    """pysmt's own substitution walks the whole term each time."""
+    done = {x: y for x, y in values.items() if x is not y}
+    changing = {symbol for x in done for symbol in x.get_free_variables()}
+
+    def below(own: Node) -> Sequence[Node]:
+        return () if own in done or changing.isdisjoint(own.get_free_variables()) else own.args()
+
+    for own in nodes_in([node], below) if done else ():
+        if args := tuple(done.get(x, x) for x in below(own)):
+            done[own] = own if args == own.args() else M.create_node(own.node_type(), args, own._content.payload)
+    return done.get(node, node)
+
+
+class Book:
+    def __init__(self, logic: Logic) -> None:
+        self.logic = logic
+        self.always: list[Instance] = []  # tried for every lemma
+        self._definitions: dict[str, Node] = {}  # the bodies of those that the certificate adds
+        self._defined: dict[tuple[Node, tuple[Node, ...]], str] = {}
+        self._lemmas: dict[Node, Proved] = {}
+        self._proofs: dict[str, list[Instance]] = {}
+        self._owed: dict[str, tuple[str, Callable[[], Reasons]]] = {}
+        self._names: dict[Node, str] = {}
+        self._unasked = cache(self._unasked_in)
+
+    # Functions
+
+    def name_of(self, node: Node) -> str:
+        """Of the function that a node applies, or else the empty string."""
+        if len(self._names) < len(self.logic.functions):
+            self._names.update((x, name) for name, x in list(self.logic.functions.items())[len(self._names) :])
+        return self._names.get(node.function_name() if node.is_function_application() else node, "")
+
+    def define(self, body: Node, *last: Node) -> tuple[str, list[Node]]:
+        """A function for a term. Its parameters are the other variables, which are returned, and then `last`."""
+        xs = [x for x in variables_of(body) if x not in last]
+        if (body, last) not in self._defined:
+            self._defined[body, last] = name = f"d{len(self._defined)}"
+            self.logic.define(name, [*xs, *last], body)
+            self._definitions[name] = body
+        return self._defined[body, last], xs
+
+    def meaning(self, applied: Node) -> Instance:
+        """The fact that defines a function, where it is applied. Not for a search, whose fact has one more parameter."""
+        return self.name_of(applied), *applied.args()
+
+    def expanded(self, instance: Instance) -> Node:
+        fact = self.logic.facts[self.logic.derived(instance[0])]
+        return substituted(fact.formula, dict(zip(fact.parameters, instance[1:], strict=True)))
+
+    def unfolded(self, nodes: Iterable[Node], wanted: Callable[[str], object]) -> list[Instance]:
+        """The definitions of the functions with `wanted` names in some terms, and of those that they bring up."""
+
+        def below(node: Node) -> Iterable[Node]:
+            if (name := self.name_of(node)) and wanted(name):
+                found.append(self.meaning(node))
+                return (self.expanded(found[-1]),)
+            return node.args()  # type: ignore[no-any-return]
+
+        found: list[Instance] = []
+        list(nodes_in(nodes, below))
+        return found
+
+    # Lemmas
+
+    def lemma(self, title: str, formula: Node, by: Reasons = ()) -> Proved:
+        """Proves a formula for all values of its variables, or raises a `Gap` with the title."""
+        if formula not in self._lemmas:
+            proof = self._needed(title, formula, by)
+            self._proofs[self._stated(formula).name] = proof
+        return self._lemmas[formula]
+
+    def promise(self, title: str, formula: Node, by: Callable[[], Reasons]) -> Proved:
+        """A lemma that is proved only if the finished certificate cites it."""
+        if formula not in self._lemmas:
+            self._owed[self._stated(formula).name] = title, by
+        return self._lemmas[formula]
+
+    def _stated(self, formula: Node) -> Proved:
+        own = self._lemmas.setdefault(formula, Proved(f"l{len(self._lemmas)}", variables_of(formula), formula))
+        if own.name not in self.logic.facts:
+            self.logic.assume(own.name, own.parameters, formula)
+        return own
+
+    def _unasked_in(self, formula: Node) -> list[Node]:
+        def is_cited(node: Node) -> bool:
+            name = self.name_of(node)
+            return name in _CITED_UNASKED and (name not in ("//", "%") or node.arg(1).simplify().is_constant())
+
+        return [node for node in nodes_in([formula]) if node.is_function_application() and is_cited(node)]
+
+    def _needed(self, title: str, formula: Node, by: Reasons) -> list[Instance]:
+        """Those of the reasons that Z3 needs."""
+        logic, reasons = self.logic, dict.fromkeys(by)
+        if reasons or any(x.symbol_type() == INT or self.name_of(x) for x in formula.get_free_variables()):
+            reasons |= dict.fromkeys(self.always)
+        applied = self._unasked(formula).copy()
+        for name, *arguments in reasons:
+            fact = logic.facts[logic.derived(name)]
+            values = dict(zip(fact.parameters, arguments, strict=True))
+            applied += [substituted(x, values) for x in self._unasked(fact.formula)]
+            applied += [x for argument in arguments for x in self._unasked(argument)]
+        reasons |= dict.fromkeys((_CITED_UNASKED[self.name_of(x)], *x.args()) for x in applied)
+        switches = {f"on{k}": reason for k, reason in enumerate(reasons)}
+        premises = [M.Implies(M.Symbol(own, BOOL), logic.facts[x[0]](*x[1:])) for own, x in switches.items()]
+        script = logic.script(M.And(*premises, M.Not(formula)), [logic.facts[reason[0]] for reason in reasons])
+        solver = z3.SolverFor("QF_NRA") if script.startswith("(set-logic QF_NRA)") else z3.SimpleSolver()
+        solver.set(rlimit=STEPS, timeout=20_000)
+        solver.from_string(script)
+        if (answer := solver.check(*map(z3.Bool, switches))) != z3.unsat:
+            raise Gap(title if answer == z3.sat else f"{title}, where Z3 gave up")
+        core = {own.decl().name() for own in solver.unsat_core()}
+        return [reason for own, reason in switches.items() if own in core]
+
+    # The certificate
+
+    def steps(self, goals: Mapping[str, tuple[Node, Reasons]]) -> list[Any]:
+        """Only those that the goals need. Each goal has its formula and its reasons."""
+        steps: list[Any] = []
+        made: dict[Node, int] = {}
+        written: set[str] = set()
+
+        def term(root: Node) -> int:
+            for node in nodes_in([root], lambda x: () if x in made else x.args()):
+                if node not in made:
+                    step = [*self._head(node), *(made[x] for x in node.args())]
+                    if step[0] == "apply":
+                        write(step[1])
+                    if node not in made:
+                        made[node] = len(made)
+                        steps.append(step)
+            return made[root]
+
+        def cited(reasons: Iterable[Instance]) -> list[list[Any]]:
+            return [[write(name), *map(term, arguments)] for name, *arguments in reasons]
+
+        def write(name: str) -> str:
+            if name in written:
+                return name
+            written.add(name)
+            if name.partition(" ")[0] in ("sum", "first", "last"):
+                write(name.partition(" ")[2])
+            elif name in self._definitions or name in self._owed or name in self._proofs:
+                fact = self.logic.facts[name]
+                own: dict[str, Any] = {"parameters": list(map(term, fact.parameters))}
+                if name in self._owed:
+                    self._proofs[name] = self._needed(self._owed[name][0], fact.formula, self._owed[name][1]())
+                if name in self._definitions:
+                    steps.append({"define": name, **own, "as": term(self._definitions[name])})
+                else:
+                    steps.append({"lemma": name, **own, "states": term(fact.formula), "by": cited(self._proofs[name])})
+            return name
+
+        for name, (formula, reasons) in goals.items():
+            steps.append({"goal": name, "by": cited(self._needed(name, formula, reasons))})
+        return steps
+
+    def adopt(self, name: str) -> None:
+        """The certificate has to define this function, which was made by the kernel's code but not for the claim."""
+        self._definitions[name] = self.logic.facts[name].formula.arg(1)
+
+    def _head(self, node: Node) -> list[str]:
+        if name := self.name_of(node):
+            return ["apply", name]
+        sort = "" if node.get_type() in (INT, BOOL) else "real "
+        if node.is_symbol():
+            return [f"{sort}variable", bytes.fromhex(node.symbol_name()[2:]).decode()]
+        if node.is_bool_constant():
+            return ["and" if node.is_true() else "or"]
+        return [f"{sort}number", str(node.constant_value())] if node.is_constant() else [_OPERATORS[node.node_type()]]

@@ -1,0 +1,226 @@
+"""Turns what the search has proved about whole numbers into lemmas, by asking Z3 which instances it used."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, reduce
+from typing import Any
+
+import z3
+
+from ahat.kernel.claims import Proposition
+from ahat.kernel.rules.logic import M, Node, variable
+from ahat.logic import build
+from ahat.logic.terms import Op, Recurrence, Term
+from ahat.prove.certify.book import Gap, Instance, Proved, nodes_in, substituted
+from ahat.prove.certify.stock import Stock
+from ahat.prove.certify.sums import minimum, onset, witness
+from ahat.prove.certify.translation import Translation, granted, scope_of
+from ahat.prove.certify.written import Written
+from ahat.prove.every import rules
+from ahat.prove.every.facts import Evidence, Facts
+from ahat.prove.every.plain import Plain
+from ahat.prove.every.rules import Lemma, Range
+from ahat.prove.every.smt import Question, Theory
+
+# A search that records its proof takes other turns, so it gets more: further depth, and so many times the steps.
+ALLOWANCES = ((0, 4), (1, 4), (0, 20))
+
+# For each term that a goal was `given`: the lemma that it holds under the guard.
+Premises = Mapping[Term, Proved]
+
+
+class Certified:
+    """The facts of one search, as lemmas."""
+
+    def __init__(self, translation: Translation, facts: Facts, plain: Plain, claim: Proposition, size: Term) -> None:
+        self.own, self.book, self.facts, self.claim, self.size = translation, translation.book, facts, claim, size
+        self.stock, self._context = Stock(translation), z3.Context(proof=True)
+        # The search reads the start and step of a state as they stand, without `plain`.
+        self.written, self._in_states = Written(self.stock, plain.term), Written(self.stock, lambda term: term)
+        self._origin, self.assumption = cache(self._of_origin), cache(self._assumption)
+        sized = [(name,) for name in self.book.logic.facts if name == "lengths" or name.endswith((" N", " rounds"))]
+        sized = [own for own in sized if not self.book.logic.facts[own[0]].parameters]
+        self.book.always = [self.book.lemma("the sizes", translation.statement(facts.hypotheses), sized)()]
+
+    def fact(self, title: str, goal: Term, premises: Premises = {}, guard: Node = None) -> Proved:
+        """The lemma that a plain term is true for all values of its variables, under the guard of any premises."""
+        statement = self.own.statement(goal) if guard is None else M.Implies(guard, self.own.statement(goal))
+        reasons = self.stock.bounds([goal], scope_of(goal))
+        try:
+            return self.book.lemma(title, statement, reasons)
+        except Gap:
+            if (key := (goal, tuple(premises))) not in self.facts.proofs and not self.facts.proves(*key):
+                raise
+        evidence = self.facts.proofs[key]
+        try:
+            refuted = [self.refuted(title, question, premises, guard)() for question in evidence.questions]
+            return self.book.lemma(title, statement, reasons + refuted)
+        except Gap:
+            return self._by_separation(title, goal, evidence, premises, guard)
+
+    def _by_separation(self, title: str, goal: Term, evidence: Evidence, premises: Premises, guard: Node) -> Proved:
+        raise Gap(f"{title}, which was proved by separation")
+
+    def refuted(self, title: str, question: Question, premises: Premises = {}, guard: Node = None) -> Proved:
+        """The lemma that a question's term is false."""
+        statement = M.Implies(
+            granted([question.term], scope := scope_of(question.term)), M.Not(self.own.truth(question.term, scope))
+        )
+        statement = statement if guard is None else M.Implies(guard, statement)
+        return self.book.promise(title, statement, lambda: self._instances(title, question, premises))
+
+    def _instances(self, title: str, question: Question, premises: Premises) -> Iterator[Instance]:
+        theory = question.theory
+        for deeper, times in ALLOWANCES:
+            solver = theory.solver(question.depth + deeper, question.resources * times, context=self._context)
+            solver.push()
+            solver.add(question.denied.translate(self._context))
+            if solver.check() == z3.unsat:
+                break
+        else:
+            raise Gap(f"{title}, where Z3 did not find its proof again")
+        converted = _Conversion(self.own, theory)
+        used = [(theory.origins[k], bindings) for k, bindings in _instantiations(solver.proof())]
+        used += [(lemma, {}) for lemma in theory.origins if not _terms(lemma, free=True)]
+        for lemma, bindings in used:
+            if lemma.term is not build.TRUE or lemma.rule in ("bounds", "count"):
+                values = {variable(name): converted.node(x) for name, x in bindings.items()}
+                yield (premises.get(lemma.term) or self._origin(_key(lemma)))(values)
+
+    def _of_origin(self, lemma: Lemma) -> Proved:
+        if not lemma.rule:
+            if lemma.term in self.facts.assumed:
+                return self.book.promise(
+                    "an assumption", self.own.statement(lemma.term), lambda: self._clause(lemma.term)
+                )
+            return self.book.promise(
+                "a side condition",
+                self.own.statement(lemma.term),
+                lambda: [self.fact("a side condition", lemma.term)()],
+            )
+        scope = scope_of(*_terms(lemma))
+        statement = M.And(self.own.truth(lemma.term, scope), *self.own.about(lemma, scope))
+
+        def reasons() -> list[Instance]:
+            if lemma.rule == "unfolding":
+                return self._unfolding(lemma.of[0], self.own.number(lemma.triggers[0], scope)) + self.stock.bounds(
+                    [lemma.term], scope
+                )
+            if lemma.rule == "state_bounds":
+                return self._state_bounds(lemma, scope)
+            return self.stock.reasons(lemma, scope) + self.stock.bounds([lemma.term], scope)
+
+        return self.book.promise(f"the rule {lemma.rule}", M.Implies(granted(_terms(lemma), scope), statement), reasons)
+
+    # States
+
+    def _unfolding(self, recurrence: Recurrence, applied: Node) -> list[Instance]:
+        if recurrence.name == "@automaton":
+            return [self.book.meaning(applied)]
+        applied = applied.arg(0) if applied.is_ite() else applied
+        definition = next(own for own in self.claim.definitions if own.name == recurrence.name)
+        names = (variable(f"parameter {x}") for x in (*definition.parameters, "t"))
+        return [self._in_states.definition(definition)(dict(zip(names, applied.args(), strict=True)))]
+
+    def _state_bounds(self, lemma: Lemma, scope: Mapping[str, Node]) -> list[Instance]:
+        """In the first round where the state leaves its bounds anywhere, it copies one that is within them."""
+        book, (recurrence,), t = self.book, lemma.of, scope[rules.A.data[0]]
+        applied, xs = self.own.number(lemma.triggers[0], scope), [scope[x] for x in recurrence.parameters]
+        outside = M.Not(self.own.truth(lemma.term, scope))
+        values, somewhere = witness(book, outside, xs) if xs else ({}, None)
+        w, reasons = onset(book, lambda k: substituted(substituted(outside, values), {t: k}), minimum(t, M.Int(0)), t)
+        for round_ in (w, minimum(t, M.Int(0))):
+            there = substituted(substituted(applied, values), {t: round_})
+            reasons += (unfolded := self._unfolding(recurrence, there))
+            copies = [x for x in nodes_in(map(book.expanded, unfolded)) if book.name_of(x) == book.name_of(applied)]
+            reasons += [somewhere(dict(zip([*xs, t], x.args(), strict=True))) for x in [applied, *copies] if somewhere]
+        return reasons
+
+    # Assumptions
+
+    def _assumption(self) -> Proved:
+        variables = {"size": (self.own.number(self.size, {}), self.size)}
+        reasons: list[Instance] = [(f"assumption {k}",) for k in range(len(self.claim.assumptions))]
+        reasons += [x for formula in self.claim.assumptions for x in self.written.agrees(formula, variables)]
+        return self.book.lemma("the assumption", self.own.statement(self.facts.assumption), reasons)
+
+    def _clause(self, clause: Term) -> list[Instance]:
+        """It follows from the assumption, with each of its `forall`s taken at the clause's variables."""
+        reasons, points = [self.assumption()()], list(scope_of(clause).values())
+        for term, _ in self.stock.applied(self.facts.assumption, {}) if points else ():
+            if term.op is Op.SUM and term.args[2].boolean and not term.free:
+                reasons += self.stock.members(Range(term.data, *term.args), {}, points)[1]
+        return reasons + self.stock.bounds([clause], scope_of(clause))
+
+
+def _terms(lemma: Lemma, free: bool = False) -> list[Term]:
+    return [term for term in (lemma.term, lemma.when, *lemma.triggers, *lemma.points) if term.free or not free]
+
+
+def _key(lemma: Lemma) -> Lemma:
+    """The same lemma, hashable."""
+    return lemma._replace(triggers=tuple(lemma.triggers), points=tuple(lemma.points))
+
+
+def _instantiations(proof: Any) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each axiom that a proof of Z3's instantiates, by its index, with the values of its variables."""
+    seen, pending, sort = set(), [proof], proof.sort()
+    while pending:
+        if (step := pending.pop()).get_id() in seen or not z3.is_app(step):
+            pending += [step.body()] if step.get_id() not in seen and z3.is_quantifier(step) else []
+            continue
+        seen.add(step.get_id())
+        if step.decl().kind() != z3.Z3_OP_PR_QUANT_INST:
+            pending += [x for x in step.children() if x.sort() == sort or (z3.is_quantifier(x) and x.is_lambda())]
+            continue
+        clause = step.arg(0)
+        axiom = next(x.arg(0) for x in (clause, *clause.children()) if z3.is_not(x) and z3.is_quantifier(x.arg(0)))
+        if axiom.qid().isdigit():
+            names = (axiom.var_name(k).removeprefix("variable ") for k in range(axiom.num_vars()))
+            yield int(axiom.qid()), dict(zip(names, step.decl().params(), strict=True))
+
+
+class _Conversion:
+    """From Z3's terms in one of the search's theories to the kernel's."""
+
+    def __init__(self, translation: Translation, theory: Theory) -> None:
+        self.own, self.keys = translation, {symbol.symbol_name(): key for key, symbol in theory.functions.items()}
+        self._known: dict[int, Node] = {}
+
+    def node(self, term: Any) -> Node:
+        if term.get_id() not in self._known:
+            self._known[term.get_id()] = self._node(term, list(map(self.node, term.children())))
+        return self._known[term.get_id()]
+
+    def _node(self, term: Any, args: Sequence[Node]) -> Node:
+        if z3.is_int_value(term):
+            return M.Int(term.as_long())
+        name = term.decl().name()
+        if name in self.keys:
+            return self.own.interpret(self.keys[name], args)
+        if name.startswith("constant "):
+            return variable(name.removeprefix("constant "))
+        if name in ("div", "mod") and args[1].is_constant() and args[1].constant_value() > 0:
+            return self.own.logic.apply("//" if name == "div" else "%", *args)
+        if name == "-":
+            return M.Times(M.Int(-1), *args) if len(args) == 1 else reduce(M.Minus, args)
+        if name not in _OPERATORS:
+            raise Gap(f"a term of Z3's with {name}")
+        return _OPERATORS[name](*args)
+
+
+_OPERATORS = {
+    "true": M.TRUE,
+    "false": M.FALSE,
+    "not": M.Not,
+    "and": M.And,
+    "or": M.Or,
+    "=>": M.Implies,
+    "if": M.Ite,
+    "+": M.Plus,
+    "*": M.Times,
+    "=": M.EqualsOrIff,
+    "<=": M.LE,
+    "<": M.LT,
+    ">=": M.GE,
+    ">": M.GT,
+}

@@ -1,0 +1,160 @@
+"""Proves the search's lemmas about counts and searches from the kernel's two rules for them."""
+
+from collections.abc import Iterable, Sequence
+
+from ahat.kernel.rules.logic import M, Node, less, shifted
+from ahat.logic.terms import Op, Term, subterms
+from ahat.prove.certify.book import Gap, Instance
+from ahat.prove.certify.sums import Series, in_branches, minimum, onset, searched, summands, termwise
+from ahat.prove.certify.translation import Translation
+from ahat.prove.every import rules
+from ahat.prove.every.rules import Lemma, Prefix, Range
+from ahat.prove.every.smt import Scope
+
+
+class Stock:
+    def __init__(self, translation: Translation) -> None:
+        self.own, self.book = translation, translation.book
+
+    def reasons(self, lemma: Lemma, scope: Scope) -> list[Instance]:
+        """For a lemma whose variables have the values in the scope."""
+        number = self.own.number
+        variables = [scope[x.data[0]] for x in (rules.POINT, rules.A, rules.B, rules.K) if x.data[0] in scope]
+        match lemma.rule:
+            case "letter":
+                return []
+            case "bounds":
+                return self.bounds(lemma.triggers, scope)
+            case "count":
+                return self.members(Range(lemma.triggers[0].data, *lemma.triggers[0].args), scope)[1]
+            case "found" | "search":
+                return self.members(lemma.of[0], scope, variables)[1]
+            case "counting":
+                return self._counting(lemma.of[0], scope, number(lemma.points[0], scope), lemma.points[0])
+            case "comparison":
+                larger, smaller = lemma.of
+                theirs = {name: scope[f"{name}'"] for name in smaller.count.free}
+                return self._comparison(larger, scope, smaller, theirs, lemma.points[0], M.Int(0))
+            case "reindexing":
+                return self._comparison(
+                    lemma.of[0], scope, lemma.of[1], scope, lemma.points[0], number(lemma.of[2], {})
+                )
+            case "prefix_bounds" | "monotony" | "prefix_order":
+                return self.prefix(lemma.of[0], lemma.term, scope, variables or [self.own.words.n])
+            case "division":
+                return [
+                    ("//", scope[x], scope[rules.D.data[0]]) for x in (rules.A.data[0], rules.B.data[0]) if x in scope
+                ]
+        raise Gap(f"the rule {lemma.rule}")
+
+    def _search(self, term: Term, scope: Scope) -> Node:
+        """The kernel's search behind a term's."""
+        if term.op is Op.AT:
+            return self._search(
+                term.args[0],
+                {**scope, **{x: self.own.number(y, scope) for x, y in zip(term.data, term.args[1:], strict=True)}},
+            )
+        if ranked := rules.as_nth(term):
+            term = self.own.canonical(ranked).nth(rules.B)
+        return self.own.search(Range(term.data[0], *term.args), term.data[1], scope)[1]
+
+    def members(self, members: Range, scope: Scope, points: Sequence[Node] = ()) -> tuple[list[Node], list[Instance]]:
+        """Ties a range's count, its ends and whether it has a member to each other, and to some points.
+
+        It returns those points too, with the first and last member and one that a positive count gives.
+        """
+        book, ends = self.book, [self.own.search(members, last, scope)[1] for last in (False, True)]
+        sums, points, reasons = summands(book, self.own.number(members.count, scope)), [*points, *ends], []
+        if sums:
+            counted, places = Series.of(book, sums[0]), [own.args()[-1] for own in sums]
+            # Those of a difference of two prefix counts are its end, -1, its start and -1 again.
+            member, reasons = counted.member(M.Max(places[1:]), places[0])
+            reasons += counted.steps(points) + counted.ordered([*places, *points, *(shifted(p, -1) for p in points)])
+            points.append(member)
+        return points, reasons + [x for end in ends for x in searched(book, end, points)]
+
+    def _counting(self, members: Range, scope: Scope, gap: Node, gap_term: Term) -> list[Instance]:
+        book, counted = self.book, self.own.series(members.name, members.condition, scope)
+        (first, last, _), reasons = self.members(members, scope)
+        lo, hi = (self.own.number(end, scope) for end in (members.lo, members.hi))
+        before = shifted(first, -1)
+
+        def lags(k: Node) -> Node:
+            return less(M.Minus(counted.sum(k), counted.sum(before)), M.Minus(k, before))
+
+        found = [counted.member(shifted(lo, -1), before), counted.member(last, hi), onset(book, lags, before, last)]
+        points, missing = [w for w, _ in found], self._search(gap_term, scope)
+        reasons += [x for _, own in found for x in own] + counted.steps(points) + counted.defined([gap, missing])
+        reasons += searched(book, first, points) + searched(book, last, points)
+        return reasons + searched(book, missing, points[2:])
+
+    def _comparison(
+        self, larger: Range, here: Scope, smaller: Range, there: Scope, extra: Term, shift: Node
+    ) -> list[Instance]:
+        """Up to k, the first count less the second falls behind or stays, unless the first has a member of its own."""
+        book, number = self.book, self.own.number
+        counts = number(larger.count, here), number(smaller.count, there)
+        sums = [summands(book, count) for count in counts]
+        (_, spare, *_), reasons = self.members(smaller, there)
+        ends = [own.args()[-1] for own in sums[0]] + [M.Minus(own.args()[-1], shift) for own in sums[1]]
+
+        def up_to(side: int, k: Node) -> Node:
+            return in_branches(counts[side], {x: Series.of(book, x).sum(minimum(x.args()[-1], k)) for x in sums[side]})
+
+        def exceeds(k: Node) -> Node:
+            lead = M.Minus(up_to(0, k), up_to(1, M.Plus(k, shift)))
+            if larger == smaller:
+                has = larger.has(rules.POINT)
+                counts_spare = M.And(
+                    less(0, counts[1]), M.LE(spare, k), M.Not(self.own.truth(has, {**here, "@point": spare}))
+                )
+                lead = M.Plus(lead, M.Ite(counts_spare, M.Int(1), M.Int(0)))
+            return less(0, lead)
+
+        w, more = onset(book, exceeds, M.Min(ends), M.Max(ends))
+        for own, place in zip(sums, (w, M.Plus(w, shift)), strict=True):
+            more += [x for total in own for x in Series.of(book, total).steps([place])]
+        return reasons + more + searched(book, self._search(extra, here), [w])
+
+    def prefix(self, prefix: Prefix, term: Term, scope: Scope, points: Sequence[Node]) -> list[Instance]:
+        """For what a term says of a prefix count, and of its n-th member, at some points."""
+        counted, places = self.own.counted(prefix), [*points, M.Int(0)]
+        ranked = [self._search(x, own) for x, own in self.applied(term, scope) if x.op is Op.FIND and rules.as_nth(x)]
+        places += ranked
+        around = [*places, *(shifted(p, -1) for p in places), M.Int(-1)]
+        reasons = counted.steps(places) + [x for found in ranked for x in searched(self.book, found, around)]
+        return reasons + (counted.ordered(around) if prefix.summand.boolean else [])
+
+    def applied(self, term: Term, scope: Scope) -> Iterable[tuple[Term, Scope]]:
+        """The counts, searches and states at the top of a term, each with the values of its variables."""
+
+        def below(own: Term) -> Sequence[Term]:
+            return (
+                own.args[1:]
+                if own.op in (Op.AT, Op.FETCH)
+                else own.args[:2]
+                if own.op in (Op.SUM, Op.FIND)
+                else own.args
+            )
+
+        for own in subterms([term], below):
+            if own.op in (Op.AT, Op.FETCH):
+                values = {name: self.own.number(x, scope) for name, x in zip(own.data, own.args[1:], strict=True)}
+                yield from self.applied(own.args[0], {**scope, **values})
+            elif own.op in (Op.SUM, Op.FIND, Op.STATE, Op.DIV, Op.MOD):
+                yield own, scope
+
+    def bounds(self, terms: Iterable[Term], scope: Scope) -> list[Instance]:
+        """What the simplifier takes for granted of the counts and quotients in some terms."""
+        book, reasons = self.book, []
+        for term, own in (pair for root in terms for pair in self.applied(root, scope)):
+            if term.op in (Op.DIV, Op.MOD) and term.args[1].op is not Op.CONST:
+                reasons.append(("//", *(self.own.number(x, own) for x in term.args)))
+            elif term.op is Op.SUM and term.args[2].boolean:
+                if sums := summands(book, self.own.number(term, own)):
+                    reasons += Series.of(book, sums[0]).ordered(x.args()[-1] for x in sums)
+            elif term.op is Op.SUM and 0 in (term.lo, term.hi):
+                total, zero = self.own.number(term, own), M.Int(0)
+                w, more = termwise(book, *((zero, total) if term.lo == 0 else (total, zero)), at_most=True)
+                reasons += more + self.bounds([term.args[2]], {**own, term.data: w})
+        return reasons

@@ -1,0 +1,119 @@
+"""Proves that a formula as it is written has the value of its simplified term."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+
+from ahat.kernel.formulas import BINDERS, LENGTH, ONE, QUANTIFIERS, Definition, Expr
+from ahat.kernel.rules.logic import M, Node, equal, shifted, variable
+from ahat.logic import build
+from ahat.logic.formula import term_of
+from ahat.logic.terms import Term
+from ahat.prove.certify.book import Instance, Proved, substituted
+from ahat.prove.certify.stock import Stock
+from ahat.prove.certify.sums import searched, termwise
+from ahat.prove.certify.translation import granted
+from ahat.prove.every.rules import Range
+
+Variables = Mapping[str, tuple[Node, Term]]  # each name's value in the kernel's formula, and its term
+
+
+class Written:
+    """For texts about the word alone. `plain` is what the search does to a term before it sees it."""
+
+    def __init__(self, stock: Stock, plain: Callable[[Term], Term]) -> None:
+        self.stock, self.own, self.book, self.plain = stock, stock.own, stock.book, plain
+        self.definition = cache(self._definition)
+
+    def node(self, e: Expr, variables: Variables) -> Node:
+        logic, known = self.book.logic, len(self.book.logic.functions)
+        node = self.own.words.term(e, {name: own for name, (own, _) in variables.items()}, {})
+        for name in list(logic.functions)[known:]:
+            if name.startswith("body "):
+                self.book.adopt(name)
+        return node
+
+    def term(self, e: Expr, variables: Variables) -> Term:
+        return self.plain(term_of(e, {name: own for name, (_, own) in variables.items()}))
+
+    def scope(self, variables: Variables) -> dict[str, Node]:
+        return {name: node for name, (node, term) in variables.items() if term.free}
+
+    def agrees(self, e: Expr, variables: Variables) -> list[Instance]:
+        """Reasons why `node` and the translation of `term` are equal, where the variables meet their bounds."""
+        reasons, scope = self.stock.bounds([self.term(e, variables)], self.scope(variables)), self.scope(variables)
+        for part in _opaque_parts(e):
+            if part.op == "call":
+                if not part.data.is_state:
+                    names = (*part.data.parameters, "t")
+                    values = {
+                        variable(f"parameter {x}"): self.node(arg, variables)
+                        for x, arg in zip(names, part.args, strict=False)
+                    }
+                    reasons.append(self.definition(part.data)(values))
+            else:
+                reasons.append(self._binder(part, {x: variables[x] for x in part.free}))
+            reasons += self.stock.bounds([self.term(part, variables)], scope)
+        return reasons
+
+    def _definition(self, definition: Definition) -> Proved:
+        """That the kernel's function equals the term of the definition's body; for a state, of its start or step."""
+        names, name = (*definition.parameters, *"t" * definition.timed), f"defined {definition.name}"
+        variables = {x: (variable(f"parameter {x}"), build.var(x)) for x in names}
+        applied = self.book.logic.apply(name, *(node for node, _ in variables.values()))
+        cases = [(definition.body, variables)]
+        if definition.step is not None:
+            cases.append((definition.step, {**variables, "t": (shifted(variables["t"][0], -1), variables["t"][1])}))
+        values = [self.own.number(self.term(*case), self.scope(case[1])) for case in cases]
+        value = values[0] if len(values) == 1 else M.Ite(M.LT(M.Int(0), variables["t"][0]), values[1], values[0])
+        return self.book.promise(
+            f"the definition of {definition.name}",
+            equal(applied, value),
+            lambda: [self.book.meaning(applied), *(x for case in cases for x in self.agrees(*case))],
+        )
+
+    def _binder(self, e: Expr, variables: Variables) -> Instance:
+        scope = self.scope(variables)
+        given = granted([own for _, own in variables.values()], scope)
+        claim = M.Implies(given, equal(self.node(e, variables), self.own.number(self.term(e, variables), scope)))
+        return self.book.promise(f"a formula's {e.op}", claim, lambda: self._proof(e, variables))()
+
+    def _proof(self, e: Expr, variables: Variables) -> list[Instance]:
+        """Two sums or searches agree if their bodies do at a few places."""
+        book, scope, (name,), body = self.book, self.scope(variables), e.data, e.args[-1]
+        terms, ends = {x: own for x, (_, own) in variables.items()}, e.args[:-1] or (ONE, LENGTH)
+        lo, hi = (term_of(end, terms) for end in ends)
+        k = variable(f"bound {name}")
+        inner = {**variables, name: (k, build.var(name, lo.lo))}
+        term = self.term(e, variables)
+        reasons = [x for end in ends for x in self.agrees(end, variables)] + self.stock.bounds([term], scope)
+        if e.op in ("count", "sum"):
+            w, more = termwise(book, self.node(e, variables), self.own.number(term, scope))
+            points, reasons = [w], reasons + more
+        else:
+            condition, node = term_of(body, {**terms, name: inner[name][1]}), self.node(body, inner)
+            condition, node = (build.negate(condition), M.Not(node)) if e.op == "forall" else (condition, node)
+            function, xs = self.own.words.abstracted(node, k)
+            span, end = [self.node(own, variables) for own in ends], "last" if e.op == "last" else "first"
+            _, found = book.logic.search(function, xs, *span, end)  # type: ignore[call-arg,arg-type]
+            members = Range(name, *map(self.plain, build.find(name, lo, hi, condition, False).args))
+            points, more = self.stock.members(members, scope, [found])
+            reasons += more + searched(book, found, points)
+        general = self.agrees(body, inner)
+        return reasons + [(x[0], *(substituted(y, {k: p}) for y in x[1:])) for p in points for x in general]
+
+
+def _opaque_parts(e: Expr) -> Iterator[Expr]:
+    """The outermost calls and binders, and those in a call's arguments. Each binder has one variable."""
+    if e.op in QUANTIFIERS and (e.op == "most" or len(e.data) > 1):
+        body = e.args[0]
+        for name in reversed(e.data):
+            if e.op == "most":
+                body = Expr("count" if body is e.args[0] else "sum", "whole", (ONE, LENGTH, body), (name,))
+            else:
+                body = Expr(e.op, "formula", [body], (name,))
+        yield body
+    elif e.op in QUANTIFIERS or e.op in BINDERS:
+        yield e
+    else:
+        yield from (part for arg in e.args for part in _opaque_parts(arg))
+        yield from [e] if e.op == "call" else []

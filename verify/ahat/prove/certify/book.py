@@ -161,6 +161,7 @@ class Book:
         switches = {f"on{k}": reason for k, reason in enumerate(reasons)}
         premises = [M.Implies(M.Symbol(own, BOOL), logic.facts[x[0]](*x[1:])) for own, x in switches.items()]
         script = logic.script(M.And(*premises, M.Not(formula)), [logic.facts[reason[0]] for reason in reasons])
+        z3.reset_params()  # the search leaves its own settings in the global ones
         solver = z3.SolverFor("QF_NRA") if script.startswith("(set-logic QF_NRA)") else z3.SimpleSolver()
         solver.set(rlimit=STEPS, timeout=20_000)
         solver.from_string(script)

@@ -192,8 +192,8 @@ class _Conversion:
         return self._known[term.get_id()]
 
     def _node(self, term: Any, args: Sequence[Node]) -> Node:
-        if z3.is_int_value(term):
-            return M.Int(term.as_long())
+        if term.decl().kind() == z3.Z3_OP_ANUM:
+            return M.Int(z3.IntNumRef(term.ast, term.ctx).as_long())
         name = term.decl().name()
         if name in self.keys:
             return self.own.interpret(self.keys[name], args)

@@ -40,6 +40,7 @@ class Translation(Theory):
     def __init__(self, book: Book, goals: Goals, hypotheses: Term, extents: Sequence[OpenExtent]) -> None:
         super().__init__(hypotheses)
         self.book, self.logic, self.words = book, book.logic, goals.words
+        self._search = Theory(hypotheses)
         self.sizes = {build.LENGTH: goals.words.n, build.LAST: goals.run.last}
         for extent, run in zip(extents, (goals.run, goals.other), strict=False):
             assert isinstance(run, Run)
@@ -60,6 +61,10 @@ class Translation(Theory):
         function, xs = self.book.define(self.truth(body, inner) if body.boolean else self.number(body, inner), _MEMBER)
         values = {x: scope[other] for other, x in own.items()}
         return Series(self.book, function, tuple(values.get(x, x) for x in xs))
+
+    def canonical(self, counted: Prefix) -> Prefix:
+        """Counts that are one function to the search must be one here."""
+        return self._search.canonical(counted)
 
     def counted(self, prefix: Prefix) -> Series:
         return self.series(rules.MEMBER.data[0], self.canonical(prefix).summand, {})

@@ -75,8 +75,10 @@ def _as_printed(entry: Entry) -> str:
 
 def _reach(claims: Sequence[ClaimResult]) -> str:
     reaches = ["proved for every length" if phrases.for_every_length(c) else c.verdict for c in claims]
+    certified = sum(bool(claim.certified) for claim in claims)
     words = {"proved": "proved up to a bound", "tested": "tested beyond its bound", "refuted": "refuted"}
-    return ", ".join(f"{count} {words.get(reach, reach)}" for reach, count in sorted(Counter(reaches).items()))
+    counts = ", ".join(f"{count} {words.get(reach, reach)}" for reach, count in sorted(Counter(reaches).items()))
+    return counts + (f"; {certified} certified" if certified else "")
 
 
 def _page(introduction: str, entries: Sequence[Entry], results: Results) -> Iterator[str]:
@@ -104,6 +106,8 @@ def _page(introduction: str, entries: Sequence[Entry], results: Results) -> Iter
             groups = [part for pattern in entry.proved_by for part in ("--claim", pattern)]
             yield from ("", "```sh", shlex.join(["ahat", "check", "--thorough", *groups]), "```")
         yield from ("", entry.remark) if entry.remark else ()
+    if any(claim.certified for claim in results.claims):
+        yield from ("", f"*Certified* means that {phrases.CERTIFIED}; see [Certificates](../docs/certificates.md).")
     yield from ("", f"Checked with {phrases.versions(results)}.")
 
 
@@ -130,5 +134,6 @@ def _defect(defect: Defect, results: Results) -> str:
 
 def _claim(claim: ClaimResult) -> str:
     far = "proved for every length" if phrases.for_every_length(claim) else phrases.lengths(claim)
+    far = "; ".join([far + phrases.certified(claim), *phrases.uncertified(claim)])
     limits = [own for own in phrases.assumptions(claim) if own.startswith(("inputs:", "loops:", "padding:"))]
     return f"| {code(claim.name)} | {text('; '.join([far, *limits]))} | {text(phrases.method(claim))} |"

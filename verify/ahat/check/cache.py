@@ -11,8 +11,7 @@ from typing import TypeVar
 import msgspec
 import platformdirs
 
-from ahat.check.jobs import Job, Options
-from ahat.check.results import LengthResult
+from ahat.check.jobs import Done, Job, Options
 from ahat.claims.claim import Claim
 from ahat.claims.outputs import Function, SameAs
 from ahat.errors import InputError
@@ -70,12 +69,12 @@ class Cache:
             return None
         return self._claim_key(job.claim), job[1:], claim.over.lengths_at(job.size)
 
-    def get(self, job: Job) -> LengthResult | None:
-        return recall(self._key(job), LengthResult)
+    def get(self, job: Job) -> Done | None:
+        return recall(self._key(job), Done)
 
-    def put(self, job: Job, result: LengthResult) -> None:
-        if result.verdict != "unknown":
-            keep(self._key(job), result)
+    def put(self, job: Job, done: Done) -> None:
+        if done.result.verdict != "unknown":
+            keep(self._key(job), done)
 
 
 def cache_folder() -> Path:

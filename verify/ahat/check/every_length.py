@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 from itertools import takewhile
 from math import inf
+from typing import TYPE_CHECKING
 
 from ahat.check.results import LengthResult, Verdict
 from ahat.check.spans import reach
 from ahat.claims.claim import Instance, Statement
 from ahat.prove.bounded.prover import examples
+
+if TYPE_CHECKING:
+    from ahat.prove.every.prover import Found
 
 SHORT = range(7)  # proved one by one first; the proof for every length starts among them
 # Where the proof fails: the lengths of each stage, with the most seconds for one. None is the solver's guess.
@@ -17,8 +21,8 @@ SAMPLED = (3, 4, 5, 8, 13)
 METHOD = "Z3 for every length"
 
 
-def attempt(statement: Statement) -> LengthResult:
-    """The proof from `SHORTEST` on. The result's n is a length that is worth a look, or 0."""
+def attempt(statement: Statement) -> tuple[LengthResult, "Found | None"]:
+    """The search for a proof from `SHORTEST` on. The result's n is a length that is worth a look, or 0."""
     from ahat.prove.every.extent import SHORTEST
     from ahat.prove.every.prover import Vacuous, prove_every
     from ahat.prove.every.run import Stuck
@@ -26,12 +30,13 @@ def attempt(statement: Statement) -> LengthResult:
     plain = not (statement.claim.over.lengths or statement.claim.over.members)
     samples = [word for n in SAMPLED if plain for word in examples(Instance(statement, n, n), 4)]
     try:
-        notes, met_at, *_ = prove_every(statement, samples)
+        found = prove_every(statement, samples)
     except Vacuous:
-        return LengthResult(0, "vacuous", METHOD, notes=[f"no input from n = {SHORTEST} on meets the assumptions"])
+        note = f"no input from n = {SHORTEST} on meets the assumptions"
+        return LengthResult(0, "vacuous", METHOD, notes=[note], uncertified=f"no steps show that {note}"), None
     except Stuck as stuck:
-        return LengthResult(stuck.suspect, "unknown", reason=stuck.reason)
-    return LengthResult(met_at, "proved", METHOD, notes=notes)
+        return LengthResult(stuck.suspect, "unknown", reason=stuck.reason), None
+    return LengthResult(found.met_at, "proved", METHOD, notes=found.notes), found
 
 
 def further(proof: LengthResult, lengths: Sequence[LengthResult], stage: range | None) -> Sequence[int]:

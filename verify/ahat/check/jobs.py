@@ -12,6 +12,7 @@ from ahat.check.batch import Batch
 from ahat.check.membership import is_member, members
 from ahat.check.results import Counterexample, LengthResult, Margin
 from ahat.check.spans import span
+from ahat.check.workers import secure
 from ahat.claims.claim import Claim, Instance, Statement
 from ahat.claims.findings import as_float
 from ahat.claims.judge import judge
@@ -41,7 +42,7 @@ class Options:
 class Job(NamedTuple):
     claim: int
     size: int
-    mode: Literal["prove", "every", "test", "replay"]
+    mode: Literal["prove", "every", "test", "replay", "words", "steps"]  # the last two are for the kernel
     loops: str | None = None
     padding: str | None = None
     word: Word = ()
@@ -50,6 +51,7 @@ class Job(NamedTuple):
 class Done(NamedTuple):
     result: LengthResult
     obligations: Sequence[str] = ()
+    proofs: Sequence[str] = ()  # that the kernel accepted, as a certificate has them
 
 
 class Checker:
@@ -86,8 +88,13 @@ class Checker:
 
     def _do(self, job: Job) -> Done:
         statement, size = self.statement(job), job.size
-        if job.mode == "every":
-            return Done(every_length.attempt(statement))
+        if job.mode in ("every", "steps"):
+            return _for_every_length(job, statement)
+        if job.mode == "words":
+            from ahat.check.kernel_jobs import by_words, certify
+
+            result, proofs = certify(LengthResult(size, "proved"), statement, lambda: by_words(statement, size))
+            return Done(result, proofs=proofs)
         if job.mode == "replay":
             return Done(_try_input(statement, job.word, statement.claim.sizes("n")))
         if job.mode == "test":
@@ -130,6 +137,19 @@ class Checker:
             raise Undecided(TOO_MANY_CALLS)
         rows = (row for batch in chain.from_iterable(map(all_words, domains)) for row in batch.tolist())
         return [_enumerate(Batch(statement, size), (spell(model, row) for row in rows))]
+
+
+def _for_every_length(job: Job, statement: Statement) -> Done:
+    """The searches of a sweep share their time, so they leave the kernel to jobs that come after them all."""
+    result, found = every_length.attempt(statement)
+    if found is None or (job.mode == "every" and statement.claim.sweep[1:]):
+        return Done(result)
+    secure(replace(result, loops=job.loops, padding=job.padding))
+    from ahat.check.kernel_jobs import certify
+    from ahat.prove.certify.document import by_steps
+
+    result, proofs = certify(result, statement, lambda: [by_steps(statement, found)])
+    return Done(result, proofs=proofs)
 
 
 def _restore(data: bytes) -> Checker:

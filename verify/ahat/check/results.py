@@ -58,6 +58,8 @@ class LengthResult:
     notes: list[str] = field(default_factory=list)
     seconds: float = 0.0
     internal_error: bool = False
+    certified: bool | None = None  # whether the kernel accepted the proof, if it was to be asked
+    uncertified: str | None = None  # why not
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,9 @@ class ClaimResult:
     method: str | None = None  # of the proof for every length
     reason: str | None = None
     evidence: Evidence | None = None  # if there is a counterexample
+    certified: bool | None = None  # as for a length
+    uncertified: str | None = None
+    certificate: str | None = None  # the name of its file, in the folder of --certify
 
     @property
     def status(self) -> int:

@@ -9,8 +9,9 @@ from dataclasses import replace
 from math import inf
 from pathlib import Path
 
-from ahat.check import every_length, machine
+from ahat.check import certificates, every_length, machine
 from ahat.check.cache import Cache, versions
+from ahat.check.certification import Certification
 from ahat.check.evidence import with_evidence
 from ahat.check.jobs import TOO_MANY_CALLS, Checker, Done, Job, Options
 from ahat.check.results import ClaimResult, LengthResult, Results, overall
@@ -26,6 +27,7 @@ from ahat.transformer.words import read_input
 
 DEFAULT_TIMEOUT = 300.0
 SEARCH_SHARE = 0.2  # of the time limit, once more, to test where a proof gave up
+UNFINISHED = "the certificate was not finished"
 STAGE_SHARE = 0.8  # of the time that a claim has left for every length, so that later stages get some
 
 # Hears how many of how many jobs are done, several times a second.
@@ -36,6 +38,14 @@ def run(
     claims: Sequence[Claim], settings: Settings, origins: Sequence[Sequence[str]] = (), progress: Progress | None = None
 ) -> Results:
     """`origins` are, for each claim, the arguments of `ahat check` that name it. Ctrl-C keeps what is finished."""
+    certificates.prepare(settings.certify)
+    return certificates.write(settings.certify, *check(claims, settings, origins, progress))
+
+
+def check(
+    claims: Sequence[Claim], settings: Settings, origins: Sequence[Sequence[str]], progress: Progress | None
+) -> tuple[Results, list[str | None]]:
+    """As `run`, but each claim's certificate is returned."""
     given, claims = claims, [_sized(claim, settings).frozen() for claim in claims]
     settings.require_use(claims)
     work, interrupted = _Work(claims, settings, progress or (lambda *_: None)), False
@@ -48,10 +58,14 @@ def run(
         result = work.finished.get(job) or _unknown(job, "interrupted")
         results[job.claim][job] = _with_replay(result, claims[job.claim], origins[job.claim]) if origins else result
     outcomes = [
-        _claim_result(claim, own, settings.unasked(original))
-        for claim, own, original in zip(claims, results, given, strict=True)
+        kernel.concluded(_claim_result(kernel.claim, kernel.lengths(own), settings.unasked(original)))
+        for kernel, own, original in zip(work.certifications, results, given, strict=True)
     ]
-    return Results(list(map(with_evidence, outcomes, given)), versions(), interrupted)
+    texts = [
+        kernel.certificate(work.proofs) if outcome.certified and kernel.required else None
+        for kernel, outcome in zip(work.certifications, outcomes, strict=True)
+    ]
+    return Results(list(map(with_evidence, outcomes, given)), versions(), interrupted), texts
 
 
 def _sized(claim: Claim, settings: Settings) -> Claim:
@@ -91,6 +105,11 @@ class _Work:
         # A size that is asked for has the claim's time limit to itself. The jobs that "all" brings share one.
         self.left = list(self.limits)
         self.asked = [{*claim.sizes("n"), *claim.sizes("tested")} for claim in claims]
+        self.proofs: dict[Job, Sequence[str]] = {}
+        self.certifications = [
+            Certification(self.checker, index, self.finished, settings.certify is not None, limit)
+            for index, limit in enumerate(self.limits)
+        ]
 
     def do(self) -> None:
         self._stage([job for job in self.jobs if job.mode != "every"])
@@ -101,6 +120,8 @@ class _Work:
         for sizes, seconds in every_length.SEARCH:
             self._stage([job for proof in proofs for job in self._further(proof, sizes)], seconds)
         self._sample_undecided()
+        self._stage([job for own in self.certifications for job in own.by_steps()])
+        self._stage([job for own in self.certifications for job in own.by_words()])
 
     def _refuted(self) -> set[int]:
         return {job.claim for job, result in self.finished.items() if result.verdict == "refuted"}
@@ -147,11 +168,14 @@ class _Work:
         seconds: dict[Job, float] = {}
         sharing: dict[int, list[Job]] = {}
         for job in jobs:
-            if job not in self.finished and self.cache is not None and (result := self.cache.get(job)):
-                self.finished[job] = result
+            done = self.cache.get(job) if job not in self.finished and self.cache is not None else None
+            # Under --certify a gap means `unknown`, which is always tried again.
+            if done and not (done.result.uncertified and self.settings.certify):
+                self.finished[job], self.proofs[job] = done.result, done.proofs
             if job not in self.finished:
                 seconds[job] = min(self.limits[job.claim] * share, most_seconds)
-                if job.mode == "every" or (job.mode != "replay" and job.size not in self.asked[job.claim]):
+                unasked = job.mode in ("every", "steps") or job.size not in self.asked[job.claim]
+                if unasked and job.mode != "replay" and self.claims[job.claim].every_length:
                     sharing.setdefault(job.claim, []).append(job)
         end = {index: self.left[index] * (1 - STAGE_SHARE) for index in sharing}  # what the stage must leave
         together = dict(seconds)
@@ -193,7 +217,7 @@ class _Work:
                 if outcome is not None:
                     job, done = outcome
                     self._keep(job, done, min(seconds[job], time.monotonic() - start))
-                    if isinstance(done, Stopped) and done.reason.startswith("timed out"):
+                    if isinstance(done, Stopped) and done.reason.startswith("timed out") and not done.so_far:
                         late.add(job)
                 self.progress(len(self.finished), len(self.jobs))
                 if time.monotonic() - start > in_all:
@@ -201,22 +225,23 @@ class _Work:
         return late
 
     def _out_of_time(self, job: Job) -> LengthResult:
-        unknown = _unknown(job, f"timed out within the {self.limits[job.claim]:g} s for every length")
+        late = Stopped("limit", f"timed out within the {self.limits[job.claim]:g} s for every length")
+        unknown = _result(job, late, self.claims[job.claim])
         return replace(unknown, seconds=self.finished.get(job, unknown).seconds)
 
     def _keep(self, job: Job, done: Done | Stopped, most_seconds: float) -> None:
         claim, settings = self.claims[job.claim], self.settings
         result = _result(job, done, claim)
-        if self.cache is not None:
-            self.cache.put(job, result)
         if isinstance(done, Stopped):
-            result = replace(result, seconds=round(most_seconds, 3))
-        elif settings.smtlib is not None and done.obligations:
+            done = Done(result := replace(result, seconds=round(most_seconds, 3)))
+        elif self.cache is not None:
+            self.cache.put(job, done)
+        if settings.smtlib is not None and done.obligations:
             _export(Path(settings.smtlib), claim, job, done.obligations)
         elif settings.smtlib is not None and job.mode != "test" and result.verdict != "unknown":
             note = f"--smtlib has no obligation for what was decided by {result.method or 'an empty family'}"
             result = replace(result, notes=[*result.notes, note])
-        self.finished[job] = result
+        self.finished[job], self.proofs[job] = result, done.proofs
 
 
 def _has_a_run(checker: Checker, job: Job) -> bool:
@@ -259,6 +284,10 @@ def _jobs(checker: Checker, index: int, settings: Settings) -> Iterator[Job]:
 def _result(job: Job, done: Done | Stopped, claim: Claim) -> LengthResult:
     if isinstance(done, Done):
         return done.result
+    if done.so_far is not None or (job.mode in ("words", "steps") and done.kind == "limit"):
+        # What stops the writing of a certificate says nothing against the search's verdict.
+        why = f"{UNFINISHED}: {'internal error: ' * (done.kind == 'bug')}{done.reason.splitlines()[-1]}"
+        return replace(done.so_far or _unknown(job, done.reason), certified=False, uncertified=why)
     if done.kind == "input":
         at = "" if job.mode == "every" else f", n = {job.size}"
         raise InputError(f"{claim.name or weights(claim.model).name}{at}: {done.reason}")

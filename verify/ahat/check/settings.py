@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
+from os import PathLike
 from typing import Any, Literal, get_args
 
 from ahat.claims.arguments import refuse, settle, several, sizes
@@ -29,6 +30,7 @@ class Settings:
     seed: int = 0
     cache: bool = True
     smtlib: StrPath | None = None
+    certify: StrPath | None = None  # the folder for certificates
     scheduler: str | None = None  # the address of a dask.distributed cluster, in place of local workers
 
     def __post_init__(self) -> None:
@@ -43,6 +45,8 @@ class Settings:
                 raise refuse(self, field, "a number above 0" if kind is Real else "a whole number above 0")
         if self.backend not in get_args(BackendName):
             raise refuse(self, "backend", " or ".join(map(repr, get_args(BackendName))))
+        if self.certify is not None and not (isinstance(self.certify, str | PathLike) and self.certify):
+            raise refuse(self, "certify", "the name of a folder")
         if self.scheduler is not None and self.jobs is not None:
             raise InputError("--jobs counts local workers, so it does not go with --scheduler")
         unused = {
@@ -50,6 +54,7 @@ class Settings:
             "--test": self.tested is not None,
             "--thorough": self.thorough,
             "--samples": self.samples is not None,
+            "--certify": self.certify is not None,
         }
         if self.input is not None and (options := [*filter(unused.get, unused), *self.for_solvers]):
             raise InputError(f"--input tries one word in the reference interpreter; leave out {', '.join(options)}")

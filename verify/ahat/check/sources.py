@@ -8,7 +8,7 @@ from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ahat.check import cache, machine, runner, workers
+from ahat.check import cache, certificates, machine, runner, workers
 from ahat.check.hosts import Host, script_at, tell
 from ahat.check.results import ClaimResult, Results
 from ahat.check.runner import Progress, Settings
@@ -33,12 +33,21 @@ class Source(NamedTuple):
 class Checked(NamedTuple):
     results: Results
     models: list[Transformer]  # if they were asked for
+    certificates: list[str | None]  # the text of each claim's
 
 
 def run(
     sources: Sequence[Source], settings: Settings, progress: Progress, vet: Callable[[list[str]], None], models: bool
 ) -> Checked:
     """`vet` sees the names of all claims as soon as they are known. Ctrl-C keeps what is finished."""
+    certificates.prepare(settings.certify)
+    checked = _check_all(sources, settings, progress, vet, models)
+    return checked._replace(results=certificates.write(settings.certify, checked.results, checked.certificates))
+
+
+def _check_all(
+    sources: Sequence[Source], settings: Settings, progress: Progress, vet: Callable[[list[str]], None], models: bool
+) -> Checked:
     if len(sources) == 1 and sources[0].home is None:
         return _check(sources[0], settings, models, True, progress, vet)
     news: list[dict[str, Any]] = []
@@ -61,7 +70,8 @@ def run(
     ]
     claims = [claim for part in parts for claim in part.results.claims]
     results = Results(claims, cache.versions(), any(part.results.interrupted for part in parts))
-    return Checked(results, [model for part in parts for model in part.models])
+    texts = [text for part in parts for text in part.certificates]
+    return Checked(results, [model for part in parts for model in part.models], texts)
 
 
 def _in_hosts(
@@ -112,7 +122,7 @@ def _share(settings: Settings, sources: Sequence[Source], index: int, jobs: int)
 
 def _unchecked(names: list[str]) -> Checked:
     claims = [ClaimResult(name, "unknown", [], "holds", "", "", [], "", [], "", reason="interrupted") for name in names]
-    return Checked(Results(claims, {}, interrupted=True), [])
+    return Checked(Results(claims, {}, interrupted=True), [], [None] * len(claims))
 
 
 def _check(
@@ -124,10 +134,16 @@ def _check(
     vet: Callable[[list[str]], None] = lambda names: tell("names", names),
 ) -> Checked:
     key = None
-    if source.key is not None and settings.cache and settings.smtlib is None and not models:
+    if (
+        source.key is not None
+        and settings.cache
+        and settings.smtlib is None
+        and settings.certify is None
+        and not models
+    ):
         key = source.key, replace(settings, jobs=None, timeout=None, memory=None, scheduler=None)
     if results := cache.recall(key, Results):
-        return Checked(results, [])
+        return Checked(results, [], [])
     names, named = source.load()
     vet(names)
     claims = [claim for claim, _ in named]
@@ -137,11 +153,12 @@ def _check(
     tell("ready", [claim.name for claim in claims])
     with workers.slots or nullcontext():
         progress(0, 0)
-        results = runner.run(claims, settings, [origin for _, origin in named], progress)
+        results, texts = runner.check(claims, settings, [origin for _, origin in named], progress)
     verdicts = [verdict for claim in results.claims for verdict in (claim.verdict, *(n.verdict for n in claim.lengths))]
-    if not results.interrupted and "unknown" not in verdicts:
+    unfinished = any(runner.UNFINISHED in (claim.uncertified or "") for claim in results.claims)
+    if not results.interrupted and "unknown" not in verdicts and not unfinished:
         cache.keep(key, results)
-    return Checked(results, [weights(claim.model) for claim in claims] if models else [])
+    return Checked(results, [weights(claim.model) for claim in claims] if models else [], texts)
 
 
 def _among_others(claims: Sequence[Claim], settings: Settings) -> Settings:

@@ -12,7 +12,7 @@ import traceback
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from multiprocessing.connection import Connection, wait
 from pickle import PicklingError
@@ -39,6 +39,21 @@ prepare: Callable[[], object] | None = None  # what a spawned worker does before
 class Stopped:
     kind: Literal["limit", "input", "bug"]
     reason: str
+    so_far: Any = None  # what the job had given to `secure`
+
+
+@dataclass(frozen=True)
+class _SoFar:
+    result: Any
+
+
+_parent: Any = None  # in a worker, its pipe
+
+
+def secure(result: object) -> None:
+    """From a job: a result that is worth having, should the job be stopped before it has a better one."""
+    if _parent is not None:
+        _parent.send(_SoFar(result))
 
 
 _CRASHED = Stopped("bug", "the worker crashed")
@@ -98,6 +113,8 @@ class _Prepared:
 
 
 def _serve(_: _Prepared, work: Callable[[Any], Any], pipe: Any, parents_end: Any) -> None:
+    global _parent
+    _parent = pipe
     parents_end.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -132,6 +149,7 @@ class _Worker(Generic[J]):
     job: J
     started: float
     seconds: float
+    so_far: Any
 
     def __init__(self, work: Callable[[J], Any], context: Any) -> None:
         self.pipe: Connection
@@ -151,15 +169,17 @@ class _Worker(Generic[J]):
             return 0
 
     def give(self, job: J, seconds: float) -> None:
-        self.job, self.started, self.seconds = job, time.monotonic(), seconds
+        self.job, self.started, self.seconds, self.so_far = job, time.monotonic(), seconds, None
         with suppress(OSError):  # a dead worker is noticed where its answer is read
             self.pipe.send((job, seconds))
 
     def outcome(self, memory: int) -> Any:
         """None while it is still at work."""
-        if self.pipe.poll():
+        while self.pipe.poll():
             try:
-                return self.pipe.recv()
+                if not isinstance(news := self.pipe.recv(), _SoFar):
+                    return news
+                self.so_far = news.result
             except (EOFError, OSError):
                 self.process.join()
                 return _death(self.process.exitcode)
@@ -226,6 +246,8 @@ def run_jobs(
                     if outcome is _CRASHED and not any(job is worker.job for job in crashed):
                         crashed.append(worker.job)
                         waiting.setdefault(kind(worker.job), deque()).appendleft((worker.job, worker.seconds))
+                    elif isinstance(outcome, Stopped):
+                        yield worker.job, replace(outcome, so_far=worker.so_far)
                     else:
                         yield worker.job, outcome
     finally:

@@ -108,6 +108,7 @@ def claim_options(command: Any) -> Any:
 @click.option("--seed", metavar="K", type=click.IntRange(0, 2**64 - 1), default=0, help="For testing.")
 @click.option("--no-cache", is_flag=True, help="Neither use nor keep earlier verdicts.")
 @click.option("--smtlib", metavar="FOLDER", help="Write every obligation as SMT-LIB.")
+@click.option("--certify", metavar="FOLDER", help="Have the kernel check each proof, and write the certificates.")
 @click.option("--json", "json_file", metavar="FILE", help="Write the results as ahat-results/1.")
 @report_options
 @click.option(
@@ -148,6 +149,7 @@ def check(targets: tuple[str, ...], json_file: str | None, **options: Any) -> in
         input=options["text"],
         cache=not options["no_cache"],
         scheduler=options["scheduler"],
+        certify=options["certify"],
         **{
             key: options[key]
             for key in ("thorough", "timeout", "memory", "jobs", "backend", "samples", "seed", "smtlib")
@@ -156,7 +158,7 @@ def check(targets: tuple[str, ...], json_file: str | None, **options: Any) -> in
     found, vet = claim_sources(targets, options), partial(require_matches, options["patterns"])
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with progress("lengths") as show:
-        results, models = sources.run(found, settings, show, vet, bool(options["precision"]))
+        results, models, _ = sources.run(found, settings, show, vet, bool(options["precision"]))
     try:
         if options["precision"] and not results.interrupted:
             results = with_precision(results, models, options["precision"], options["seed"])

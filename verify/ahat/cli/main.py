@@ -15,6 +15,7 @@ from ahat.cli.models import export, info, run
 from ahat.cli.new import new
 from ahat.cli.output import remark
 from ahat.cli.precision import precision
+from ahat.cli.recheck import recheck
 from ahat.cli.reports import report
 from ahat.errors import InputError, Undecided, lacks_memory
 
@@ -36,7 +37,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[check, report, explore, run, export, compile_, causal, info, precision, new],
+    commands=[check, recheck, report, explore, run, export, compile_, causal, info, precision, new],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="ahat")

@@ -1,6 +1,7 @@
 """Checks a certificate, `ahat-certificate/1`. It is data: nothing in it is run."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import product
@@ -21,7 +22,8 @@ from ahat.kernel.rules.logic import Logic, M, Node, Rejected
 from ahat.kernel.weights import Weights, Word
 
 FORMAT = "ahat-certificate/1"
-MOST_WORDS = 1 << 24  # that one proof may have the kernel try
+MAX_CHARACTERS, MAX_NESTING = 1 << 26, 40
+MOST_WORDS, MOST_CELLS = 1 << 22, 1 << 30  # that one proof may have the kernel run; a cell is a sublayer at a position
 
 OPERATORS: Mapping[str, Callable[..., Node]] = {
     "not": M.Not,
@@ -58,6 +60,7 @@ class Proof:
         require(all(type(x) is int and 0 <= x < 2**26 for x in numbers), "lengths are whole numbers from 0 on")
         require(self.longest is None or self.shortest <= self.longest, "a proof has no lengths")
         require(self.shortest > 0 if self.steps is not None else self.longest is not None, "a proof lacks a bound")
+        require(self.steps is None or self.words is None, "a proof has both steps and words")
 
     def applied_to(self, model: Weights) -> Weights:
         for place, count in self.loops.items():
@@ -65,18 +68,40 @@ class Proof:
             model = model.with_rounds(place, Expression(count, ("n",), "loops"))
         return model if self.padding is None else replace(model, padding=Expression(self.padding, ("n",), "padding"))
 
+    def is_too_large(self, model: Weights) -> bool:
+        """To run its words."""
+        assert self.longest is not None
+        words = (self.longest + 1 - self.shortest) * len(model.alphabet) ** min(self.longest, 64)
+        words, extent = words if self.words is None else len(self.words), model.extent(self.longest)
+        cells = len(extent.positions) * (model.depth(extent) + 1)
+        return max(words, cells) > MOST_WORDS or words * cells > MOST_CELLS
+
 
 def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     require(len(found := dict(pairs)) == len(pairs), "an object has a key twice")
     return found
 
 
+def _parse(text: str) -> Any:
+    def whole(digits: str) -> int:
+        require(len(digits) <= 100, "a whole number is limited to 100 digits, unless it is in a string")
+        return int(digits)
+
+    require(len(text) <= MAX_CHARACTERS, f"it is longer than the limit of {MAX_CHARACTERS:,} characters")
+    data = json.loads(text, parse_int=whole, parse_float=str, object_pairs_hook=_without_duplicates)
+    level = [[data]]
+    for _ in range(MAX_NESTING):
+        level = [x for own in level for x in (own.values() if type(own) is dict else own) if type(x) in (dict, list)]
+    require(not level, f"it is nested deeper than the limit of {MAX_NESTING}")
+    return data
+
+
 def recheck(text: str, refutes: Callable[[str], bool]) -> tuple[dict[str, Any], list[Proof]]:
     """The certificate and its proofs, if all of them hold. Otherwise `Rejected`, `Undecided` or `InputError`."""
     place = "the file"
     try:
-        data = json.loads(text, parse_float=str, parse_constant=str, object_pairs_hook=_without_duplicates)
-        require(data["format"] == FORMAT, f"the format is not {FORMAT}")
+        data = _parse(text)
+        require(isinstance(data, dict) and data.get("format") == FORMAT, f"the format is not {FORMAT}")
         require(data.keys() == {"format", "weights", "claim", "proofs"} and data["proofs"], "it has the wrong keys")
         model, proofs = read_weights(data["weights"]), [Proof(**own) for own in data["proofs"]]
         claims, memory = [read_claim(proof.applied_to(model), data["claim"]) for proof in proofs], Memory()
@@ -89,21 +114,20 @@ def recheck(text: str, refutes: Callable[[str], bool]) -> tuple[dict[str, Any], 
             check(claim, proof, refutes, memory, words[k])
     except (Rejected, Undecided) as error:
         raise type(error)(f"{place}: {error}") from None
-    except (*MALFORMED, PysmtException, AssertionError) as error:
-        raise InputError(
-            f"{place} is malformed: {error if isinstance(error, ValueError) else repr(error)}"[:500]
-        ) from None
+    except (*MALFORMED, PysmtException, AssertionError, re.error) as error:
+        problem = f"{error} is missing, or is not known" if isinstance(error, KeyError) else error
+        raise InputError(f"{place} is malformed: {problem}"[:500]) from None
     return data, proofs
 
 
 def _words(model: Weights, proof: Proof) -> Iterable[Word]:
     assert proof.longest is not None
+    require(not proof.is_too_large(model), "a proof's words are too many, or too long, to run")
+    lengths = range(proof.shortest, proof.longest + 1)
     if proof.words is not None:
-        return map(texts, proof.words)
-    lengths, letters = range(proof.shortest, proof.longest + 1), len(model.alphabet)
-    require(
-        len(lengths) * letters ** min(proof.longest, 64) <= MOST_WORDS, f"a proof runs at most {MOST_WORDS:,} words"
-    )
+        words = list(map(texts, proof.words))
+        require(words and all(len(model.letters(word)) in lengths for word in words), "a word has another length")
+        return words
     return (word for n in lengths for word in product(model.alphabet, repeat=n))
 
 
@@ -147,7 +171,7 @@ def _follow(goals: Goals, steps: list[Any]) -> None:
                     made.append(terms.variable(name, INT if step[0] == "variable" else REAL))
                 case ["apply", str(name), *args]:
                     made.append(logic.apply(name, *nodes(args)))
-                case [str(op), *args]:
+                case [str(op), *args] if op in OPERATORS:
                     made.append(OPERATORS[op](*nodes(args)))
                 case {"define": str(name), "parameters": parameters, "as": body}:
                     logic.define(name, nodes(parameters), *nodes([body]))

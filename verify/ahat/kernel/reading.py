@@ -1,7 +1,7 @@
 """From the JSON of a certificate to weights and a claim. A wrong shape or an unknown key raises one of `MALFORMED`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from fractions import Fraction
 from typing import Any, get_args
@@ -48,11 +48,23 @@ def _record(kind: Any, data: Any) -> Any:
     return kind(**{key: _READERS[key](x) for key, x in data.items()})
 
 
+def _require_known(forms: Iterable[Iterable[str]], known: Iterable[str | None]) -> None:
+    unknown = {name for form in forms for name in form}.difference(known)
+    require(not unknown, f"nothing is called {min(unknown, default='')!r} where that name is used")
+
+
 def _item(data: Any) -> parts.Item:
     if "repeat" in data:
         return _record(lambda repeat, body, name=None: parts.Repeat(count=repeat, body=body, name=name), data)  # type: ignore[no-any-return]
     sublayer: parts.Layer = _record(parts.Attention if "heads" in data else parts.FeedForward, data)
     require(sublayer.square_length > 0, "square_length must be positive")
+    heads, grouped = getattr(sublayer, "heads", ()), [name for group in sublayer.groups for name in group]
+    require(all(len(head.query) == len(head.key) for head in heads), "a query and its key differ in length")
+    require(len(set(grouped)) == len(grouped), "the lists of a norm overlap")
+    _require_known([grouped, *(form for x in heads for form in (*x.query, *x.key, *x.write.values()))], sublayer.read)
+    if isinstance(sublayer, parts.FeedForward):
+        _require_known(sublayer.hidden.values(), sublayer.read)
+        _require_known(sublayer.write.values(), sublayer.hidden)
     return sublayer
 
 
@@ -79,10 +91,12 @@ def read_weights(data: Any) -> parts.Weights:
     model: parts.Weights = _record(
         parts.Weights, {k: x for k, x in data.items() if k not in ("format", "name", "hints")}
     )
-    tokens = model.alphabet
-    require(
-        tokens and list(dict.fromkeys(tokens)) == " ".join(tokens).split(), "tokens are distinct, and have no spaces"
-    )
+    tokens, ends = model.alphabet, [x for x in (model.bos, model.eos) if x is not None]
+    require(tokens and list(tokens) == " ".join(tokens).split(), "a token is empty, or has a space")
+    require(len({*tokens, *ends}) == len(tokens) + len(ends), "two tokens are the same")
+    _require_known([model.embedding], [*tokens, *ends, model.pad])
+    reads = [model.readout, *(sublayer.read for sublayer in model.sublayers.values())]
+    _require_known((form for forms in reads for form in forms.values()), model.channels)
     return model
 
 
@@ -115,6 +129,7 @@ def read_claim(model: parts.Weights, data: Any) -> Proposition:
     require(not any(own.unfinished() for own in defined), "a state has no step")
     assumptions = [scope.read(text, "claim.assume", ["size"], "formula") for text in texts(data.get("assume", []))]
     if kind == "conditions":
+        require(data[kind], "the claim has no condition")
         scope = replace(scope, values={name: _value(own, model) for name, own in data.get("values", {}).items()})
         return Proposition(model, assumptions, None, [_condition(model, scope, **own) for own in data[kind]], defined)
     against: Any
@@ -133,15 +148,13 @@ def read_claim(model: parts.Weights, data: Any) -> Proposition:
 def _value(data: Any, model: parts.Weights) -> Value:
     value: Value = _record(Value, data)
     require(len(value.forms) == {"hash": 2, "symbol": len(value.labels)}.get(value.kind, 1), "a value lacks a form")
-    require(
-        {channel for form in value.forms for channel in form} <= set(model.channels), "a value has an unknown channel"
-    )
+    _require_known(value.forms, model.channels)
     return value
 
 
 def _condition(model: parts.Weights, scope: Scope, kind: str, place: str, **data: Any) -> conditions.Condition:
     own, of_loop = getattr(conditions, kind), place in model.repeats
-    require(issubclass(own, conditions.Condition), f"unknown condition {kind!r}")
+    require(issubclass(own, conditions.Condition) and kind != "OfHead", f"unknown condition {kind!r}")
     require(data.get("rounds", "all") in (("all", "each", "last") if of_loop else ("all",)), "unknown rounds")
     needed = {field.name for field in fields(own)}
     require(place in model.sublayers or not needed & {"head", "group"}, f"{place!r} is not a sublayer")

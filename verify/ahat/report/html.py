@@ -14,7 +14,7 @@ from ahat.report.templates import render_page
 from ahat.report.terminal import counterexample
 from ahat.transformer.text import make_folder, write_text
 
-SIGNS = {"proved": "✓", "refuted": "✗", "tested": "≈", "unknown": "?", "vacuous": "–"}
+SIGNS = {"proved": "✓", "refuted": "✗", "tested": "≈", "unknown": "?", "vacuous": "–", "certified": "✓✓"}
 
 
 def view(results: Results, links: Mapping[int, str], problems: Mapping[int, str]) -> dict[str, Any]:

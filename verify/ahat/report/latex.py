@@ -77,7 +77,7 @@ def _row(claim: ClaimResult, notes: dict[str, str]) -> str:
         return f"({notes[words]})" if words in notes else code(words)
 
     result = [f"\\textbf{{{_sizes(phrases.verdict(claim))}}}"]
-    if not phrases.for_every_length(claim) and phrases.lengths(claim) != phrases.verdict(claim):
+    if not phrases.for_every_length(claim) and not phrases.verdict(claim).startswith(phrases.lengths(claim)):
         result.append(_sizes(phrases.lengths(claim)))
     if found := claim.counterexample:
         shown = found.text if len(found.text) <= LONGEST_INPUT else f"{found.text[:LONGEST_INPUT]}..."

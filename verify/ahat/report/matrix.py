@@ -17,8 +17,12 @@ class Cell:
     lengths: list[LengthResult]
 
     @property
+    def certified(self) -> bool:
+        return self.verdict == "proved" and all(length.certified for length in self.lengths)
+
+    @property
     def description(self) -> str:
-        runs = groupby(self.lengths, lambda length: (length.verdict, length.reason, phrases.counts(length)))
+        runs = groupby(self.lengths, lambda x: (x.verdict + phrases.certified(x), x.reason, phrases.counts(x)))
         return "\n".join(
             f"n = {span(length.n for length in run)}{counts}: {verdict}" + (f" ({reason})" if reason else "")
             for (verdict, reason, counts), run in runs

@@ -15,6 +15,7 @@ MEANINGS = {
     "unknown": "undecided",
     "vacuous": "no input meets the assumptions",
 }
+CERTIFIED = "the kernel has checked the proof, from the weights and the claim as written"
 NOT_RECORDED = "not recorded"
 
 
@@ -36,9 +37,20 @@ def surprise(claim: ClaimResult) -> str:
     return " as expected" if claim.status == OK else ", but expected to be refuted"
 
 
+def certified(result: ClaimResult | LengthResult) -> str:
+    """What follows `proved`, if the kernel was to be asked."""
+    return {True: ", certified", False: ", not certified", None: ""}[result.certified] * (result.verdict == "proved")
+
+
+def uncertified(claim: ClaimResult) -> list[str]:
+    """Why, unless the verdict's own reason says so."""
+    return [f"not certified: {claim.uncertified}"] if claim.uncertified and claim.verdict != "unknown" else []
+
+
 def verdict(claim: ClaimResult) -> str:
     """With how far it reaches, and how it compares with what was expected."""
-    return claim.verdict + (f" {_reach(claim)}" if claim.verdict == "proved" else "") + surprise(claim)
+    far = f" {_reach(claim)}" if claim.verdict == "proved" else ""
+    return claim.verdict + far + certified(claim) + surprise(claim)
 
 
 def lengths(claim: ClaimResult) -> str:
@@ -52,7 +64,15 @@ def lengths(claim: ClaimResult) -> str:
     ]
     if claim.every_length and claim.verdict != "refuted":
         parts.append(f"{claim.verdict} for every length")
+    if not claim.certified and (sizes := _certified_sizes(claim)):
+        parts.append(f"certified at n = {span(sizes)}")
     return "; ".join(parts) or "none"
+
+
+def _certified_sizes(claim: ClaimResult) -> set[int]:
+    """With every count of a sweep."""
+    proved = {length.n for length in claim.lengths if length.verdict == "proved"}
+    return proved - {length.n for length in claim.lengths if not length.certified}
 
 
 def _distinct(texts: Iterable[str | None]) -> list[str]:
@@ -89,7 +109,8 @@ def reasons(claim: ClaimResult) -> list[str]:
         for reason, run in groupby(claim.lengths, lambda length: length.reason)
         if reason
     ]
-    return _distinct([claim.reason, *stopped, *(note for length in claim.lengths for note in length.notes)])
+    notes = (note for length in claim.lengths for note in length.notes)
+    return _distinct([claim.reason, *stopped, *uncertified(claim), *notes])
 
 
 def versions(results: Results) -> str:
@@ -110,7 +131,8 @@ def summary(results: Results) -> str:
 def legend(claims: Sequence[ClaimResult]) -> list[tuple[str, str]]:
     """The verdicts that occur, each with its meaning."""
     used = {claim.verdict for claim in claims} | {length.verdict for claim in claims for length in claim.lengths}
-    return [(own, meaning) for own, meaning in MEANINGS.items() if own in used]
+    asked = any(own.certified is not None for claim in claims for own in (claim, *claim.lengths))
+    return [(own, meaning) for own, meaning in MEANINGS.items() if own in used] + [("certified", CERTIFIED)] * asked
 
 
 def counts(length: LengthResult) -> str:

@@ -73,7 +73,7 @@ def _among_others(claim: ClaimResult) -> Iterator[str]:
     """A claim that came out as expected takes one line."""
     if claim.status != OK:
         yield _summary(claim)
-        runs = groupby(claim.lengths, lambda length: (length.verdict, length.reason, length.loops, length.padding))
+        runs = groupby(claim.lengths, lambda length: (_kind(length), length.loops, length.padding))
         yield from _details(claim, [list(run) for _, run in runs])
     elif claim.counterexample:
         yield f"{_summary(claim)}, by {_quoted(claim.counterexample)}"
@@ -81,9 +81,13 @@ def _among_others(claim: ClaimResult) -> Iterator[str]:
         yield _summary(claim)
     else:
         applied = [length for length in claim.lengths if length.verdict != "vacuous"]
-        spans = [_run(list(run)) for _, run in groupby(applied, lambda length: (length.verdict, length.reason))]
+        spans = [_run(list(run)) for _, run in groupby(applied, _kind)]
         yield f"{_title(claim)}: {'; '.join(spans)}"
     yield from _notes(claim)
+
+
+def _kind(length: LengthResult) -> object:
+    return length.verdict, length.reason, length.certified
 
 
 def _details(claim: ClaimResult, runs: Sequence[Sequence[LengthResult]]) -> Iterator[str]:
@@ -93,6 +97,9 @@ def _details(claim: ClaimResult, runs: Sequence[Sequence[LengthResult]]) -> Iter
 
 
 def _notes(claim: ClaimResult) -> Iterator[str]:
+    yield from (f"  {plain(text)}" for text in phrases.uncertified(claim))
+    if claim.certificate:
+        yield f"  certificate: {plain(claim.certificate)}"
     # The hints of a model that is meant to be wrong fail as a matter of course.
     if not (claim.expect == "refuted" and claim.status == OK):
         yield from dict.fromkeys(f"  note: {plain(note)}" for length in claim.lengths for note in length.notes)
@@ -104,7 +111,8 @@ def _margin(run: Sequence[LengthResult]) -> list[str]:
 
 
 def _run(run: Sequence[LengthResult]) -> str:
-    return ", ".join([f"{_verdict(run[0].verdict)} at n = {span(length.n for length in run)}", *_margin(run)])
+    said = f"{_verdict(run[0].verdict)} at n = {span(length.n for length in run)}{phrases.certified(run[0])}"
+    return ", ".join([said, *_margin(run)])
 
 
 def _line(run: Sequence[LengthResult]) -> str:
@@ -123,6 +131,7 @@ def _line(run: Sequence[LengthResult]) -> str:
         details.append("{total} samples: {accepted} accepted, {rejected} rejected, {tied} tied".format(**tally))
         details.append(f"seed {samples[0].seed}")
     remarks = "".join(f" {text}" if not k and text.startswith("by ") else f", {text}" for k, text in enumerate(details))
+    remarks += phrases.certified(first)
     return f"n = {span([length.n for length in run])}{counts}: {_verdict(first.verdict)}{remarks}"
 
 

@@ -1,8 +1,10 @@
 """The steps of a certificate, while they are being found."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from itertools import count
 from typing import Any
 
 import z3
@@ -14,7 +16,7 @@ from ahat.kernel.rules.logic import Logic, M, Node, variables_of
 
 Instance = tuple[Any, ...]  # a fact's name, and a term for each of its parameters
 Reasons = Iterable[Instance]
-STEPS = 5_000_000  # of Z3's, for one lemma
+STEPS, GLANCE = 10_000_000, 500_000  # of Z3's: for one lemma, and for a try that is not the last
 
 _OPERATORS = {
     getattr(operators, own): name
@@ -68,6 +70,12 @@ def substituted(node: Node, values: Mapping[Node, Node]) -> Node:
     return done.get(node, node)
 
 
+def at(reasons: Reasons, values: Mapping[Node, Node]) -> list[Instance]:
+    """The same reasons, with values for some of their variables."""
+    changed = cache(lambda node: substituted(node, values))
+    return [(name, *map(changed, arguments)) for name, *arguments in reasons]
+
+
 class Book:
     def __init__(self, logic: Logic) -> None:
         self.logic = logic
@@ -76,7 +84,8 @@ class Book:
         self._defined: dict[tuple[Node, tuple[Node, ...]], str] = {}
         self._lemmas: dict[Node, Proved] = {}
         self._proofs: dict[str, list[Instance]] = {}
-        self._owed: dict[str, tuple[str, Callable[[], Reasons]]] = {}
+        self._owed: dict[str, tuple[str, Sequence[Callable[[], Reasons]]]] = {}
+        self._serials = count()
         self._names: dict[Node, str] = {}
         self._unasked = cache(self._unasked_in)
 
@@ -120,24 +129,33 @@ class Book:
 
     # Lemmas
 
-    def lemma(self, title: str, formula: Node, by: Reasons = ()) -> Proved:
+    def lemma(self, title: str, formula: Node, by: Reasons = (), steps: int = STEPS) -> Proved:
         """Proves a formula for all values of its variables, or raises a `Gap` with the title."""
         if formula not in self._lemmas:
-            proof = self._needed(title, formula, by)
+            proof = self._needed(title, formula, by, steps)
             self._proofs[self._stated(formula).name] = proof
         return self._lemmas[formula]
 
-    def promise(self, title: str, formula: Node, by: Callable[[], Reasons]) -> Proved:
-        """A lemma that is proved only if the finished certificate cites it."""
+    def promise(self, title: str, formula: Node, *by: Callable[[], Reasons]) -> Proved:
+        """A lemma that is proved only if the finished certificate cites it, by the first reasons that suffice."""
         if formula not in self._lemmas:
             self._owed[self._stated(formula).name] = title, by
         return self._lemmas[formula]
 
     def _stated(self, formula: Node) -> Proved:
-        own = self._lemmas.setdefault(formula, Proved(f"l{len(self._lemmas)}", variables_of(formula), formula))
-        if own.name not in self.logic.facts:
-            self.logic.assume(own.name, own.parameters, formula)
+        own = self._lemmas[formula] = Proved(f"l{next(self._serials)}", variables_of(formula), formula)
+        self.logic.assume(own.name, own.parameters, formula)
         return own
+
+    def _pay(self, name: str) -> None:
+        """Proves a promised lemma. Meanwhile one with the same formula is another lemma, so that none cites itself."""
+        formula, (title, (*first, final)) = self.logic.facts[name].formula, self._owed[name]
+        self._lemmas.pop(formula, None)
+        for by in first:
+            with suppress(Gap):
+                self._proofs[name] = self._needed(title, formula, by(), GLANCE)
+                return
+        self._proofs[name] = self._needed(title, formula, final())
 
     def _unasked_in(self, formula: Node) -> list[Node]:
         def is_cited(node: Node) -> bool:
@@ -146,7 +164,7 @@ class Book:
 
         return [node for node in nodes_in([formula]) if node.is_function_application() and is_cited(node)]
 
-    def _needed(self, title: str, formula: Node, by: Reasons) -> list[Instance]:
+    def _needed(self, title: str, formula: Node, by: Reasons, steps: int = STEPS) -> list[Instance]:
         """Those of the reasons that Z3 needs."""
         logic, reasons = self.logic, dict.fromkeys(by)
         if reasons or any(x.symbol_type() == INT or self.name_of(x) for x in formula.get_free_variables()):
@@ -163,7 +181,7 @@ class Book:
         script = logic.script(M.And(*premises, M.Not(formula)), [logic.facts[reason[0]] for reason in reasons])
         z3.reset_params()  # the search leaves its own settings in the global ones
         solver = z3.SolverFor("QF_NRA") if script.startswith("(set-logic QF_NRA)") else z3.SimpleSolver()
-        solver.set(rlimit=STEPS, timeout=20_000)
+        solver.set(rlimit=steps, timeout=20_000)
         solver.from_string(script)
         if (answer := solver.check(*map(z3.Bool, switches))) != z3.unsat:
             raise Gap(title if answer == z3.sat else f"{title}, where Z3 gave up")
@@ -201,12 +219,13 @@ class Book:
             elif name in self._definitions or name in self._owed or name in self._proofs:
                 fact = self.logic.facts[name]
                 own: dict[str, Any] = {"parameters": list(map(term, fact.parameters))}
-                if name in self._owed:
-                    self._proofs[name] = self._needed(self._owed[name][0], fact.formula, self._owed[name][1]())
+                if name in self._owed and name not in self._proofs:
+                    self._pay(name)
                 if name in self._definitions:
                     steps.append({"define": name, **own, "as": term(self._definitions[name])})
                 else:
                     steps.append({"lemma": name, **own, "states": term(fact.formula), "by": cited(self._proofs[name])})
+                    self._lemmas[fact.formula] = Proved(name, fact.parameters, fact.formula)
             return name
 
         for name, (formula, reasons) in goals.items():

@@ -10,13 +10,14 @@ from ahat.kernel.claims import Proposition
 from ahat.kernel.rules.logic import M, Node, variable
 from ahat.logic import build
 from ahat.logic.terms import Op, Recurrence, Term
-from ahat.prove.certify.book import Gap, Instance, Proved, nodes_in, substituted
+from ahat.prove.certify.book import GLANCE, Gap, Instance, Proved, Reasons, nodes_in, substituted
+from ahat.prove.certify.separated import Separated
 from ahat.prove.certify.stock import Stock
 from ahat.prove.certify.sums import minimum, onset, witness
 from ahat.prove.certify.translation import Translation, granted, scope_of
 from ahat.prove.certify.written import Written
 from ahat.prove.every import rules
-from ahat.prove.every.facts import Evidence, Facts
+from ahat.prove.every.facts import Facts, raised
 from ahat.prove.every.plain import Plain
 from ahat.prove.every.rules import Lemma, Range
 from ahat.prove.every.smt import Question, Theory
@@ -36,7 +37,8 @@ class Certified:
         self.stock, self._context = Stock(translation), z3.Context(proof=True)
         # The search reads the start and step of a state as they stand, without `plain`.
         self.written, self._in_states = Written(self.stock, plain.term), Written(self.stock, lambda term: term)
-        self._origin, self.assumption = cache(self._of_origin), cache(self._assumption)
+        self.assumption = cache(self._assumption)
+        self.separated = Separated(self.stock, facts, self._instances, self._unfolding)
         sized = [(name,) for name in self.book.logic.facts if name == "lengths" or name.endswith((" N", " rounds"))]
         sized = [own for own in sized if not self.book.logic.facts[own[0]].parameters]
         self.book.always = [self.book.lemma("the sizes", translation.statement(facts.hypotheses), sized)()]
@@ -46,29 +48,46 @@ class Certified:
         statement = self.own.statement(goal) if guard is None else M.Implies(guard, self.own.statement(goal))
         reasons = self.stock.bounds([goal], scope_of(goal))
         try:
-            return self.book.lemma(title, statement, reasons)
+            return self.book.lemma(title, statement, reasons, GLANCE)
         except Gap:
             if (key := (goal, tuple(premises))) not in self.facts.proofs and not self.facts.proves(*key):
                 raise
         evidence = self.facts.proofs[key]
-        try:
-            refuted = [self.refuted(title, question, premises, guard)() for question in evidence.questions]
-            return self.book.lemma(title, statement, reasons + refuted)
-        except Gap:
-            return self._by_separation(title, goal, evidence, premises, guard)
+        if not evidence.separated:
+            reasons += [self.refuted(title, question, premises, guard)() for question in evidence.matched]
+            return self.book.lemma(title, statement, reasons)
+        for call in evidence.separated:
+            flats = [self._flat(title, form, evidence.flat[form]) for form in call.result if form in evidence.flat]
+            reasons += self.separated.goal(call, flats)
+        for fact in evidence.local:
+            lemma = premises.get(fact) or self._origin(Lemma(fact))
+            reasons.append(lemma({variable(x): self.own.node(value) for x, value in raised(fact, goal).items()}))
+        return self.book.lemma(title, statement, [*reasons, self.assumption()()])
 
-    def _by_separation(self, title: str, goal: Term, evidence: Evidence, premises: Premises, guard: Node) -> Proved:
-        raise Gap(f"{title}, which was proved by separation")
+    def _flat(self, title: str, form: Term, question: Question) -> Proved:
+        def proof() -> Reasons:
+            return [*self._instances(title, question), *self.separated.quotients(form)]
+
+        return self.book.promise(f"{title}, in its flat form", self.own.statement(form), proof)
 
     def refuted(self, title: str, question: Question, premises: Premises = {}, guard: Node = None) -> Proved:
         """The lemma that a question's term is false."""
-        statement = M.Implies(
-            granted([question.term], scope := scope_of(question.term)), M.Not(self.own.truth(question.term, scope))
-        )
+        statement = self.own.statement(build.negate(question.term))
         statement = statement if guard is None else M.Implies(guard, statement)
         return self.book.promise(title, statement, lambda: self._instances(title, question, premises))
 
-    def _instances(self, title: str, question: Question, premises: Premises) -> Iterator[Instance]:
+    def _induction(self, invariant: Term, inductive: Question) -> list[Instance]:
+        """It would first fail at 0, or after a position where it holds."""
+        title, k, premise = "an invariant's step", variable(rules.K.data[0]), rules.induction(invariant)[0]
+        step = self.book.promise(title, self.own.statement(premise), lambda: self._instances(title, inductive))
+        w, reasons = onset(self.book, lambda x: M.Not(self.own.truth(invariant, {rules.K.data[0]: x})), M.Int(0), k)
+        return [*reasons, step({k: w}), step({k: M.Int(0)})]
+
+    def _instances(self, title: str, question: Question, premises: Premises = {}) -> Iterator[Instance]:
+        """Those that refute a question, with the lemmas that it grants."""
+        for lemma in question.granting:
+            general = self._origin(lemma._replace(points=()))
+            yield from (general({variable(rules.K.data[0]): self.own.node(point)}) for point in lemma.points)
         theory = question.theory
         for deeper, times in ALLOWANCES:
             solver = theory.solver(question.depth + deeper, question.resources * times, context=self._context)
@@ -84,9 +103,9 @@ class Certified:
         for lemma, bindings in used:
             if lemma.term is not build.TRUE or lemma.rule in ("bounds", "count"):
                 values = {variable(name): converted.node(x) for name, x in bindings.items()}
-                yield (premises.get(lemma.term) or self._origin(_key(lemma)))(values)
+                yield (premises.get(lemma.term) or self._origin(lemma))(values)
 
-    def _of_origin(self, lemma: Lemma) -> Proved:
+    def _origin(self, lemma: Lemma) -> Proved:
         if not lemma.rule:
             if lemma.term in self.facts.assumed:
                 return self.book.promise(
@@ -105,6 +124,8 @@ class Certified:
                 return self._unfolding(lemma.of[0], self.own.number(lemma.triggers[0], scope)) + self.stock.bounds(
                     [lemma.term], scope
                 )
+            if lemma.rule == "induction":
+                return self._induction(*lemma.of)
             if lemma.rule == "state_bounds":
                 return self._state_bounds(lemma, scope)
             return self.stock.reasons(lemma, scope) + self.stock.bounds([lemma.term], scope)
@@ -146,7 +167,7 @@ class Certified:
     def _clause(self, clause: Term) -> list[Instance]:
         """It follows from the assumption, with each of its `forall`s taken at the clause's variables."""
         reasons, points = [self.assumption()()], list(scope_of(clause).values())
-        for term, _ in self.stock.applied(self.facts.assumption, {}) if points else ():
+        for term, _ in self.stock.applied([self.facts.assumption], {}) if points else ():
             if term.op is Op.SUM and term.args[2].boolean and not term.free:
                 reasons += self.stock.members(Range(term.data, *term.args), {}, points)[1]
         return reasons + self.stock.bounds([clause], scope_of(clause))
@@ -154,11 +175,6 @@ class Certified:
 
 def _terms(lemma: Lemma, free: bool = False) -> list[Term]:
     return [term for term in (lemma.term, lemma.when, *lemma.triggers, *lemma.points) if term.free or not free]
-
-
-def _key(lemma: Lemma) -> Lemma:
-    """The same lemma, hashable."""
-    return lemma._replace(triggers=tuple(lemma.triggers), points=tuple(lemma.points))
 
 
 def _instantiations(proof: Any) -> Iterator[tuple[int, dict[str, Any]]]:

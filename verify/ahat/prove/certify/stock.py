@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from ahat.kernel.rules.logic import M, Node, less, shifted
+from ahat.kernel.rules.logic import M, Node, less, shifted, variable
 from ahat.logic.terms import Op, Term, subterms
+from ahat.prove.certify.arithmetic import Arithmetic
 from ahat.prove.certify.book import Gap, Instance
 from ahat.prove.certify.sums import Series, in_branches, minimum, onset, searched, summands, termwise
 from ahat.prove.certify.translation import Translation
@@ -15,6 +16,7 @@ from ahat.prove.every.smt import Scope
 class Stock:
     def __init__(self, translation: Translation) -> None:
         self.own, self.book = translation, translation.book
+        self.arithmetic = Arithmetic(self.book)
 
     def reasons(self, lemma: Lemma, scope: Scope) -> list[Instance]:
         """For a lemma whose variables have the values in the scope."""
@@ -39,18 +41,55 @@ class Stock:
                 return self._comparison(
                     lemma.of[0], scope, lemma.of[1], scope, lemma.points[0], number(lemma.of[2], {})
                 )
-            case "prefix_bounds" | "monotony" | "prefix_order":
+            case "prefix_bounds" | "monotony" | "prefix_order" | "step" | "arrival":
                 return self.prefix(lemma.of[0], lemma.term, scope, variables or [self.own.words.n])
             case "division":
-                return [
-                    ("//", scope[x], scope[rules.D.data[0]]) for x in (rules.A.data[0], rules.B.data[0]) if x in scope
-                ]
+                return self._division(variables, scope[rules.D.data[0]])
         raise Gap(f"the rule {lemma.rule}")
 
-    def _search(self, term: Term, scope: Scope) -> Node:
+    def _division(self, dividends: Sequence[Node], d: Node) -> list[Instance]:
+        """Each quotient, and the difference of two, is set against the small numbers."""
+        quotients = [self.book.logic.apply("//", a, d) for a in dividends]
+        q = M.Minus(*quotients[::-1]) if quotients[1:] else quotients[0]
+        signs = [self.arithmetic.signs(shifted(d, x), shifted(q, k)) for x in (0, -1) for k in range(-2, 3)]
+        return [*(("//", a, d) for a in dividends), *signs]
+
+    def literally(self, binder: Term, scope: Scope) -> list[Instance]:
+        """Why a count or its test, which may be read off prefix counts, is that of its own condition over its range."""
+        count = binder.args[0] if binder.op is Op.POS else binder
+        reasons = self.bounds(count.args[:2], scope)
+        if (
+            count.op is Op.SUM
+            and count.args[2].boolean
+            and rules.as_prefixes(members := Range(count.data, *count.args))
+        ):
+            if binder.op is Op.POS:
+                return reasons + (self.members(members, scope)[1] if count.free else [])
+            ends = (self.own.number(end, scope) for end in count.args[:2])
+            own = self.own.series(count.data, count.args[2], scope).total(*ends)
+            reasons += termwise(self.book, self.own.number(count, scope), own)[1]
+        return reasons
+
+    def reaching(self, prefix: Prefix, level: Node, a: Node, b: Node) -> Instance:
+        """A count that reaches a positive level by b has it at a exactly from that member on. It is never negative,
+        and does not fall from a to b."""
+        level_, a_, b_ = (variable(f"@{name}") for name in ("level", "a", "b"))
+        here, there = (self.own.number(prefix.count, {rules.K.data[0]: x}) for x in (a_, b_))
+        nth, scope = prefix.nth(rules.B), {rules.B.data[0]: level_}
+        reached = M.Iff(M.LE(level_, here), M.LE(self.own.number(nth, scope), a_))
+        rises = M.And(M.LE(M.Int(0), here), M.Implies(M.LE(a_, b_), M.LE(here, there)))
+        claim = M.And(rises, M.Implies(M.And(less(0, level_), M.LE(level_, there)), reached))
+
+        def proof() -> list[Instance]:
+            found = self.search(nth, scope)
+            return searched(self.book, found, [a_, b_]) + self.own.counted(prefix).ordered([M.Int(-1), a_, b_, found])
+
+        return self.book.promise("where a count reaches a level", claim, proof)({level_: level, a_: a, b_: b})
+
+    def search(self, term: Term, scope: Scope) -> Node:
         """The kernel's search behind a term's."""
         if term.op is Op.AT:
-            return self._search(
+            return self.search(
                 term.args[0],
                 {**scope, **{x: self.own.number(y, scope) for x, y in zip(term.data, term.args[1:], strict=True)}},
             )
@@ -83,7 +122,7 @@ class Stock:
             return less(M.Minus(counted.sum(k), counted.sum(before)), M.Minus(k, before))
 
         found = [counted.member(shifted(lo, -1), before), counted.member(last, hi), onset(book, lags, before, last)]
-        points, missing = [w for w, _ in found], self._search(gap_term, scope)
+        points, missing = [w for w, _ in found], self.search(gap_term, scope)
         reasons += [x for _, own in found for x in own] + counted.steps(points) + counted.defined([gap, missing])
         reasons += searched(book, first, points) + searched(book, last, points)
         return reasons + searched(book, missing, points[2:])
@@ -114,19 +153,21 @@ class Stock:
         w, more = onset(book, exceeds, M.Min(ends), M.Max(ends))
         for own, place in zip(sums, (w, M.Plus(w, shift)), strict=True):
             more += [x for total in own for x in Series.of(book, total).steps([place])]
-        return reasons + more + searched(book, self._search(extra, here), [w])
+        return reasons + more + searched(book, self.search(extra, here), [w])
 
     def prefix(self, prefix: Prefix, term: Term, scope: Scope, points: Sequence[Node]) -> list[Instance]:
         """For what a term says of a prefix count, and of its n-th member, at some points."""
         counted, places = self.own.counted(prefix), [*points, M.Int(0)]
-        ranked = [self._search(x, own) for x, own in self.applied(term, scope) if x.op is Op.FIND and rules.as_nth(x)]
+        ranked = [self.search(x, own) for x, own in self.applied([term], scope) if x.op is Op.FIND and rules.as_nth(x)]
         places += ranked
         around = [*places, *(shifted(p, -1) for p in places), M.Int(-1)]
         reasons = counted.steps(places) + [x for found in ranked for x in searched(self.book, found, around)]
         return reasons + (counted.ordered(around) if prefix.summand.boolean else [])
 
-    def applied(self, term: Term, scope: Scope) -> Iterable[tuple[Term, Scope]]:
-        """The counts, searches and states at the top of a term, each with the values of its variables."""
+    def applied(
+        self, terms: Iterable[Term], scope: Scope, seen: set[object] | None = None
+    ) -> Iterable[tuple[Term, Scope]]:
+        """The counts, searches and states at the top of some terms, each with the values of its variables."""
 
         def below(own: Term) -> Sequence[Term]:
             return (
@@ -137,19 +178,26 @@ class Stock:
                 else own.args
             )
 
-        for own in subterms([term], below):
+        seen = set() if seen is None else seen
+
+        def is_new(own: Term) -> bool:
+            key, known = (own, *(scope[name] for name in own.free)), len(seen)
+            seen.add(key)
+            return len(seen) > known
+
+        for own in subterms(filter(is_new, terms), lambda own: filter(is_new, below(own))):
             if own.op in (Op.AT, Op.FETCH):
                 values = {name: self.own.number(x, scope) for name, x in zip(own.data, own.args[1:], strict=True)}
-                yield from self.applied(own.args[0], {**scope, **values})
+                yield from self.applied(own.args[:1], {**scope, **values}, seen)
             elif own.op in (Op.SUM, Op.FIND, Op.STATE, Op.DIV, Op.MOD):
                 yield own, scope
 
     def bounds(self, terms: Iterable[Term], scope: Scope) -> list[Instance]:
         """What the simplifier takes for granted of the counts and quotients in some terms."""
         book, reasons = self.book, []
-        for term, own in (pair for root in terms for pair in self.applied(root, scope)):
+        for term, own in self.applied(terms, scope):
             if term.op in (Op.DIV, Op.MOD) and term.args[1].op is not Op.CONST:
-                reasons.append(("//", *(self.own.number(x, own) for x in term.args)))
+                reasons.append(self.arithmetic.bounds(*(self.own.number(x, own) for x in term.args)))
             elif term.op is Op.SUM and term.args[2].boolean:
                 if sums := summands(book, self.own.number(term, own)):
                     reasons += Series.of(book, sums[0]).ordered(x.args()[-1] for x in sums)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import pairwise, permutations
 
 from ahat.kernel.rules.logic import M, Node, between, choose, equal, less, shifted, variable
 from ahat.prove.certify.book import Book, Instance, Proved, Reasons, nodes_in, substituted
@@ -56,6 +56,12 @@ class Series:
         """That which an application of `sum`, `first` or `last` goes through."""
         return Series(book, book.name_of(derived).partition(" ")[2], derived.args()[:-1])
 
+    def at(self, k: Node) -> Node:
+        return self.book.logic.apply(self.name, *self.xs, k)
+
+    def total(self, lo: Node, hi: Node) -> Node:
+        return self.book.logic.total(self.name, self.xs, lo, hi)
+
     def sum(self, k: Node) -> Node:
         return self.book.logic.apply(f"sum {self.name}", *self.xs, k)
 
@@ -67,6 +73,10 @@ class Series:
 
     def ordered(self, ends: Iterable[Node]) -> list[Instance]:
         """For a condition: between any two of these, its count does not fall, and rises by at most their distance."""
+        return [own for pair in permutations(dict.fromkeys(ends), 2) for own in self.rising(pair)]
+
+    def rising(self, ends: Sequence[Node]) -> list[Instance]:
+        """The same from each of these to the next."""
         book, parameters = self.book, self.book.logic.facts[self.name].parameters[:-1]
         general = Series(book, self.name, tuple(parameters))
 
@@ -79,11 +89,19 @@ class Series:
 
         lemma = book.promise("the order of a count", M.Implies(M.LE(_A, _B), bounded(_B)), proof)
         fixed = dict(zip(parameters, self.xs, strict=True))
-        return [lemma({**fixed, _A: a, _B: b}) for a, b in permutations(dict.fromkeys(ends), 2)]
+        return [lemma({**fixed, _A: a, _B: b}) for a, b in pairwise(ends)]
 
     def member(self, a: Node, b: Node) -> tuple[Node, list[Instance]]:
         """If the sum at b >= a differs from that at a, the summand is not 0 at this place in a + 1..b."""
         w, reasons = onset(self.book, lambda k: M.Not(equal(self.sum(k), self.sum(a))), a, b)
+        return w, reasons + self.steps([w])
+
+    def sums_to(self, lo: Node, hi: Node, partial: Callable[[Node], Node]) -> tuple[Node, list[Instance]]:
+        """The sum from lo to hi is `partial` of hi, if that is 0 before lo and rises by the summand at this place."""
+        before = shifted(lo, -1)
+        w, reasons = onset(
+            self.book, lambda k: M.Not(equal(M.Minus(self.sum(k), self.sum(before)), partial(k))), before, hi
+        )
         return w, reasons + self.steps([w])
 
 

@@ -54,6 +54,10 @@ class Translation(Theory):
         scope = scope_of(term)
         return M.Implies(granted([term], scope), self.truth(term, scope))
 
+    def node(self, term: Term) -> Node:
+        """A term's number, with each variable standing for itself."""
+        return self.number(term, scope_of(term))
+
     def series(self, name: str, body: Term, scope: Scope) -> Series:
         """A term as a function of one of its variables."""
         own = {other: variable(f"@free {other}") for other in body.free if other != name}

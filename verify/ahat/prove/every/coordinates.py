@@ -7,6 +7,8 @@ from ahat.logic.build import ONE, ZERO, add, all_of, any_of, at_most, implies, l
 from ahat.logic.terms import Op, Term
 from ahat.prove.every import flat
 from ahat.prove.every.pieces import Piece, Stretch
+from ahat.prove.every.rules import Range
+from ahat.prove.every.trace import traced
 
 ROW, COLUMN, MOVED = "@row", "@column", "@moved"
 
@@ -18,8 +20,23 @@ class Grid(NamedTuple):
     width: Term  # columns count from 1, as the variables of a formula do
     body: Term  # 0 outside the piece
     place: Term
+    shift: Term  # place + shift = quotient·width + COLUMN - 1
+    quotient: Term
+
+    @property
+    def columns(self) -> Range:
+        return Range(COLUMN, ONE, self.width, self.body)
 
 
+class Moved(NamedTuple):
+    """A piece in MOVED = shift + way·x."""
+
+    stretch: Stretch
+    body: Term
+    way: int
+
+
+@traced
 def as_grid(piece: Piece, flattening: flat.Flattening) -> Grid | None:
     """If the body divides x + shift by a positive width. Where that is a constant, an invariant may do instead."""
     (lo, hi, guard), x, body = piece
@@ -44,11 +61,13 @@ def as_grid(piece: Piece, flattening: flat.Flattening) -> Grid | None:
     place = subtract(add(build.multiply(quotient, width), remainder), shift)
     body = flattening.replaced(body, dict(zip(digits(x), (quotient, remainder), strict=True)))
     body = build.choose(all_of(inside), build.bind(body, {x.data[0]: place}), ZERO)
-    return Grid(Stretch(subtract(first, skipped), subtract(last, skipped), guard), width, body, place)
+    rows = Stretch(subtract(first, skipped), subtract(last, skipped), guard)
+    return Grid(rows, width, body, place, shift, quotient)
 
 
-def moved(piece: Piece, flattening: flat.Flattening) -> tuple[Stretch, Term] | None:
-    """The stretch and the body in MOVED = shift ± x, if the body reads the word by that number and not by x."""
+@traced
+def moved(piece: Piece, flattening: flat.Flattening) -> Moved | None:
+    """If the body reads the word by shift ± x, and not by x."""
     (lo, hi, guard), x, body = piece
     places = [place for part in piece.parts if (place := flat.position(part)) and piece.moves(place)]
     origins = {build.primitive(subtract(place, build.const(build.parts(place)[0])))[1]: place for place in places}
@@ -60,5 +79,5 @@ def moved(piece: Piece, flattening: flat.Flattening) -> tuple[Stretch, Term] | N
                 start, end = (build.linear([(1, shift), (way, own)]) for own in (lo, hi)[::way])
                 if flattening.holds(implies(all_of((guard, at_most(lo, hi))), build.positive(start))):
                     back = build.scale(way, subtract(build.var(MOVED), shift))
-                    return Stretch(start, end, guard), build.bind(body, {x.data[0]: back})
+                    return Moved(Stretch(start, end, guard), build.bind(body, {x.data[0]: back}), way)
     return None

@@ -12,6 +12,7 @@ from ahat.logic import build
 from ahat.logic.build import ONE, ZERO
 from ahat.logic.terms import Op, Term, intern, subterms
 from ahat.prove.every.rules import COS, MEMBER, K, Prefix, cleared, is_prefix_count
+from ahat.prove.every.trace import remembered, traced
 
 MOST_LIFTED = 5  # choices that are moved out of one term
 MOST_TERMS = 16  # of a quotient of polynomials
@@ -52,8 +53,9 @@ class Flattening:
 
     def __init__(self, holds: Callable[[Term], bool]) -> None:
         self.holds = holds
-        self.rebuilt = cache(self._rebuilt)
+        self.rebuilt = remembered(self._rebuilt)
 
+    @traced
     def replaced(self, term: Term, values: Mapping[Term, Term]) -> Term:
         """A flat term with some of its parts replaced. It has the same value wherever they do."""
         new = dict(values)
@@ -105,14 +107,12 @@ class Flattening:
         return build.linear(((c, self._monomial(atom)) for atom, c in summands.items()), constant)
 
     def _monomial(self, atom: Term) -> Term:
-        """A quotient times its divisor is the dividend less the remainder."""
         for q in _factors(atom):
             if q.op is Op.DIV and q.args[1].op is not Op.CONST and atom.op is Op.MUL:
                 (a, b), others = q.args, Counter(_factors(atom)) - Counter([q])
                 times, rest = _long_division(_product(others.elements()), b)
                 if times is not ZERO and self.holds(build.positive(b)):
-                    whole = build.multiply(times, build.subtract(a, build.modulo(a, b)))
-                    return self._reduced(build.add(whole, build.multiply(q, rest)))
+                    return self._reduced(build.add(_multiple(a, b, times), build.multiply(q, rest)))
         return atom
 
     def _starts_at_zero(self, term: Term) -> bool:
@@ -125,6 +125,7 @@ class Flattening:
             return test
         return ONE if self.holds(test) else ZERO if self.holds(build.negate(test)) else test
 
+    @traced
     def _division(self, a: Term, b: Term) -> tuple[Term, Term]:
         """Quotient and remainder, worked out if the dividend is close to a plain multiple of the divisor."""
         if b is ONE:
@@ -142,16 +143,27 @@ class Flattening:
 
 @cache
 def about_quotients(term: Term) -> Term:
-    """What the rules say of each quotient beside its divisor, and beside the fixed numbers that it is compared with."""
+    return build.all_of(cleared(*own) for own in quotient_levels(term))
+
+
+@cache
+def quotient_levels(term: Term) -> list[tuple[Term, Term, Term]]:
+    """(a, b, level) for each quotient a // b, with its divisor and the fixed numbers that it is compared with."""
     levels = [(q, q.args[1]) for q in inside([term]) if q.op is Op.DIV]
     for x in (test.args[0] for test in inside([term]) if test.op in (Op.POS, Op.ZERO) and test.args[0].whole):
         levels += [(q, build.linear([(1, q), (-c, x)])) for q, c in build.parts(x)[1].items() if c in (1, -1)]
-    facts = []
+    found = []
     for q, level in levels:
         if q.op is Op.DIV and q.args[1].op is not Op.CONST and not (level.free or level.dynamic):
             for (a, b), edge in ((q.args, level), (q.args, build.add(level, ONE))):
-                facts += [cleared(a, b, edge), about_quotients(build.less(a, build.multiply(edge, b)))]
-    return build.all_of(facts)
+                found += [(a, b, edge), *quotient_levels(build.less(a, build.multiply(edge, b)))]
+    return list(dict.fromkeys(found))
+
+
+@traced
+def _multiple(a: Term, b: Term, times: Term) -> Term:
+    """times·b·(a // b): a quotient times its divisor is the dividend less the remainder."""
+    return build.multiply(times, build.subtract(a, build.modulo(a, b)))
 
 
 def _may_be_decided(x: Term) -> bool:

@@ -6,7 +6,7 @@ from ahat.logic import build
 from ahat.logic.terms import Op, Term
 from ahat.prove.every import flat, rules
 from ahat.prove.every.invariants import infer
-from ahat.prove.every.rules import K
+from ahat.prove.every.rules import K, Lemma
 from ahat.prove.every.separation import Separation
 from ahat.prove.every.smt import Question, Theory
 from ahat.prove.every.templates import Templates
@@ -16,8 +16,8 @@ GLANCE, STEADY, PATIENT = 200_000, 2_000_000, 15_000_000
 _BEFORE = build.subtract(K, build.ONE)
 
 
-def _at(fact: Term, points: Sequence[Term]) -> Term:
-    return build.all_of(build.bind(fact, {K.data[0]: point}) for point in points)
+def _at(lemmas: Sequence[Lemma], points: Sequence[Term]) -> list[Lemma]:
+    return [own._replace(points=points) for own in lemmas]
 
 
 def questions(
@@ -34,16 +34,18 @@ def questions(
         return
     stepping, guesses = Theory(hypotheses, [K] if states else (), light=True), Templates(goal, prefixes, separation)
     stepping.formula(goal)
-    steps, equations = build.all_of(map(rules.step, prefixes)), build.TRUE
+    steps, equations = list(map(rules.step, prefixes)), list[Lemma]()
     for template in guesses.templates():
-        given = build.all_of((stepping.steps(), _at(equations, (K, _BEFORE))))
-        if (invariant := (yield from infer(stepping, template, given))) is None:
+        given = _at(stepping.steps(), [K]) + _at(equations, (K, _BEFORE))
+        invariant = yield from infer(stepping, template, build.all_of((hypotheses, rules.at_points(given))))
+        if invariant is None:
             break
         premise, conclusion = rules.induction(invariant)
-        if not stepping.question(build.all_of((given, build.negate(premise))), 1, PATIENT).ask().proved:
+        inductive = stepping.granting(given, build.all_of((hypotheses, build.negate(premise))), 1, PATIENT)
+        if not inductive.ask().proved:
             break
-        facts = _at(build.all_of((steps, equations, conclusion)), guesses.places)
-        yield final.question(build.all_of((denied, facts)), 0, STEADY)
-        equations = conclusion if equations is build.TRUE else equations
+        proved = Lemma(conclusion, rule="induction", of=(invariant, inductive))
+        yield final.granting(_at([*steps, *equations, proved], guesses.places), denied, 0, STEADY)
+        equations = equations or [proved] * (conclusion is not build.TRUE)
         for points in guesses.witnesses() if template.then_witnesses else ():
-            yield final.question(build.all_of((denied, _at(build.all_of((steps, equations)), points))), 0, STEADY)
+            yield final.granting(_at([*steps, *equations], points), denied, 0, STEADY)

@@ -8,6 +8,8 @@ from ahat.logic import build
 from ahat.logic.build import ONE, TRUE, ZERO, add, all_of, at_most, choose, implies, subtract
 from ahat.logic.terms import Op, Term
 from ahat.prove.every import flat
+from ahat.prove.every.rules import Prefix
+from ahat.prove.every.trace import traced
 
 MOST_CASES = 12  # of one term
 
@@ -116,14 +118,12 @@ class Cutting:
         found = flat.as_prefix_count(rising)
         if not found or not found[0].summand.boolean or piece.moves(shift := subtract(found[1], piece.x)):
             return None
-        counted, (lo, hi, _) = found[0], piece.stretch
+        return lambda level: self._reaching(piece.stretch, found[0], shift, level)
 
-        def reaches(level: Term) -> Term:
-            ever = at_most(level, counted.up_to(add(hi, shift)))
-            place = subtract(counted.nth(level), shift)
-            return self.flattened(choose(build.positive(level), choose(ever, place, add(hi, ONE)), lo))
-
-        return reaches
+    @traced
+    def _reaching(self, stretch: Stretch, counted: Prefix, shift: Term, level: Term) -> Term:
+        ever, place = at_most(level, counted.up_to(add(stretch.hi, shift))), subtract(counted.nth(level), shift)
+        return self.flattened(choose(build.positive(level), choose(ever, place, add(stretch.hi, ONE)), stretch.lo))
 
 
 def _by_value(piece: Piece, term: Term) -> list[Case]:

@@ -198,15 +198,21 @@ def _split(bound: Term, extreme: Callable[[Term, Term], Term]) -> tuple[Term | N
     return None, bound
 
 
-def step(counted: Prefix) -> Term:
+def step(counted: Prefix) -> Lemma:
     """A prefix count rises by one at each member and nowhere else."""
     before = counted.up_to(subtract(K, ONE))
-    return equal(counted.count, build.choose(at_most(ZERO, K), add(before, counted.has(K)), ZERO))
+    now = build.choose(at_most(ZERO, K), add(before, counted.has(K)), ZERO)
+    return Lemma(equal(counted.count, now), [counted.count], cost=1, rule="step", of=(counted,))
 
 
-def arrival(counted: Prefix) -> Term:
+def arrival(counted: Prefix) -> Lemma:
     """A member is the first position with its count."""
-    return implies(counted.has(K), equal(counted.nth(counted.count), K))
+    return Lemma(implies(counted.has(K), equal(counted.nth(counted.count), K)), rule="arrival", of=(counted,))
+
+
+def at_points(lemmas: Sequence[Lemma]) -> Term:
+    """Lemmas in K, each at its points."""
+    return all_of(build.bind(own.term, {K.data[0]: point}) for own in lemmas for point in own.points)
 
 
 @rule
@@ -234,7 +240,7 @@ def prefix_order(counted: Prefix) -> Iterator[Lemma]:
     order = implies(less(A, B), all_of((at_most(ZERO, rise), less(rise, subtract(B, A)))))
     yield from (Lemma(order, triggers, anchored=True) for triggers in permutations((at_a, at_b)))
     yield Lemma(order, [at_a, at_b], cost=2)
-    yield Lemma(step(counted), [counted.count], cost=1)
+    yield step(counted)
     member = implies(all_of((counted.has(POINT), at_most(POINT, A))), positive(at_a))
     yield Lemma(member, [at_a, POINT], cost=1, anchored=True)
     nth = counted.nth(B)

@@ -4,17 +4,17 @@ A range is cut into pieces until what is left in each is a difference of two pre
 its own, and a term is simplified for the values that its variables have in their pieces.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from functools import cache
+from collections.abc import Callable, Collection, Iterable, Mapping
 from math import inf
 
 from ahat.logic import build
 from ahat.logic.build import LENGTH, ONE, TRUE, ZERO, add, all_of, any_of, at_most, choose, implies, negate, subtract
-from ahat.logic.terms import Bound, Op, Term, intern
+from ahat.logic.terms import Bound, Op, Term
 from ahat.prove.every import flat
 from ahat.prove.every.coordinates import COLUMN, MOVED, ROW, as_grid, moved
 from ahat.prove.every.pieces import Cutting, Piece, Stretch
 from ahat.prove.every.rules import MEMBER, WITNESS, Prefix, is_prefix_count, least_values, unfolded
+from ahat.prove.every.trace import Call, remembered, run, traced, used
 
 TURN = 100  # new questions in one call
 _PLACE = build.var("@place")
@@ -29,21 +29,21 @@ class Separation:
         """Results are right for the words on which all that is proved is true, and `sizes` equal their terms."""
         self.proves, self.sizes, self._allowed = proves, sizes, inf
         self.rounds: Collection[Term] = ()  # in which states are unfolded
-        self.holds = cache(self._holds)
+        self.holds = remembered(self._holds)
         self.flattening, self.cutting = flat.Flattening(self.holds), Cutting(self.holds, self.term)
-        self._known: dict[tuple[object, ...], Term] = {}
+        self._known: dict[tuple[object, ...], Call] = {}
         self._variables: dict[Term, list[Term]] = {}
         self._ranges: dict[str, Term] = {}
         self._inseparable: set[Term] = set()
 
-    def goals(self, goal: Term, rounds: Collection[Term], closed: bool) -> list[Term] | None:
-        """Flat terms: if each is true for all values of its variables, so is the goal.
+    def goals(self, goal: Term, rounds: Collection[Term], closed: bool) -> Call | None:
+        """Its result is some flat terms: if each is true for all values of its variables, so is the goal.
 
         None if that takes long. What was worked out is kept, so that the next call gets further.
         """
         self._allowed, self.rounds, self.cutting.closed = TURN, rounds, closed
         try:
-            return self._goals(goal)
+            return run(self._goals, goal)
         except _Unfinished:
             return None
         finally:
@@ -53,7 +53,11 @@ class Separation:
         self._allowed -= 1
         if self._allowed < 0:
             raise _Unfinished
-        return self.proves(implies(all_of((self._context(term.free), flat.about_quotients(term))), term))
+        return self.proves(self.asked(term))
+
+    def asked(self, term: Term) -> Term:
+        """What is put to `proves`, to learn whether a term holds."""
+        return implies(all_of((self.context(term.free), flat.about_quotients(term))), term)
 
     def _goals(self, goal: Term) -> list[Term]:
         if len(goal.free) != 1:
@@ -66,20 +70,22 @@ class Separation:
             if not self.holds(negate(condition := all_of((region, given)))):
                 x = self._variable(condition, (), least)
                 value = ZERO if self.holds(implies(condition, build.is_zero(_PLACE))) else x
-                found.append(implies(self._context(x.free), self.term(goal, {name: value})))
+                found.append(implies(self.context(x.free), self.term(goal, {name: value})))
         return found
 
+    @traced
     def _variable(self, condition: Term, others: Collection[str], least: Bound) -> Term:
         """One for the places that meet a condition. It is none of the others, nor any on which their ranges depend."""
-        taken, alike = {*others, *self._context(others).free}, self._variables.setdefault(condition, [])
+        taken, alike = {*others, *self.context(others).free}, self._variables.setdefault(condition, [])
         if all(x.data[0] in taken for x in alike):
             alike.append(build.var(name := f"@x{len(self._ranges)}", least))
             self._ranges[name] = build.bind(condition, {_PLACE.data[0]: build.var(name)})
         return next(x for x in alike if x.data[0] not in taken)
 
-    def _context(self, names: Iterable[str]) -> Term:
+    def context(self, names: Iterable[str]) -> Term:
+        """That some variables are in their pieces, as are those on which the pieces depend."""
         ranges = [(name, self._ranges[name]) for name in names if name in self._ranges]
-        return all_of(all_of((own, self._context(set(own.free) - {name}))) for name, own in ranges)
+        return all_of(all_of((own, self.context(set(own.free) - {name}))) for name, own in ranges)
 
     def term(self, term: Term, values: Mapping[str, Term] = {}) -> Term:
         """A flat term with the same value, where some variables have these flat values."""
@@ -88,8 +94,8 @@ class Separation:
         own = {name: values[name] for name in term.free if name in values}
         key = self.cutting.closed, term, *map(own.get, term.free)
         if key not in self._known:
-            self._known[key] = self._term(term, own)
-        return self._known[key]
+            self._known[key] = run(self._term, term, own)
+        return used(self._known[key])  # type: ignore[no-any-return]
 
     def _term(self, term: Term, values: Mapping[str, Term]) -> Term:
         op, args = term.op, term.args
@@ -103,7 +109,7 @@ class Separation:
         if op is Op.SUM and not is_prefix_count(term):
             return self._total(self._range(term, term.data, values))
         if op is Op.FIND and term.data[0] != WITNESS.data[0]:
-            return self._search(self._range(term, term.data[0], values), last=term.data[1])
+            return self._search(self._range(term, term.data[0], values), term.data[1])
         if op is Op.STATE and (round_ := self.term(args[-1], values)) in self.rounds:
             known = {name: self.term(arg, values) for name, arg in zip(term.data.parameters, args, strict=False)}
             return self.term(unfolded(term.data, round_), known)
@@ -115,31 +121,32 @@ class Separation:
             return ZERO
         return self.flattening.rebuilt(term, tuple(self.term(arg, values) for arg in args))
 
-    def _range(self, binder: Term, name: str, values: Mapping[str, Term]) -> Iterator[Piece]:
+    def _range(self, binder: Term, name: str, values: Mapping[str, Term]) -> list[Piece]:
         whole = Stretch(*(self.term(end, values) for end in binder.args[:2]))
         return self._regions(whole, name, binder.args[2], values)
 
-    def _regions(self, whole: Stretch, name: str, body: Term, values: Mapping[str, Term] = {}) -> Iterator[Piece]:
+    @traced
+    def _regions(self, whole: Stretch, name: str, body: Term, values: Mapping[str, Term] = {}) -> list[Piece]:
         """Nearly every term treats the start, the word and the padding differently, so these are cut apart first."""
         end = add(LENGTH, ONE)
-        for start, stop in ((None, ONE), (ONE, end), (end, None)):
-            yield from self._pieces(self.cutting.between(whole, start, stop), name, body, values)
+        parts = (self.cutting.between(whole, *ends) for ends in ((None, ONE), (ONE, end), (end, None)))
+        return [piece for part in parts for piece in self._pieces(part, name, body, values)]
 
-    def _pieces(self, stretch: Stretch, name: str, body: Term, values: Mapping[str, Term] = {}) -> Iterator[Piece]:
+    @traced
+    def _pieces(self, stretch: Stretch, name: str, body: Term, values: Mapping[str, Term] = {}) -> list[Piece]:
         """Pieces are disjoint and in order, and leave out only places where the body is 0."""
         lo, hi, guard = stretch
         if body is ZERO or self.holds(negate(nonempty := all_of((guard, at_most(lo, hi))))):
-            return
+            return []
         others = {own for other in body.free if other != name for own in values.get(other, build.var(other)).free}
         x = self._variable(stretch.has(_PLACE), others, lo.lo)
         single = self.holds(implies(nonempty, build.equal(lo, hi)))
         new = self.term(body, {**values, name: lo if single else x})
         piece = Piece(Stretch(lo, lo, nonempty) if single else stretch, x, build.truth(new) if body.boolean else new)
         if cases := self.cutting.cases(piece):
-            for part, known in cases:
-                yield from self._pieces(part, x.data[0], self.flattening.replaced(piece.body, known))
-        elif piece.body is not ZERO:
-            yield piece
+            bodies = ((part, self.flattening.replaced(piece.body, known)) for part, known in cases)
+            return [own for part, simpler in bodies for own in self._pieces(part, x.data[0], simpler)]
+        return [] if piece.body is ZERO else [piece]
 
     # What pieces hold
 
@@ -152,6 +159,7 @@ class Separation:
             result = choose(self._exists(piece), self._end(piece, last), result)
         return result
 
+    @traced
     def _exists(self, piece: Piece) -> Term:
         lo, hi, guard = piece.stretch
         if not piece.moves(piece.body):
@@ -160,6 +168,7 @@ class Separation:
             return self.term(all_of((guard, build.less(found[1], found[0].up_to(hi)))))
         return self.term(all_of((guard, build.positive(self._sum(piece)))))
 
+    @traced
     def _sum(self, piece: Piece) -> Term:
         """Where the guard holds."""
         (lo, hi, guard), x, body = piece
@@ -169,9 +178,9 @@ class Separation:
             size = choose(ordered, add(subtract(hi, lo), ONE), ZERO)
             return choose(body, size, ZERO) if body.boolean else self.term(build.multiply(body, size))
         if grid := as_grid(piece, self.flattening):
-            return self._total(self._pieces(grid.rows, ROW, intern(Op.SUM, (ONE, grid.width, grid.body), COLUMN)))
+            return self._total(self._pieces(grid.rows, ROW, grid.columns.count))
         if shifted := moved(piece, self.flattening):
-            return self._total(self._regions(shifted[0], MOVED, shifted[1]))
+            return self._total(self._regions(shifted.stretch, MOVED, shifted.body))
         if body.op is Op.SWITCH and not body.boolean and not any(map(piece.moves, body.args[1:])):
             tests = [build.equal(body.args[0], build.const(k)) for k in body.args[0].outcomes]
             counts = (self._total(self._pieces(piece.stretch, x.data[0], test)) for test in tests)
@@ -182,13 +191,14 @@ class Separation:
         self._inseparable.add(total := build.sum_over(x.data[0], lo, hi, body))
         return total
 
+    @traced
     def _end(self, piece: Piece, last: bool) -> Term:
         """Where the piece has a member."""
         (lo, hi, _), x, body = piece
         if not piece.moves(body):
             return hi if last else lo
         if grid := as_grid(piece, self.flattening):
-            occupied = build.positive(intern(Op.SUM, (ONE, grid.width, grid.body), COLUMN))
+            occupied = build.positive(grid.columns.count)
             row = {ROW: self._search(self._pieces(grid.rows, ROW, occupied), last)}
             column = self._search(self._regions(Stretch(ONE, grid.width), COLUMN, grid.body, row), last)
             return self.term(grid.place, row | {COLUMN: column})
@@ -197,6 +207,7 @@ class Separation:
         self._inseparable.add(end := build.find(x.data[0], lo, hi, body, last))
         return end
 
+    @traced
     def _prefix(self, piece: Piece) -> tuple[Prefix, Term] | None:
         """A prefix count that rises in the piece as the body does, and its value before the piece."""
         (lo, _, guard), x, body = piece

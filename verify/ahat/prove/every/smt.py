@@ -349,14 +349,18 @@ class Theory:
     def integer(self, term: Term) -> Any:
         return _CONVERTER.convert(self.number(term, _constants([term])))
 
-    def steps(self) -> Term:
+    def steps(self) -> list[Lemma]:
         """What the rules say of every prefix count between K - 1 and K."""
         self.close()
         ranked = [own for own in self.prefixes if own.summand.boolean and own.nth(rules.B) in self.functions]
-        return build.all_of([self.hypotheses, *map(rules.step, self.prefixes), *map(rules.arrival, ranked)])
+        return [*map(rules.step, self.prefixes), *map(rules.arrival, ranked)]
 
     def question(self, denied: Term, depth: int, resources: int, points: Sequence[Term] = ()) -> "Question":
         return Question(self, denied, self.formula(denied, points), depth, resources)
+
+    def granting(self, lemmas: Sequence[Lemma], denied: Term, depth: int, resources: int) -> "Question":
+        question = self.question(build.all_of((denied, rules.at_points(lemmas))), depth, resources)
+        return question._replace(granting=lemmas)
 
     def solver(self, depth: int, resources: int, questions: int = 1, context: Any = None) -> Any:
         """`depth` limits how far instances may lead from the question. `resources` are in Z3's own steps."""
@@ -390,6 +394,8 @@ class Question(NamedTuple):
     denied: Any  # the term, for Z3
     depth: int
     resources: int
+    # The term has these lemmas in K among its conjuncts, each at its points.
+    granting: Sequence[Lemma] = ()
 
     def ask(self, *more: Any) -> Answer:
         solver = self.theory.solver(self.depth, self.resources)
@@ -438,6 +444,11 @@ class Arithmetic:
         self.solver = self.theory.solver(0, 30_000, 100_000)
         self.solver.add(formula)
         self.told = len(self.theory.axioms)
+
+    def question(self, term: Term) -> Question:
+        """What `holds` asks, with no lemmas about other terms."""
+        hypotheses = self.theory.hypotheses
+        return _Unsearching(hypotheses, light=True).question(build.all_of((hypotheses, build.negate(term))), 0, 30_000)
 
     def holds(self, term: Term) -> bool:
         if term.op is Op.CONST:

@@ -217,7 +217,8 @@ class _Work:
                 if outcome is not None:
                     job, done = outcome
                     self._keep(job, done, min(seconds[job], time.monotonic() - start))
-                    if isinstance(done, Stopped) and done.reason.startswith("timed out") and not done.so_far:
+                    timed_out = isinstance(done, Stopped) and done.reason.startswith("timed out")
+                    if timed_out and (job.mode, self.finished[job].verdict) != ("every", "proved"):
                         late.add(job)
                 self.progress(len(self.finished), len(self.jobs))
                 if time.monotonic() - start > in_all:

@@ -82,6 +82,7 @@ def _row(claim: ClaimResult, notes: dict[str, str]) -> str:
     if found := claim.counterexample:
         shown = found.text if len(found.text) <= LONGEST_INPUT else f"{found.text[:LONGEST_INPUT]}..."
         result.append(f"by {code(shown) if shown else 'the empty word'}")
+    result += map(text, phrases.uncertified(claim))
     title = f"\\textbf{{{text(claim.name)}}}" + (f" ({text(claim.cite)})" if claim.cite else "")
     cells = [
         [title, formula(claim.statement)],

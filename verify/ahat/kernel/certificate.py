@@ -89,7 +89,7 @@ def _parse(text: str) -> Any:
 
     require(len(text) <= MAX_CHARACTERS, f"it is longer than the limit of {MAX_CHARACTERS:,} characters")
     data = json.loads(text, parse_int=whole, parse_float=str, object_pairs_hook=_without_duplicates)
-    level = [[data]]
+    level: list[Any] = [[data]]
     for _ in range(MAX_NESTING):
         level = [x for own in level for x in (own.values() if type(own) is dict else own) if type(x) in (dict, list)]
     require(not level, f"it is nested deeper than the limit of {MAX_NESTING}")
@@ -162,6 +162,9 @@ def _follow(goals: Goals, steps: list[Any]) -> None:
         require(all(type(k) is int and 0 <= k < len(made) for k in numbers), "a step uses a term that is not yet made")
         return [made[k] for k in numbers]
 
+    def cited(by: Any) -> list[tuple[Any, ...]]:
+        return [(own[0], *nodes(own[1:])) for own in by]
+
     for index, step in enumerate(steps):
         try:
             match step:
@@ -176,10 +179,10 @@ def _follow(goals: Goals, steps: list[Any]) -> None:
                 case {"define": str(name), "parameters": parameters, "as": body}:
                     logic.define(name, nodes(parameters), *nodes([body]))
                 case {"lemma": str(name), "parameters": parameters, "states": formula, "by": by}:
-                    logic.lemma(name, nodes(parameters), *nodes([formula]), [(own[0], *nodes(own[1:])) for own in by])
+                    logic.lemma(name, nodes(parameters), nodes([formula])[0], cited(by))
                 case {"goal": str(name), "by": by}:
                     goal = left.pop(name)
-                    logic.lemma(name, terms.variables_of(goal), goal, [(own[0], *nodes(own[1:])) for own in by])
+                    logic.lemma(name, terms.variables_of(goal), goal, cited(by))
                 case _:
                     raise ValueError(f"steps[{index}] is not a step")
         except (Rejected, Undecided, KeyError) as error:

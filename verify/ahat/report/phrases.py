@@ -64,8 +64,8 @@ def lengths(claim: ClaimResult) -> str:
     ]
     if claim.every_length and claim.verdict != "refuted":
         parts.append(f"{claim.verdict} for every length")
-    if not claim.certified and (sizes := _certified_sizes(claim)):
-        parts.append(f"certified at n = {span(sizes)}")
+    if not claim.certified and (accepted := _certified_sizes(claim)):
+        parts.append(f"certified at n = {span(accepted)}")
     return "; ".join(parts) or "none"
 
 
@@ -131,7 +131,7 @@ def summary(results: Results) -> str:
 def legend(claims: Sequence[ClaimResult]) -> list[tuple[str, str]]:
     """The verdicts that occur, each with its meaning."""
     used = {claim.verdict for claim in claims} | {length.verdict for claim in claims for length in claim.lengths}
-    asked = any(own.certified is not None for claim in claims for own in (claim, *claim.lengths))
+    asked = any(length.certified is not None for claim in claims for length in claim.lengths)
     return [(own, meaning) for own, meaning in MEANINGS.items() if own in used] + [("certified", CERTIFIED)] * asked
 
 

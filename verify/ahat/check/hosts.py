@@ -192,6 +192,8 @@ def _serve(script: Script, pipe: Any, stop: Any, slots: Any, parent: int, method
                 news = "answer", function(*arguments)
             except Exception as error:
                 error.add_note(traceback.format_exc())
+                # Once dask is imported these are pickled too, and a parser's exception cannot be.
+                error.__cause__ = error.__context__ = None
                 news = "error", error
             sys.stdout.flush()
             tell(*news)

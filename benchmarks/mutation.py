@@ -233,7 +233,7 @@ class TrueClaim(NamedTuple):
 def true_claims():
     """Their truth is known apart from the checker: from the papers, from closed forms and from plain Python."""
     rng, words = random.Random(0), list(weights.words("ab", 3))
-    groups = [("bundled", [replace(x, explained_by=()) for x in bundled_claims() if x.expect == "holds"], 4)]
+    groups = [("bundled", [replace(x, explained_by=()) for x in bundled_claims() if x.expect == "holds"], 5)]
     groups.append(("small", [claim.frozen() for claim in every.true_claims().values()], 6))
     loops = [Clockwork(rng) for _ in range(8)]
     ends = [(x, [place for place in x.places if x.model.runs(place, x.model.extent(4))][-1]) for x in loops]

@@ -8,8 +8,6 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
 
 import formulas
 import small
@@ -22,8 +20,6 @@ from ahat.prove.bounded.prover import _Proof
 from ahat.prove.bounded.simulation import Simulation
 from ahat.prove.bounded.solver import Solver
 from claims import bundled_claims, inner_claims, mutant, with_hints
-
-seeds = st.integers(0, 2**32)
 
 
 def lengths(model):
@@ -63,8 +59,7 @@ def agrees(rng, claim, holds, sizes=None):
 
 
 @pytest.mark.parametrize("route", ["tables", "enumeration"])
-@settings(max_examples=40)
-@given(seed=seeds)
+@pytest.mark.parametrize("seed", range(40))
 def test_the_encoding_gives_the_references_output_on_every_word(route, seed):
     model = weights.model_from(seed)
     statement, size = Statement(Claim(model, model)), len(model.alphabet)
@@ -80,8 +75,7 @@ def test_the_encoding_gives_the_references_output_on_every_word(route, seed):
             assert model.outputs_list or len(held) == 1
 
 
-@settings(max_examples=150)
-@given(seeds)
+@pytest.mark.parametrize("seed", range(150))
 def test_formulas_against_correct_models(seed):
     """Most random claims are false early. One that differs from a true claim in a random place is so only rarely."""
     rng = random.Random(seed)
@@ -92,9 +86,7 @@ def test_formulas_against_correct_models(seed):
     agrees(rng, claim, lambda word: bool(f.value(word, {}) or g.value(word, {})), (0, 1, 3, 5))
 
 
-@settings(max_examples=60)
-@given(seeds)
-@example(5204)  # sums with more values than there are words
+@pytest.mark.parametrize("seed", [*range(60), 5204])  # the last has sums with more values than there are words
 def test_formulas_against_random_models(seed):
     rng, model = random.Random(seed), weights.model_from(seed)
     f = formulas.Generator(rng, model.alphabet).formula(3, ("i",) * model.outputs_list)
@@ -106,8 +98,7 @@ def test_formulas_against_random_models(seed):
     agrees(rng, Claim(model, f"i > 0 and ({f.text})" if model.outputs_list else f.text), holds)
 
 
-@settings(max_examples=60)
-@given(seeds)
+@pytest.mark.parametrize("seed", range(60))
 def test_linear_facts_about_counts(seed):
     """Counts of overlapping sets, of which some inequalities hold position by position and others nearly do."""
     rng, generator = random.Random(seed), formulas.Generator(random.Random(seed), ("a", "b"))
@@ -128,8 +119,7 @@ def test_linear_facts_about_counts(seed):
     agrees(rng, Claim(small.raw(position={"out": "1"}), " or ".join(facts)), holds, (2, 6))
 
 
-@settings(max_examples=30)
-@given(seeds)
+@pytest.mark.parametrize("seed", range(30))
 def test_hints_never_change_a_verdict(seed):
     rng, model = random.Random(seed), weights.model_from(seed)
     other = mutant(rng, model)
@@ -137,8 +127,7 @@ def test_hints_never_change_a_verdict(seed):
     agrees(rng, claim, lambda word: reference.run(model, word).output == reference.run(other, word).output)
 
 
-@settings(max_examples=50)
-@given(seeds)
+@pytest.mark.parametrize("seed", range(50))
 def test_equals_against_mutants(seed):
     rng, model = random.Random(seed), weights.model_from(seed)
     other = mutant(rng, model)
@@ -147,8 +136,7 @@ def test_equals_against_mutants(seed):
     )
 
 
-@settings(max_examples=30)
-@given(seeds)
+@pytest.mark.parametrize("seed", range(30))
 def test_bundled_claims_on_mutants(seed):
     """Real constructions, whose hints and preconditions the mutation may or may not have broken."""
     rng = random.Random(seed)
@@ -157,8 +145,7 @@ def test_bundled_claims_on_mutants(seed):
     agrees(rng, claim, judged(claim), lengths(claim.model)[-1:])
 
 
-@settings(max_examples=40)
-@given(seeds)
+@pytest.mark.parametrize("seed", range(40))
 def test_inner_claims(seed):
     rng, model = random.Random(seed), weights.model_from(seed)
     for claim in (Claim(model, claimed) for claimed in inner_claims(rng, model)):

@@ -63,11 +63,10 @@ def test_an_assumption_about_the_word_says_nothing_of_position_0(goal):
     assert not Facts(SIZES, assumption=read("forall i. Q_b(i)")).proves(read(goal), thorough=False)
 
 
-def adding(**writes):
-    """Each round adds the channel `one`, which is 1 everywhere, to some others, or moves x into y."""
+def step(**writes):
+    """Adds the channel `one`, which is 1 everywhere, to some others, or moves x into y."""
     read = {"one": {"one": 1}, "x": {"x": 1}}
-    step = {"read": read, "norm": "none", "hidden": {name: {name: 1} for name in read}, "write": writes}
-    return small.raw(loop=[step], loops="n")
+    return {"read": read, "norm": "none", "hidden": {name: {name: 1} for name in read}, "write": writes}
 
 
 UP, DOWN, HALF = ({"one": weight} for weight in (1, -1, "1/2"))
@@ -93,6 +92,16 @@ UP, DOWN, HALF = ({"one": weight} for weight in (1, -1, "1/2"))
     ids=str,
 )
 def test_a_channel_that_the_loop_changes_may_hold_anything(writes, says, proved):
-    claim = Claim(adding(**writes), says)
+    claim = Claim(small.raw(loop=[step(**writes)], loops="n"), says)
     assert (every.attempt(claim, filtered=False, hurried=True) == "proved") == proved
     assert (small.outcomes(claim, [40]) == ["proved"]) == proved
+
+
+def test_what_is_forgotten_in_two_runs_of_a_loop_is_not_taken_to_be_equal():
+    """x is n after the first run of the inner loop and 2n after the second, and y adds those up."""
+    grow, copy = step(x=UP), step(y={"x": 1})
+    claim = Claim(
+        small.raw(loop=[{"repeat": "n", "body": [grow]}, copy], loops=2), Holds("x(i) < 0 or y(i) = 2 * x(i)")
+    )
+    assert small.outcomes(claim, [3]) == [tuple("aaa")]
+    assert every.attempt(claim, filtered=False, hurried=True) != "proved"

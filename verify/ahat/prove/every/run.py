@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 from math import inf, prod
 
 from ahat.derive import piecewise
@@ -51,6 +52,7 @@ class Run(Induction["Run"]):
         self.results = [(self.place, value) for value in self.stream.values()]
         self.conditions: Sequence[Condition] = ()
         self._unrolled: dict[str, int] = {}  # the loops that are being unrolled, with their numbers of rounds
+        self._slots = count()
 
     def start(self, facts: Facts) -> None:
         self.facts, layout = facts, self.derivation.layout
@@ -175,9 +177,10 @@ class Run(Induction["Run"]):
             changed = [channel for channel, goal in forgets if self.facts.refuted(goal)]
             if not (changed := changed or [channel for channel, goal in forgets if not self.facts.proves(goal)]):
                 break
-            # Nothing is known of a slot, so what is proved with it holds whatever the channel holds.
+            # Nothing is known of a slot, so what is proved with it holds whatever the channel holds. Each is new,
+            # since the entry may still hold those of an earlier run of this loop.
             for channel in changed:
-                forgotten[channel] = build.slot(place, len(forgotten), False, -inf, inf)
+                forgotten[channel] = build.slot(place, next(self._slots), False, -inf, inf)
         for channel, goal in goals.items():
             self.require(goal, _UNDESCRIBED.format(channel))
         self.stream = after(self.extent.rounds[place])

@@ -127,7 +127,7 @@ def test_a_true_hint_whichever_channel_its_form_names_first(form):
     hints = {"values": {"v": {"kind": "flag", "forms": [form], "state": True, "means": "Q_a(i) <-> t % 2 = 0"}}}
     model = small.raw(loop=[flip], loops=4, readout={"0": {"one": "1/2"}, "1": {"a": 1}}, hints=hints)
     assert [(own.verdict, own.notes) for own in small.decide(Claim(model, "Q_a(n)"), range(5))] == [("proved", [])] * 5
-    assert every.attempt(Claim(model, "Q_a(n)")) == "proved"
+    assert every.attempt(Claim(model, "Q_a(n)", loops="2 * n")) == "proved"
 
 
 def test_a_hint_that_is_too_deep_to_decide_is_dropped():
@@ -169,6 +169,7 @@ def test_a_claims_definition_outlives_the_faults_of_the_models(others):
         (["f := true", "g := f", "f := false"], "g", "definition of g cannot be used"),
         (["s[0](i) := true"], "s[0](1)", r"s\[t\+1\] is not"),
         (["N := 7"], "N = 7", "definition of N cannot be used"),
+        (["N = 7"], "N = 7", "definition of N cannot be used"),
         (["t := 7"], Holds("t = 0"), "both a variable and a definition"),
         (["min(x, y) := x"], "min(2, 1) = 1", "both a definition and part of the syntax"),
     ],

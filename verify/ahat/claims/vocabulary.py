@@ -24,7 +24,7 @@ def channel_hint(channel: str) -> Hint:
 
 
 def _defined_name(text: str) -> str:
-    return re.split(r"[\[(:]", text, maxsplit=1)[0].replace("\ufeff", "").strip()
+    return re.split(r"[\[(:=]", text, maxsplit=1)[0].replace("\ufeff", "").strip()
 
 
 def _define(scope: Scope, texts: Mapping[str, str]) -> Scope:

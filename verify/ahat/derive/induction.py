@@ -90,11 +90,12 @@ class Induction(Walk[O]):
 
 
 def _meant(hint: Encodes, seen: Inspection) -> Stream:
-    """The first channel of each of a value's forms, as the hint has it."""
-    changes = {}
+    """One channel of each of a value's forms, as the hint has it: the first, but rather one that its loop writes."""
+    changes, loop = {}, seen.derivation.model.repeats.get(hint.place)
+    moving = written(loop) if loop else ()
     for form, term in zip(hint.value.forms, encoding(hint.value, seen.now(inner_term(hint.meaning))), strict=True):
         if terms := [(channel, weight) for channel, weight in form.items() if weight]:
-            (own, weight), *others = terms
+            (own, weight), *others = sorted(terms, key=lambda pair: pair[0] not in moving)
             rest = [(-w / weight, seen.after[channel]) for channel, w in others]
             changes[own] = combine([(1 / weight, seen.value(term)), *rest])
     return changes

@@ -20,6 +20,7 @@ from ahat.errors import InputError, Mismatch, Undecided, authors_code
 from ahat.kernel.exact import by_value
 from ahat.kernel.memory import Memory
 from ahat.kernel.weights import Word
+from ahat.prove.afresh import start_afresh
 from ahat.prove.bounded.enumeration import all_words
 from ahat.prove.bounded.prover import Outcome, letter_domains, prove, spell
 from ahat.prove.bounded.solver import BackendName
@@ -59,6 +60,7 @@ class Checker:
         self.claims, self.options = claims, options
         self._statements: dict[tuple[int, str | None, str | None], Statement] = {}
         self._memory = Memory()
+        self._latest: int | None = None  # the claim of the job before
 
     def __reduce__(self) -> tuple[object, ...]:
         import cloudpickle
@@ -73,9 +75,16 @@ class Checker:
 
     def kind(self, job: Job) -> int:
         """Jobs of one kind share their derivation."""
-        return id(self.claims[job.claim].model)
+        return job.claim
+
+    def alone(self, job: Job) -> bool:
+        """Z3 and pysmt keep every term that they have seen, and their search depends on those."""
+        return job.mode == "every"
 
     def __call__(self, job: Job) -> Done:
+        if self._latest != job.claim:
+            self._latest = job.claim
+            start_afresh()
         start = time.perf_counter()
         try:
             done = self._do(job)

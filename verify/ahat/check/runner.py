@@ -182,7 +182,7 @@ class _Work:
         workers = max(min(settings.jobs or machine.workers(), len(waiting)), 1)
         memory = int(settings.memory * 2**30) if settings.memory else machine.memory() // workers
         if settings.scheduler is None:
-            running = run_jobs(self.checker, waiting, workers, memory, kind=self.checker.kind)
+            running = run_jobs(self.checker, waiting, workers, memory, kind=self.checker.kind, alone=self.checker.alone)
         else:
             from ahat.check.cluster import run_on_cluster
 

@@ -180,11 +180,13 @@ def run_jobs(
     memory: int,
     context: Any = None,
     kind: Callable[[J], Hashable] = lambda _: None,
+    alone: Callable[[J], bool] = lambda _: False,
 ) -> Iterator[tuple[J, R | Stopped] | None]:
     """Each job with its result, as they finish, and None now and then while none does.
 
     A job is stopped after its number of seconds, or when its worker holds more than `memory` bytes. Jobs of one `kind`
-    share work, so a worker keeps to its kind, then takes one that no other has, and only then helps another.
+    share work, so a worker keeps to its kind, then takes one that no other has, and only then helps another. A job
+    that runs `alone` is the last of its worker.
     """
     waiting: dict[Hashable, deque[tuple[J, float]]] = {}
     for job, seconds in jobs:
@@ -218,7 +220,8 @@ def run_jobs(
                 if (outcome := worker.outcome(memory)) is not None:
                     busy.remove(worker)
                     # What one job leaves behind must not count against the next.
-                    if isinstance(outcome, Stopped) or worker.memory() - worker.inherited > memory // 8:
+                    grown = worker.memory() - worker.inherited > memory // 8
+                    if isinstance(outcome, Stopped) or grown or alone(worker.job):
                         worker.kill()
                     else:
                         idle.append(worker)

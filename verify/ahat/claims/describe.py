@@ -10,12 +10,13 @@ from ahat.kernel import reference
 from ahat.kernel.conditions import Condition
 from ahat.kernel.exact import by_value, sign
 from ahat.kernel.formulas import Value
-from ahat.kernel.moments import Moment, loops_at
+from ahat.kernel.moments import Moment
 from ahat.kernel.reference import Cell
 from ahat.kernel.weights import Output, Step, visible
 from ahat.transformer.hints import Hint
 from ahat.transformer.model import Transformer
 from ahat.transformer.readable import show_number, show_output, show_value
+from ahat.transformer.rounds import rounds_of
 
 MOST_KEYS = 40  # in a head's table
 MOST_WINNERS = 12  # in a list of them
@@ -33,16 +34,14 @@ def wrong_value(vocabulary: Vocabulary, condition: Condition, moment: Moment, i:
     named = None if head is None else model.hints.values.get(moment.heads[head].name or "")
     sublayer = step and model.sublayers[step.place]
     sources = (own.source for own in (value if isinstance(value, Hint) else None, named, sublayer) if own)
-    point = moment.point if moment.point.rounds else step or moment.point
-    rounds = dict(zip(loops_at(model, point.place), point.rounds, strict=True))
-    several = len(model.repeats) > 1
+    innermost, rounds = rounds_of(model, moment.point if moment.point.rounds else step)
     return Finding(
         condition.subject,
         *_expected_and_got(vocabulary, condition, value, moment, i),
         position=i,
         token=_token(moment, i),
-        round=(point.rounds[-1] or None) if rounds else None,
-        rounds={model.repeats[loop].name or loop: t for loop, t in rounds.items()} if several and rounds else None,
+        round=innermost,
+        rounds=rounds,
         sublayer=(sublayer.name or step.place) if step and sublayer else "the embedding",
         step=step and _path(step),
         source=next(filter(None, sources), None),

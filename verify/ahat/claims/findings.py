@@ -4,6 +4,7 @@ import sys
 from dataclasses import dataclass, field
 
 from ahat.kernel.exact import Real, approximate
+from ahat.transformer.rounds import show_rounds
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,7 @@ class Finding:
     @property
     def when(self) -> str:
         """Such as " in round 2", or nothing outside the loops."""
-        if self.rounds:
-            return " in " + ", ".join(f"round {t} of {loop}" for loop, t in self.rounds.items())
-        return "" if self.round is None else f" in round {self.round}"
+        return show_rounds(self.round, self.rounds, " in ")
 
 
 def as_float(x: Real) -> float:

@@ -43,6 +43,7 @@ _CLAIMS = {
 _QUALIFIERS = {
     "where": ("F", "Limits an inner claim to the positions i that meet a formula."),
     "after": ("SUBLAYER", "When --value or --holds is meant."),
+    "loop": ("LOOP", "Which of several loops --invariant, --settled or --scratch-zero is about."),
     "labels": ("A,B,...", "With --formula TERM: the term is an index into these labels."),
     "over": ("FILE.py:NAME", "The Family of inputs. By default, all words."),
 }
@@ -57,8 +58,17 @@ def _options(table: dict[str, tuple[str, str]]) -> Callable[[Any], Any]:
     return decorate
 
 
-def _sweep(texts: tuple[str, ...], option: str) -> list[int | str]:
-    return [x for text in texts for x in (sizes(text, option) if re.fullmatch(r"[0-9,. ]+", text) else [text])]
+def _sweep(texts: tuple[str, ...], option: str) -> list[int | str] | dict[str, list[int | str]]:
+    """Each text is an expression or some numbers. For one of several loops, its name and = come first."""
+    found: dict[str, list[int | str]] = {}
+    for text in texts:
+        name, _, counts = text.partition("=") if text.count("=") == 1 and option == "--loops" else ("", "", text)
+        found.setdefault(name.strip(), []).extend(
+            sizes(counts, option) if re.fullmatch(r"[0-9,. ]+", counts) else [counts]
+        )
+    if "" in found and len(found) > 1:
+        raise click.UsageError("--loops: if one count has a loop's name, as in outer=3, give each its name")
+    return found.get("", found)
 
 
 def claim_options(command: Any) -> Any:
@@ -92,7 +102,7 @@ def claim_options(command: Any) -> Any:
 )
 @click.option("--test", metavar="LENGTHS", multiple=True, help="Further lengths, to test on samples.")
 @click.option(
-    "--loops", metavar="COUNTS", multiple=True, help="Rounds in place of the model's: 1..8, or an expression in n."
+    "--loops", metavar="COUNTS", multiple=True, help="Rounds in place of the model's: 1..8, n//2, or LOOP=1..8."
 )
 @click.option("--padding", metavar="COUNTS", multiple=True, help="Blanks in place of the model's, likewise.")
 @click.option("--input", "text", metavar="INPUT", help="Try this one input, in the reference interpreter.")

@@ -90,7 +90,7 @@ def _property(option: str, text: str) -> Property:
 
 
 def stated(target: str, option: str, text: str, qualifiers: Mapping[str, str | None]) -> list[Named]:
-    """One claim about a model. The qualifiers are --where, --after, --labels and --over."""
+    """One claim about a model. The qualifiers are --where, --after, --loop, --labels and --over."""
     # Other files come before this host's own, while a fork of it is still clean.
     if (home := home_of(target)) and own_script(home):
         says, model = _property(option, text), model_object(target)
@@ -105,7 +105,7 @@ def stated(target: str, option: str, text: str, qualifiers: Mapping[str, str | N
         field = "among" if (option, qualifier) == ("distinct-keys", "where") else qualifier
         if qualifier == "over":
             claim_fields["over"] = _object(given, Family, "a Family")
-        elif hasattr(says, field) and option != "settled":
+        elif hasattr(says, field) and (option, field) != ("settled", "after"):
             change: dict[str, Any] = {field: given.split(",") if qualifier == "labels" else given}
             says = replace(says, **change)
         else:

@@ -38,7 +38,9 @@ _ONE_COUNT = "an INPUT is run with one count for --loops, and one for --padding"
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
 @click.option("--input", "text", metavar="INPUT", help="The same as INPUT.")
 @click.option("--n", metavar="LENGTHS", help="Where to look for counterexamples.  [default: the claim's lengths]")
-@click.option("--loops", metavar="COUNT", multiple=True, help="Rounds in place of the model's: an expression in n.")
+@click.option(
+    "--loops", metavar="COUNT", multiple=True, help="Rounds in place of the model's: n//2, or 'LOOP=2; LOOP=n'."
+)
 @click.option("--padding", metavar="COUNT", multiple=True, help="Blanks in place of the model's, likewise.")
 @claim_options
 def explore(target: str | None, words: tuple[str, ...], text: str | None, output: str | None, **options: Any) -> None:
@@ -61,7 +63,9 @@ def explore(target: str | None, words: tuple[str, ...], text: str | None, output
         source = _source(claim_sources(() if target is None else (target,), options), options["patterns"])
     elif target is None or text is None:
         raise click.UsageError("give a MODEL and an INPUT, or a claim; the empty word is ''")
-    elif unused := [name for name in ("assume", "define", "where", "after", "labels", "over", "n") if options[name]]:
+    elif unused := [
+        name for name in ("assume", "define", "where", "after", "loop", "labels", "over", "n") if options[name]
+    ]:
         raise click.UsageError(f"--{unused[0]} goes with a claim")
     html = at_home(source.home if source else home_of(target), _explore, source, target, text, output is None, options)
     if output is not None:

@@ -37,6 +37,11 @@ Value: TypeAlias = Split[Term] | Term
 _known: dict[tuple[Term, tuple[Any, ...]], Split[Any]] = {}
 
 
+def forget() -> None:
+    """Values from before this are no longer the same objects as equal ones from after it."""
+    _known.clear()
+
+
 def _split(selector: Term, branches: tuple[Piecewise[T], ...]) -> Piecewise[T]:
     if branches.count(branches[0]) == len(branches):
         return branches[0]

@@ -29,7 +29,8 @@ H = TypeVar("H", bound=Hashable)
 
 
 def apply(form: Form, cell: Cell) -> Real:
-    return total([weight * cell[name] for name, weight in form.items() if cell.get(name)])
+    terms = [weight * x for name, weight in form.items() if (x := cell.get(name))]
+    return total(terms) if terms else 0
 
 
 def project(forms: Mapping[str, Form], cell: Cell) -> Cell:

@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar, overload
 
 from ahat.kernel.expression import Expression
-from ahat.kernel.formulas import RESERVED
 from ahat.language.diagram import Label
 from ahat.language.graph import SCRATCH_AFTER_LOOP, Graph, Loop, Shape
 from ahat.language.linear import ZERO, Cell, Channel, Constant, UnitVector, channels_of, relu
@@ -21,13 +20,13 @@ from ahat.language.naming import Namespace
 from ahat.language.tables import as_finite, choose
 from ahat.language.tracing import Call, gadget
 from ahat.language.values import Flag, Hash, Raw, Symbol, Value, as_flag, as_value
+from ahat.transformer.validate import NO_LOOP_NAMES
 
 if TYPE_CHECKING:
     from ahat.language.builder import Builder
 
 S = TypeVar("S", bound=Value)
 Channels = tuple[Channel, ...]
-_TAKEN_IN_CLAIMS = {*RESERVED, "i", "j", "t", "N", "loop"}
 
 
 @dataclass(eq=False)
@@ -251,7 +250,7 @@ def loop(m: Builder, rounds: str | int | None = None, *, name: str | None = None
     count = m._loops if rounds is None else m._expression(rounds, "loops", "n")
     if count is None:
         raise graph.error('say how many rounds there are, as in m.loop("clog2(n)")')
-    if name is not None and (not isinstance(name, str) or not name.isidentifier() or name in _TAKEN_IN_CLAIMS):
+    if name is not None and (not isinstance(name, str) or not name.isidentifier() or name in NO_LOOP_NAMES):
         raise graph.error(f"claims use a loop's name for its round, and cannot use {name!r}; take a word like 'outer'")
     assert graph.tracer.call is not None
     return Rounds(m, count, name, graph.tracer.call.source)

@@ -64,12 +64,12 @@ def linear(summands: Iterable[tuple[Real, Term]], constant: Real = 0) -> Term:
     atoms: dict[Term, Real] = {}
     for weight, term in summands:
         if term.op is Op.CONST:
-            constant = constant + weight * term.data
+            constant = constant + weight * term.data if term.data else constant
             continue
         own, inner = parts(term)
-        constant = constant + weight * own
+        constant = constant + weight * own if own else constant
         for atom, c in inner.items():
-            atoms[atom] = atoms.get(atom, 0) + weight * c
+            atoms[atom] = atoms[atom] + weight * c if atom in atoms else weight * c
     atoms = {atom: whole_if_possible(c) for atom, c in atoms.items() if c != 0}
     if not atoms:
         return const(constant)
@@ -244,14 +244,17 @@ def _through_switch(test: Callable[[Term], Term], term: Term) -> Term | None:
     if len(atoms) == 1:
         ((atom, c),) = atoms.items()
         if atom.op is Op.SWITCH and _shifts(atom) <= 2:
-            known = _tested.setdefault((test, constant, c), {})
+            known = _tested(test, constant, c)
             if atom not in known:
                 known[atom] = switch(atom.args[0], [test(linear([(c, branch)], constant)) for branch in atom.args[1:]])
             return known[atom]
     return None
 
 
-_tested: dict[tuple[Callable[[Term], Term], Real, Real], dict[Term, Term]] = {}
+@cache
+def _tested(*_: object) -> dict[Term, Term]:
+    """For one test of one multiple plus one constant: its result for each choice."""
+    return {}
 
 
 def positive(term: Term) -> Term:

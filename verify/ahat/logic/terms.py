@@ -6,6 +6,7 @@ same object.
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import Enum, auto
 from functools import reduce
@@ -13,6 +14,7 @@ from itertools import count
 from math import inf
 from operator import attrgetter, or_
 from typing import Any
+from weakref import ref
 
 from ahat.kernel.exact import sign
 
@@ -80,7 +82,21 @@ class Recurrence:
 
 
 class Term:
-    __slots__ = ("args", "attends", "data", "dynamic", "free", "hi", "lo", "op", "ops", "serial", "stateful", "whole")
+    __slots__ = (
+        "__weakref__",
+        "args",
+        "attends",
+        "data",
+        "dynamic",
+        "free",
+        "hi",
+        "lo",
+        "op",
+        "ops",
+        "serial",
+        "stateful",
+        "whole",
+    )
 
     op: Op
     args: tuple[Term, ...]
@@ -144,6 +160,14 @@ def intern(op: Op, args: tuple[Term, ...] = (), data: Any = None) -> Term:
         term.ops = ops = reduce(or_, [arg.ops for arg in args], 1 << op.value)
         term.stateful, term.dynamic, term.attends = bool(ops & _STATEFUL), bool(ops & _DYNAMIC), bool(ops & _ATTENDS)
     return term
+
+
+def forget_unused() -> None:
+    """Drops the terms that nothing else holds. The order of terms is that of their making, so it starts afresh."""
+    held = [ref(term) for term in _known.values()]
+    _known.clear()
+    gc.collect()
+    _known.update(((term.op, term.data, term.args), term) for own in held if (term := own()) is not None)
 
 
 def subterms(roots: Iterable[Term], below: Callable[[Term], Iterable[Term]] = attrgetter("args")) -> Iterator[Term]:

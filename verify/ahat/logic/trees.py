@@ -55,25 +55,26 @@ def apply(
     most: float = inf,
 ) -> Any:
     """`function` of the leaves of trees that all ask in one `order`. Several trees may meet in `most` ways."""
-    done: dict[tuple[Any, ...], Any] = {}
+    return _apply(function, trees, order, join, most, {})
 
-    def visit(here: tuple[Any, ...]) -> Any:
-        if here not in done:
-            if len(done) > most and len(here) > 1:
-                raise TooManyCases
-            top = None
-            for tree in here:
-                if isinstance(tree, Split) and (top is None or order(tree) < order(top)):
-                    top = tree
-            if top is None:
-                done[here] = function(*here)
-            else:
-                question, size = top.question, len(top.branches)
-                columns = [x.branches if isinstance(x, Split) and x.question == question else (x,) * size for x in here]
-                done[here] = join(question, tuple([visit(row) for row in zip(*columns, strict=True)]))
-        return done[here]
 
-    return visit(trees)
+def _apply(function: Any, here: tuple[Any, ...], order: Any, join: Any, most: float, done: dict[Any, Any]) -> Any:
+    """Not a closure: one that calls itself would keep its table until the next garbage collection."""
+    top = None
+    for tree in here:
+        if isinstance(tree, Split) and (top is None or order(tree) < order(top)):
+            top = tree
+    if top is None:
+        return function(*here)
+    if len(done) > most and len(here) > 1:
+        raise TooManyCases
+    question, size, branches = top.question, len(top.branches), []
+    columns = [x.branches if isinstance(x, Split) and x.question == question else (x,) * size for x in here]
+    for row in zip(*columns):  # noqa: B905
+        if (branch := done.get(row, done)) is done:
+            branch = done[row] = _apply(function, row, order, join, most, done)
+        branches.append(branch)
+    return join(question, tuple(branches))
 
 
 def fold(tree: Tree[T], leaf: Callable[[T], U], join: Callable[[Any, Any], U]) -> U:

@@ -7,14 +7,14 @@ from flint import fmpq
 
 from ahat.errors import InputError, suggest
 from ahat.kernel.expression import Expression
-from ahat.kernel.formulas import Kind
+from ahat.kernel.formulas import RESERVED, Kind
 from ahat.kernel.weights import FeedForward, Form, Head, Layer, Mask, ReadoutAt, Ties
 from ahat.transformer.document import Node, member
 from ahat.transformer.hints import Hint
 from ahat.transformer.model import Transformer
 
 MAX_LOOP_DEPTH = 10
-_TAKEN = ("i", "j", "t", "n", "N", "true", "false", "loop")
+NO_LOOP_NAMES = frozenset((*RESERVED, "i", "j", "t", "N", "loop"))
 _UNWRITTEN = "the channel {!r} is read but nowhere written"
 _UNREAD = "{!r} is not defined in this sublayer's 'read'"
 _NO_UNIT = "{!r} is not defined in this sublayer's 'hidden'"
@@ -84,7 +84,7 @@ def _repeat(model: Transformer, place: str) -> None:
     _expression(repeat.count, f"{place}.repeat", ("n",))
     if len(around) >= MAX_LOOP_DEPTH:
         raise InputError(f"{place}: loops are nested deeper than the limit of {MAX_LOOP_DEPTH}")
-    if repeat.name and repeat.name in (*_TAKEN, *(model.repeats[loop].name for loop in around)):
+    if repeat.name and repeat.name in (*NO_LOOP_NAMES, *(model.repeats[loop].name for loop in around)):
         raise InputError(f"{place}.name: {repeat.name!r} already has a meaning inside this loop; choose another name")
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 
 from ahat.check.evidence import parent_of, restored, source_lines
+from ahat.check.membership import is_member
 from ahat.check.results import ClaimResult, LengthResult
 from ahat.claims.claim import Claim, Instance, Statement, with_counts
 from ahat.claims.inner import Holds
@@ -78,8 +79,10 @@ class Case:
         return Instance(statement, size, n)
 
     def admitted(self) -> bool:
-        """Whether the input meets the claim's assumptions."""
-        return self.instance(self.subject.claim, self.loops, self.padding).admits(self.word)
+        """Whether the input is in the claim's family, and meets its assumptions."""
+        own = self.instance(self.subject.claim, self.loops, self.padding)
+        sizes = dict.fromkeys((own.size, *own.claim.sizes("n")) if own.claim.over.members else (own.size,))
+        return own.admits(self.word) and any(is_member(own.statement, size, self.word) for size in sizes)
 
     def run(self) -> Run:
         return self._run(self.subject.claim, self.loops, self.padding, self.subject.statement is not None)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 
+from ahat.check.jobs import TOO_MANY_CALLS
 from ahat.check.runner import Settings, run
 from ahat.check.spans import span
 from ahat.errors import Undecided
@@ -29,7 +30,7 @@ def counterexample(
             if length.counterexample:
                 return Case(subject, tuple(length.counterexample.input), length.loops, length.padding)
         for length in result.lengths:
-            if length.verdict == "unknown":
+            if length.verdict == "unknown" and length.reason != TOO_MANY_CALLS:
                 raise Undecided(f"the search for a counterexample stopped at n = {length.n}: {length.reason}")
     return None
 

@@ -93,6 +93,8 @@ def normalise(entries: Sequence[Value], oracle: Oracle) -> list[Value]:
 
 def _normalise(entries: Sequence[Value], oracle: Oracle) -> list[Value]:
     """Where ‖x‖ is a known number, the norm divides by it. The norm of a single entry is its sign."""
+    if len(entries) == 1 and finite(entries[0]):
+        return [lift(lambda leaf: build.const(sign(leaf.data)), entries[0])]
     square = square_length(entries)
     if finite(square):
         if len(entries) > 1:

@@ -18,7 +18,7 @@ from ahat.kernel import reference
 from ahat.kernel.exact import sign
 from ahat.logic import build
 from ahat.logic.evaluate import Evaluator
-from ahat.logic.terms import Op
+from ahat.logic.terms import Op, subterms
 from ahat.prove.bounded.prover import _Proof
 from ahat.prove.bounded.simulation import Simulation
 
@@ -78,16 +78,8 @@ def derived(model, n, assume=()):
     return end.after
 
 
-def subterms(value):
-    pending, seen = [piecewise.to_term(value)], set()
-    while pending:
-        seen.add(term := pending.pop())
-        pending += set(term.args) - seen
-    return seen
-
-
 def operators(value):
-    return {term.op for term in subterms(value)}
+    return {term.op for term in subterms([piecewise.to_term(value)])}
 
 
 POSITION = unit(kx="j", ky="one")
@@ -261,7 +253,7 @@ def test_groups_of_equal_size_share_a_denominator(n, shared):
 
 def test_a_denominator_for_all_positions_leaves_the_sum():
     own = model(head(mask="none", T="b"), head(out="T j"))
-    assert all(term.whole for term in subterms(derived(own, 3)["out"]) if term.op is Op.TOTAL)
+    assert all(term.whole for term in subterms([piecewise.to_term(derived(own, 3)["out"])]) if term.op is Op.TOTAL)
 
 
 @pytest.mark.parametrize("n", [0, 1, 2, 3])

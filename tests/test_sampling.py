@@ -149,7 +149,7 @@ def assert_evaluates(term):
     for n in (0, 1, 2, 6):
         letters = np.array([*words(range(2), n)], dtype=int)
         frame = Frame(by_hand.majority().extent(n), HOST).with_words(letters)
-        found = objects(HOST, binders.Scope(frame, {}, lambda _: None).column(term))
+        found = objects(HOST, frame.bind({}).column(term))
         assert np.resize(found, len(letters)).tolist() == [
             Evaluator(row, n).value(term, {}) for row in letters.tolist()
         ]

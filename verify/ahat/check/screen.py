@@ -11,7 +11,7 @@ from ahat.claims.judge import judge
 from ahat.derive.probes import Inspection
 from ahat.derive.shared import shared_derivation
 from ahat.execute.arrays import HOST
-from ahat.execute.binders import Scope, Unsupported
+from ahat.execute.binders import Unsupported
 from ahat.execute.columns import coded
 from ahat.execute.engine import Engine
 from ahat.execute.frame import Frame
@@ -94,8 +94,8 @@ class Screen:
                 result.wrong[admitted] = self._differs(instance, letters, labels)
         return result
 
-    def _scope(self, instance: Instance, letters: NDArray[Any]) -> Scope:
-        return Scope(Frame(instance.extent, HOST).with_words(letters), {}, self._spend)
+    def _scope(self, instance: Instance, letters: NDArray[Any]) -> Frame:
+        return Frame(instance.extent, HOST).with_words(letters).bind({}, self._spend)
 
     def _differs(self, instance: Instance, letters: NDArray[Any], labels: NDArray[Any]) -> Truths:
         model, against = instance.model, instance.against
@@ -133,7 +133,7 @@ class Screen:
             inspection = Inspection(engine.derivation, stage)
             for condition in (own for own in instance.proposition.conditions if own.is_due(stage.point, extent)):
                 clock = {name: build.const(t) for name, t in rounds_at(instance.model, stage.point, extent).items()}
-                scope = Scope(stage.frame, {}, self._spend).over("i", extent.first, extent.last)
+                scope = stage.frame.bind({}, self._spend).over("i", extent.first, extent.last)
                 where, holds = (
                     scope.whole(build.bind(inspection.term(term), clock)).array != 0
                     for term in (inner_term(condition.where), demand(condition, instance.model))

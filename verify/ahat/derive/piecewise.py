@@ -29,7 +29,7 @@ Oracle = Callable[[Term], bool]
 class _Shared(Split[Any]):
     """Only `_split` makes one, so equal ones are the same object. Earlier terms are asked first."""
 
-    __eq__, __hash__ = object.__eq__, object.__hash__  # type: ignore[assignment]
+    __eq__, __hash__ = object.__eq__, object.__hash__
 
 
 Piecewise: TypeAlias = Split[T] | T

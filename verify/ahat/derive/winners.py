@@ -18,7 +18,7 @@ from ahat.derive.signs import fraction, is_hash, without_scale
 from ahat.derive.transport import fetch
 from ahat.kernel.exact import Real, by_value, sign, sqrt
 from ahat.kernel.exact.ranking import dot
-from ahat.kernel.weights import Mask, Ties
+from ahat.kernel.weights import MASKS, Mask, Ties
 from ahat.logic import build
 from ahat.logic.build import ONE, POSITION, ZERO
 from ahat.logic.terms import Op, Term
@@ -79,7 +79,7 @@ class Selection:
         """A part's first or last winner, and some position of the sequence where it has none."""
         if not part.args:
             end = self.layout.visible(self.mask)[last]
-            return self.layout.clamp(end) if self.mask.startswith("strict") else end
+            return self.layout.clamp(end) if any(MASKS[self.mask]) else end
         named = self._named(part)
         return build.pick(part, last) if named is None else self.layout.clamp(named)
 

@@ -10,6 +10,7 @@ import numpy as np
 from ahat.execute.arrays import HOST, LIMIT, Array, Arrays
 from ahat.execute.columns import Column, Whole, coded
 from ahat.kernel.exact import total
+from ahat.kernel.weights import MASKS, Mask
 
 TABLE_CELLS = 8  # of a table from keys to positions, for each cell of the batch
 MOST_SUMMANDS = 8  # for each cell, where exact numbers are added up without prefix sums
@@ -42,7 +43,7 @@ class Spans:
     order: Array | None
     start: Array
     stop: Array
-    mask: str
+    mask: Mask
 
     def total(self, values: Array) -> Array:
         arrays = self.arrays
@@ -51,8 +52,8 @@ class Spans:
             if values.dtype == object and (sums := self._exact_totals(values)) is not None:
                 return sums
         sums = arrays.running_sum(values)
-        if self.order is None and self.mask in ("causal", "none"):
-            return sums if self.mask == "causal" else sums[:, -1:]
+        if self.order is None and MASKS[self.mask] in ((None, 0), (None, None)):  # up to here, or up to the end
+            return sums if MASKS[self.mask][1] == 0 else sums[:, -1:]
         sums = arrays.library.concatenate([sums[:, :1] * 0, sums], 1)
         return arrays.gather(sums, self.stop) - arrays.gather(sums, self.start)
 
@@ -130,23 +131,24 @@ class Marked:
         return Marked(self.seen.on_host(), self.seen.arrays.host(self.marks))
 
 
-def best_visible(arrays: Arrays, mask: str, levels: Array) -> Array:
+def best_visible(arrays: Arrays, mask: Mask, levels: Array) -> Array:
     """The largest of the levels that each position sees, if it sees any."""
-    flip = arrays.library.flip
-    if "future" in mask:
-        return flip(best_visible(arrays, "causal" if mask == "future" else "strict", flip(levels, (1,))), (1,))
-    best = arrays.running_max(levels)
-    return best[:, -1:] if mask == "none" else best if mask == "causal" else arrays.library.roll(best, 1, 1)
+    library, (first, last) = arrays.library, MASKS[mask]
+    if first is not None:  # it looks ahead, which is looking back in the reversed sequence
+        best = library.flip(arrays.running_max(library.flip(levels, (1,))), (1,))
+    else:
+        best = arrays.running_max(levels)
+    edge = last if first is None else first
+    return best[:, -1:] if edge is None else library.roll(best, -edge, 1) if edge else best
 
 
-def visible(arrays: Arrays, mask: str, size: int) -> Spans:
-    here = arrays.arange(size)[None]
-    start = {"future": here, "strict-future": here + 1}.get(mask, here[:, :1])
-    stop = {"causal": here + 1, "strict": here}.get(mask, here[:, :1] + size)
-    return Spans(arrays, size, None, start, stop, mask)
+def visible(arrays: Arrays, mask: Mask, size: int) -> Spans:
+    here, (first, last) = arrays.arange(size)[None], MASKS[mask]
+    start = here[:, :1] if first is None else here + first
+    return Spans(arrays, size, None, start, here[:, :1] + size if last is None else here + last + 1, mask)
 
 
-def join(arrays: Arrays, mask: str, size: int, pairs: Sequence[tuple[Column, Column]]) -> Winners:
+def join(arrays: Arrays, mask: Mask, size: int, pairs: Sequence[tuple[Column, Column]]) -> Winners:
     """The visible positions whose keys equal the queries."""
     seen = visible(arrays, mask, size)
     if not pairs:

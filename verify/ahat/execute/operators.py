@@ -64,7 +64,7 @@ class Operators:
         offsets = self.arrays.whole(position.array, self.size) - self.extent.first
         return self.arrays.gather(self.arrays.wide(array, self.size), offsets)
 
-    def _positions(self, offsets: Array) -> Whole:
+    def positions(self, offsets: Array) -> Whole:
         extent = self.extent
         return Whole(self.arrays.whole(offsets, extent.last) + extent.first, extent.first, extent.last)
 
@@ -76,8 +76,6 @@ class Operators:
             case Op.CONST | Op.SIZE:
                 value = term.data if term.op is Op.CONST else self.extent.n if term.data == "n" else self.extent.last
                 return from_table(arrays, arrays.arange(1)[None], [value], term.whole)
-            case Op.VAR:
-                return self._positions(arrays.arange(self.size)[None])
             case Op.FETCH:
                 body, position = args
                 return replace(body, array=self._fetch(body.array, position))
@@ -85,7 +83,7 @@ class Operators:
                 half = len(args) // 2
                 return join(arrays, term.data, self.size, list(zip(args[:half], args[half:], strict=True)))
             case Op.PICK:
-                return self._positions(args[0].pick(term.data))
+                return self.positions(args[0].pick(term.data))
             case Op.TOTAL if term.args[1] is build.ONE:
                 return Whole(arrays.whole(args[0].count(), self.size), 0, self.size)
             case Op.TOTAL:

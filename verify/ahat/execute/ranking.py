@@ -14,6 +14,7 @@ from ahat.execute.attention import Marked, Patchwork, Progress, Winners, best_vi
 from ahat.execute.columns import Column, Whole, coded, distinct, variety
 from ahat.execute.deferred import Deferred, enclosure, exact_at
 from ahat.kernel.exact.ranking import Floats, Indices, Scores, Vector
+from ahat.kernel.weights import Mask
 
 BLOCK_CELLS = 1 << 17  # of a dense score matrix at one time
 KEPT_CELLS = 1 << 31  # of dense winners, as bits; beyond that they are found again for each use
@@ -81,7 +82,7 @@ def dot_error(query: Sequence[Floats], key: Sequence[Floats]) -> Floats:
 
 def rank(
     arrays: Arrays,
-    mask: str,
+    mask: Mask,
     size: int,
     shortcut: Winners,
     sides: Sequence[Sequence[Column | Deferred]],
@@ -109,7 +110,7 @@ def rank(
     return Patchwork(arrays, size, patches)
 
 
-def _by_key(mask: str, query: Side, key: Side, open_cells: Truths) -> list[tuple[Array, Winners]]:
+def _by_key(mask: Mask, query: Side, key: Side, open_cells: Truths) -> list[tuple[Array, Winners]]:
     """For each distinct key, the cells at which it wins, and the positions that hold it."""
     arrays, count = key.arrays, len(key.vectors)
     seen, codes = visible(arrays, mask, key.size), arrays.put(key.codes)
@@ -145,7 +146,7 @@ def _frequent(query: Side, open_cells: Truths) -> list[int]:
     return [code for code in np.argsort(-uses)[:most].tolist() if uses[code] >= least]
 
 
-def _levels(mask: str, query: Side, code: int, key: Side, cells: Truths) -> Indices:
+def _levels(mask: Mask, query: Side, code: int, key: Side, cells: Truths) -> Indices:
     """For each key a whole number that is ordered as its score is, wherever that decides a winner at the cells."""
     vector = query.vectors[code]
     if key.few:
@@ -184,7 +185,7 @@ Block = tuple[Indices, Indices, Truths]
 class _Dense:
     """Every open query against every key of its word, a block at a time."""
 
-    def __init__(self, mask: str, query: Side, key: Side, open_cells: Truths, progress: Progress | None) -> None:
+    def __init__(self, mask: Mask, query: Side, key: Side, open_cells: Truths, progress: Progress | None) -> None:
         self.query, self.key, self.progress, self.shape = query, key, progress, open_cells.shape
         self.words, self.positions = np.nonzero(open_cells)
         seen = visible(HOST, mask, self.shape[1])

@@ -1,28 +1,30 @@
-"""The value of a claim's term on one word: plain recursion, which referees the prover's encoding."""
+"""What a term means on one word, by plain recursion. The faster evaluators are tested against this one."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ahat.kernel.exact import Real, total
+from ahat.kernel.exact import Real, by_value, sign, total
+from ahat.kernel.exact.ranking import dot
+from ahat.kernel.weights import visible
 from ahat.logic.pointwise import apply
 from ahat.logic.terms import POINTWISE, Op, Term
 
 MOST_REMEMBERED = 1 << 21  # values; beyond that, those of pointwise terms are forgotten
 Assignment = Mapping[str, int]
-Prober = Callable[[Any, Assignment], Real]  # of a PROBE term's data
+Given = Callable[[Term, Assignment], Real]
 
 
 class Evaluator:
-    """`letters` are indices into the alphabet, `last` is N, and `probe` reads the model's run."""
+    """`letters` are indices into the alphabet; the sequence is first..last. Slots, clocks and probes are `given`."""
 
-    def __init__(self, letters: Sequence[int], last: int = 0, probe: Prober | None = None) -> None:
-        self.letters, self.probe = letters, probe
+    def __init__(self, letters: Sequence[int], last: int = 0, first: int = 1, given: Given | None = None) -> None:
+        self.letters, self.positions, self.given = letters, range(first, last + 1), given
         self.sizes = {"n": len(letters), "N": last}
-        self._known: dict[tuple[Any, ...], Real] = {}
+        self._known: dict[tuple[Any, ...], Any] = {}
         self._prefix_sums: dict[Term, list[Real]] = {}
 
     def value(self, term: Term, assignment: Assignment) -> Any:
-        """A `Real`, and for a whole term an `int`."""
+        """A `Real`; for a whole term an `int`, and for a selector the list of its winners."""
         op = term.op
         if op is Op.CONST:
             return term.data
@@ -52,9 +54,6 @@ class Evaluator:
             return self.value(args[1 + self.value(args[0], assignment) - args[0].lo], assignment)
         if op in POINTWISE:
             return apply(term, [self.value(arg, assignment) for arg in args])
-        if op is Op.PROBE:
-            assert self.probe is not None
-            return self.probe(term.data, assignment)
         if op is Op.AT or op is Op.FETCH:
             bound = {name: self.value(arg, assignment) for name, arg in zip(term.data, args[1:], strict=True)}
             return self.value(args[0], {**assignment, **bound})
@@ -62,7 +61,16 @@ class Evaluator:
             *values, round_ = [self.value(arg, assignment) for arg in args]
             inside = {**dict(zip(term.data.parameters, values, strict=True)), "t": round_ - 1}
             return self.value(term.data.step if round_ > 0 else term.data.start, inside)
+        if op in (Op.SLOT, Op.CLOCK, Op.PROBE):
+            assert self.given is not None
+            return self.given(term, assignment)
+        if op is Op.MATCH or op is Op.RANK:
+            return self._winners(term, assignment)
         first = self.value(args[0], assignment)
+        if op is Op.TOTAL:
+            return total([self.value(args[1], {**assignment, "i": j}) for j in first])
+        if op is Op.PICK:
+            return first[-1 if term.data else 0] if first else self.sizes["N"]
         if op is Op.LETTER:
             return self.letters[first - 1] if 1 <= first <= len(self.letters) else 0
         second = self.value(args[1], assignment)
@@ -73,6 +81,17 @@ class Evaluator:
             if self.value(args[2], {**assignment, name: x}):
                 return x
         return 0
+
+    def _winners(self, selector: Term, assignment: Assignment) -> Any:
+        """A selector with a mask means something only where i is in the sequence."""
+        positions, (queries, keys) = self.positions, selector.halves
+        seen = positions[visible(selector.data, assignment.get("i", 0) - positions.start, len(positions))]
+        query = [self.value(q, assignment) for q in queries]
+        key_at = {j: [self.value(k, {"i": j}) for k in keys] for j in seen}
+        if selector.op is Op.MATCH:
+            return [j for j in seen if not any(sign(q - k) for q, k in zip(query, key_at[j], strict=True))]
+        best = max((dot(query, key) for key in key_at.values()), key=by_value, default=0)
+        return self.value(selector.args[0], assignment) or [j for j in seen if not sign(dot(query, key_at[j]) - best)]
 
     def _sum(self, name: str, lo: int, hi: int, body: Term, assignment: Assignment) -> Real:
         if body.free != (name,) or not 1 <= lo <= hi <= len(self.letters) or body.stateful:

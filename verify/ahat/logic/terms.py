@@ -113,7 +113,7 @@ class Term:
 
     def mentions(self, *ops: Op) -> bool:
         """Whether one of these operators occurs in it. A state's start and step are not part of it."""
-        return any(self.ops >> op.value & 1 for op in ops)
+        return any(self.ops & _BIT[op] for op in ops)
 
     @property
     def boolean(self) -> bool:
@@ -144,9 +144,10 @@ class Term:
 
 _known: dict[tuple[Op, Any, tuple[Term, ...]], Term] = {}
 _serials = count()
-_STATEFUL = sum(1 << op.value for op in (Op.SLOT, Op.CLOCK, Op.STATE, Op.PROBE))
-_DYNAMIC = _STATEFUL | 1 << Op.LETTER.value
-_ATTENDS = sum(1 << op.value for op in (Op.MATCH, Op.RANK, Op.TOTAL, Op.PICK))
+_BIT = {op: 1 << op.value for op in Op}
+_STATEFUL = sum(_BIT[op] for op in (Op.SLOT, Op.CLOCK, Op.STATE, Op.PROBE))
+_DYNAMIC = _STATEFUL | _BIT[Op.LETTER]
+_ATTENDS = sum(_BIT[op] for op in (Op.MATCH, Op.RANK, Op.TOTAL, Op.PICK))
 
 
 def intern(op: Op, args: tuple[Term, ...] = (), data: Any = None) -> Term:
@@ -157,7 +158,7 @@ def intern(op: Op, args: tuple[Term, ...] = (), data: Any = None) -> Term:
         term.free = tuple(sorted(_free(term)))
         term.whole = _whole(term)
         term.lo, term.hi = interval(term, [(arg.lo, arg.hi) for arg in args], inf)
-        term.ops = ops = reduce(or_, [arg.ops for arg in args], 1 << op.value)
+        term.ops = ops = reduce(or_, [arg.ops for arg in args], _BIT[op])
         term.stateful, term.dynamic, term.attends = bool(ops & _STATEFUL), bool(ops & _DYNAMIC), bool(ops & _ATTENDS)
     return term
 

@@ -129,12 +129,12 @@ class Keys:
 
     def __init__(self, stream: Stream, weight: Callable[[], Fraction], by_place: bool = False) -> None:
         self.stream, relates = stream, _about_place if by_place else _about_both
-        self._by_key = _as_own(explore(lambda: _expand(explore(weight, relates)), _about_key))
+        self._by_key: Tree[Expansion] = _as_own(explore(lambda: _expand(explore(weight, relates)), _about_key))
         self.spans = sorted({span for expansion in leaves(self._by_key) for span, _ in expansion}, key=repr)
 
     def _parts(self) -> Iterator[tuple[Fraction, Tree[bool], Span]]:
         for span in self.spans:
-            weights = relabel(partial(_weight_of, span), self._by_key)
+            weights: Tree[Fraction] = relabel(partial(_weight_of, span), self._by_key)
             yield from ((weight, relabel(weight.__eq__, weights), span) for weight in leaves(weights) if weight)
 
     def total(self) -> Form:

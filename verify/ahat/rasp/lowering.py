@@ -75,7 +75,7 @@ class Lowering:
         return Quotient(self._keys(selector, test).total()).compare(operator.gt, ZERO)
 
     def _aggregate(self, sop: Aggregate) -> Tree[Found]:
-        values = leaves(self.trees[id(sop.sop)])
+        values: list[Leaf] = leaves(self.trees[id(sop.sop)])
         if sop.averages:
             for value in values:
                 if isinstance(value, Constant) and value != UNDEFINED:

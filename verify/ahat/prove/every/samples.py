@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import Any
 
 from ahat.logic.evaluate import Assignment, Evaluator
-from ahat.logic.terms import Op, Term
+from ahat.logic.terms import Term
 from ahat.prove.every.extent import OpenExtent
 from ahat.prove.every.rules import ROUND
 
@@ -15,14 +14,13 @@ FEWEST, MOST_PAIRS = 4, 2000  # words, and pairs of positions in all of them
 class Sample(Evaluator):
     def __init__(self, letters: Sequence[int], extents: Sequence[OpenExtent], round_: int = 1) -> None:
         known = [extent.at(len(letters)) for extent in extents]
-        super().__init__(letters, known[0][extents[0].last.data])
+        super().__init__(letters, known[0][extents[0].last.data], given=self._slot)
         self.last = max(own[extent.last.data] for own, extent in zip(known, extents, strict=True))
         self.sizes |= {name: size for own in known for name, size in own.items()} | {ROUND.data: round_}
 
-    def _value(self, term: Term, assignment: Assignment) -> Any:
-        if term.op is Op.SLOT:  # it may hold anything
-            return (term.data[0] + assignment["i"] + sum(self.letters)) % 3 - 1
-        return super()._value(term, assignment)
+    def _slot(self, slot: Term, assignment: Assignment) -> int:
+        """It may hold anything."""
+        return int(slot.data[0] + assignment["i"] + sum(self.letters)) % 3 - 1
 
     def breaks(self, goal: Term) -> bool:
         try:

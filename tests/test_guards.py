@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ahat.prove.bounded import lowering, sat
+from ahat.prove.bounded import minimising, sat
 from ahat.prove.bounded.graph import FALSE, TRUE, Graph
 from ahat.prove.bounded.guarded import Sum, merge
 from ahat.prove.bounded.simulation import Simulation
@@ -97,23 +97,23 @@ def test_back_ends_find_the_first_assignment(backend, seed):
 
 @settings(max_examples=60)
 @given(seed=st.integers(0, 2**32))
-def test_lowering(seed):
+def test_minimising(seed):
     rng = random.Random(seed)
     circuit = Circuit(rng)
     graph, rows = circuit.graph, circuit.rows
     for goal, table in [circuit.guard() for _ in range(8)]:
         prefix = rng.choice(rows.tolist())[: rng.randint(0, rows.shape[1])]
-        rest = lowering.given(graph, goal, prefix)
+        rest = minimising.given(graph, goal, prefix)
         alike = (rows[:, : len(prefix)] == prefix).all(axis=1)
         # The prefix's inputs no longer matter.
         changed = rows[alike] * (np.arange(rows.shape[1]) >= len(prefix))
         assert (Simulation(graph, len(changed), changed.T.__getitem__).truths(rest) == table[alike]).all()
         if solutions := rows[table].tolist():
-            assert lowering.lowest(graph, goal, rows.shape[1], rng.choice(solutions)) == (solutions[0], True)
+            assert minimising.minimise(graph, goal, rows.shape[1], rng.choice(solutions)) == (solutions[0], True)
 
 
 def test_thresholds_are_opened_a_few_at_a_time(monkeypatch):
-    monkeypatch.setattr(sat, "OPENED", 1)
+    monkeypatch.setattr(sat, "ENCODED", 1)
     graph = Graph()
     ones = Sum.of(graph, [(1, Sum.of_guard(graph, graph.is_(graph.new_input(2), 2))) for _ in range(8)])
     backend, impossible = sat.Sat(graph), [ones.at_least(5), -ones.at_least(4)]

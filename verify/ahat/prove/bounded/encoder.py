@@ -21,7 +21,7 @@ from ahat.logic.terms import POINTWISE, Op, Recurrence, Term
 from ahat.prove.bounded.attention import Members, Selector, selector_for
 from ahat.prove.bounded.graph import FALSE, TRUE, Guard
 from ahat.prove.bounded.guarded import Cases, Sum, merge
-from ahat.prove.bounded.tables import ByAtom, Row, Tables, atoms, curved
+from ahat.prove.bounded.tables import ByAtom, Row, Tables, atoms, nonlinear
 
 R = TypeVar("R")
 _INDIRECT = frozenset((Op.AT, Op.FETCH, Op.SLOT, Op.STATE, Op.SWITCH))
@@ -147,7 +147,7 @@ class Encoder:
             return graph.all(guards)
         if op is Op.POS or op is Op.ZERO:
             x = term.args[0]
-            if not x.whole or (curved(x) and len(atoms(x)) <= 2):
+            if not x.whole or (nonlinear(x) and len(atoms(x)) <= 2):
                 return self._tabulated(term, env).get(1, FALSE)
             return self.solver.lifting.at_least(self.sum(x, env), 1) if op is Op.POS else self._is_zero(x, env)
         if op in _INDIRECT and not self._is_cut(term):
@@ -161,7 +161,7 @@ class Encoder:
 
     def _sum(self, term: Term, env: Assignment) -> Sum:
         op, graph = term.op, self.graph
-        if op is Op.ADD and not (curved(term) and len(atoms(term)) == 1):
+        if op is Op.ADD and not (nonlinear(term) and len(atoms(term)) == 1):
             parts = [(c, self.sum(arg, env)) for c, arg in zip(term.data[1:], term.args, strict=True)]
             return Sum.of_series(graph, parts, term.data[0])
         if term.boolean:
@@ -216,7 +216,7 @@ class Encoder:
         assert op in POINTWISE
         if not term.dynamic:
             return {apply(term, [self.static(arg, env) for arg in term.args]): TRUE}
-        if op is Op.ADD and term.whole and not (curved(term) and len(atoms(term)) <= 2):
+        if op is Op.ADD and term.whole and not (nonlinear(term) and len(atoms(term)) <= 2):
             return self.tables.cases_of(self.sum(term, env))
         return self._tabulated(term, env)
 

@@ -72,7 +72,7 @@ class Lifting:
         return [lemma for lemma in lemmas if lemma != TRUE]
 
     def paid_off(self) -> None:
-        """The latest lemmas settled their goal, which renews the budget."""
+        """The latest lemmas proved their goal, which renews the budget."""
         self._wasted = self._spent = 0
 
     def _pointwise(self, lower: _Threshold, higher: _Threshold) -> Guard:

@@ -10,7 +10,7 @@ from ahat.prove.bounded.backend import Assignment
 from ahat.prove.bounded.graph import TRUE, AtLeast, Graph, Guard, Is
 
 CONFLICTS = 1500  # at no effort
-OPENED = 40_000  # thresholds at no effort, which take about as long to load as those conflicts take
+ENCODED = 40_000  # thresholds at no effort, which take about as long to load as those conflicts take
 
 
 class Sat:
@@ -41,7 +41,7 @@ class Sat:
         return self._inputs[input_]
 
     def _load(self, guards: Iterable[Guard], thresholds: int) -> bool:
-        """Opens at most so many thresholds, and says whether that was enough. A later call goes on from there."""
+        """Encodes at most so many thresholds, and says whether that was enough. A later call goes on from there."""
         add, literal, nodes = self.solver.add_clause, self._literal, self.graph.nodes
         for number, below in self.graph.cone(guards, self._variables, self._children):
             node = nodes[number]
@@ -67,12 +67,12 @@ class Sat:
 
     def require(self, guard: Guard, effort: int) -> bool:
         """Limits all further questions, unless the guard is too large to load."""
-        if loaded := self._load([guard], OPENED * 4**effort):
+        if loaded := self._load([guard], ENCODED * 4**effort):
             self.solver.add_clause([self._literal(guard)])
         return loaded
 
     def satisfiable(self, guards: Sequence[Guard], effort: int) -> bool | None:
-        if not self._load(guards, OPENED * 4**effort):
+        if not self._load(guards, ENCODED * 4**effort):
             return None
         self.solver.conf_budget(CONFLICTS * 4 ** min(effort, 10))
         literals = [self._literal(guard) for guard in guards]

@@ -11,7 +11,7 @@ from ahat.prove.bounded.backend import Assignment, Backend
 from ahat.prove.bounded.bdd import Bdd
 from ahat.prove.bounded.graph import FALSE, TRUE, Graph, Guard
 from ahat.prove.bounded.lifting import Lifting
-from ahat.prove.bounded.lowering import lowest
+from ahat.prove.bounded.minimising import minimise
 from ahat.prove.bounded.sat import Sat
 from ahat.prove.bounded.simulation import Simulation
 from ahat.prove.bounded.smtlib import Z3, Obligation
@@ -90,7 +90,7 @@ class Solver:
         return None, None
 
     def _plainly_false(self, goal: Guard) -> bool:
-        """Looks for a proof that does not open the thresholds, which costs less than any diagram."""
+        """Looks for a proof that does not encode the thresholds, which costs less than any diagram."""
         if self._shallow is None:
             return False
         self.used[self._shallow.name] = None
@@ -174,7 +174,7 @@ class Solver:
         # A diagram gives the first at once if it holds the goal already. Building one has no bound in time.
         if self._shallow is not None and (self._sampled(goal) or not self.backends[0].finds_first):
             self.used[Sat.name] = None
-            found, certain = lowest(graph, graph.both(self.assumption, goal), inputs, found)
+            found, certain = minimise(graph, graph.both(self.assumption, goal), inputs, found)
             if certain:
                 return found, True
         self.backends.sort(key=lambda backend: not backend.finds_first)

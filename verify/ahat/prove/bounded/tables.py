@@ -27,19 +27,19 @@ def atoms(term: Term) -> frozenset[Term]:
 
 
 @cache
-def curved(term: Term) -> bool:
+def nonlinear(term: Term) -> bool:
     """Whether a number is more than a sum of atoms and truth values, once the position is known."""
     if not term.dynamic or term.op not in POINTWISE or term.boolean:
         return False
     linear = term.op is Op.ADD or (term.op is Op.SWITCH and not term.args[0].dynamic)
     linear |= term.op is Op.MUL and sum(arg.dynamic for arg in term.args) == 1
-    return not linear or any(map(curved, term.args))
+    return not linear or any(map(nonlinear, term.args))
 
 
 @cache
 def _is_source(term: Term) -> bool:
     """Tables split on sources. A whole term of several atoms has fewer values than its atoms have combinations."""
-    return term.op not in POINTWISE or (term.whole and len(atoms(term)) > (2 if curved(term) else 1))
+    return term.op not in POINTWISE or (term.whole and len(atoms(term)) > (2 if nonlinear(term) else 1))
 
 
 @cache
@@ -88,14 +88,14 @@ class Tables:
         graph = self.graph
         cheap = all(term.whole for term in terms)  # ruling a case out would cost more than computing it
         self.used |= not cheap
-        opened = {term for term in terms if term.op in POINTWISE and len(terms) == 1}
+        computed = {term for term in terms if term.op in POINTWISE and len(terms) == 1}
 
         def value(term: Term, known: dict[Term, Any]) -> Any:
             if term not in known:
                 atom = _only_atom(term)
                 if not term.dynamic:
                     known[term] = static(term)
-                elif term not in opened and _is_source(term):
+                elif term not in computed and _is_source(term):
                     raise _Unknown(term)
                 elif atom in known and (term, known[atom]) in by_atom:
                     known[term] = by_atom[term, known[atom]]

@@ -13,7 +13,7 @@ GUESSES = 64
 LOADING_EFFORT, EFFORT = 2, 1
 
 
-def lowest(graph: Graph, goal: Guard, inputs: int, found: Assignment) -> tuple[Assignment, bool]:
+def minimise(graph: Graph, goal: Guard, inputs: int, found: Assignment) -> tuple[Assignment, bool]:
     """An assignment that is no later, and whether it is known to be the first in so many inputs."""
     found = _guessed(graph, goal, inputs, found)
     # The first assignment begins with the zeros that this one begins with.
@@ -46,9 +46,10 @@ def _guessed(graph: Graph, goal: Guard, inputs: int, found: Assignment) -> Assig
 
 
 def given(graph: Graph, guard: Guard, prefix: Sequence[int]) -> Guard:
-    """The guard where the first inputs have these values. No threshold is opened."""
+    """The guard where the first inputs have these values. No threshold is encoded."""
     done = {TRUE: TRUE}
-    counters: dict[Counter, tuple[Counter, int]] = {graph.empty: (graph.empty, 0)}  # what is open, and what is certain
+    # For each counter, the part that is still unknown, and the number that is certain.
+    counters: dict[Counter, tuple[Counter, int]] = {graph.empty: (graph.empty, 0)}
 
     def known(own: Guard) -> Guard:
         return done[own] if own > 0 else -done[-own]

@@ -25,11 +25,14 @@ def short_name(place: str) -> str:
     return re.sub(r"[\[\]]", "", place).replace(".", "_")
 
 
-def cost(items: Iterable[Item], own: Callable[[Item], int]) -> str:
-    """An expression in n: the sum of each item's `own` cost, as often as a run reaches the item."""
-    once, terms = 0, []
+def cost(items: Iterable[Item], own: Callable[[Item], int], each_round: int = 0, once: int = 0) -> str:
+    """An expression in n: the sum of each item's `own` cost, as often as a run reaches the item.
+
+    Each round of a repeat adds `each_round`, and the whole adds `once`.
+    """
+    terms = []
     for item in items:
         once += own(item)
-        if isinstance(item, Repeat) and (body := cost(item.body, own)) != "0":
+        if isinstance(item, Repeat) and (body := cost(item.body, own, each_round, each_round)) != "0":
             terms.append(f"{body if body.isdigit() else f'({body})'}*({ast.unparse(item.count.tree)})")
     return " + ".join([str(once), *terms])

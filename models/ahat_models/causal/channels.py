@@ -6,9 +6,9 @@ from dataclasses import replace
 from flint import fmpq
 
 from ahat import FeedForward, Form, Layer, Transformer
-from ahat_models.causal.forms import Read, Sum, substitute, total
-from ahat_models.causal.layout import Values, unused
+from ahat_models.causal.layout import Values
 from ahat_models.causal.simulation import SCRATCH
+from ahat_models.forms import Read, Sum, substitute, total, unused
 
 
 class Channels:

@@ -6,11 +6,11 @@ from dataclasses import replace
 from ahat import Attention, Expression, FeedForward, Form, Hint, Hints, Model, Repeat, Transformer, weights
 from ahat_models.causal import simulation
 from ahat_models.causal.channels import Channels
-from ahat_models.causal.forms import Sum, substitute
-from ahat_models.causal.layout import Layout, unused
+from ahat_models.causal.layout import Layout
 from ahat_models.causal.positions import Features, Residue
 from ahat_models.causal.relay import EXTRAS, MOVES, Relay, needs_relay
 from ahat_models.causal.simulation import LIVE
+from ahat_models.forms import Sum, substitute, unused
 from ahat_models.trees import Item, cost, short_name, top
 
 

@@ -19,7 +19,7 @@ from ahat import (
     Transformer,
     construction,
 )
-from ahat_models.causal.forms import Sum, head
+from ahat_models.forms import Sum, head
 
 CHANNELS = ("x", "y", "z")
 FRACTION = "i / max(N, 1)"

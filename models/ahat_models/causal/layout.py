@@ -8,16 +8,12 @@ the table is there only for a position embedding.
 """
 
 from collections.abc import Collection
-from itertools import count
 
 from ahat import Builder, Flag, Form, Hash, Transformer
-from ahat_models.causal.forms import Sum
+from ahat_models.arithmetic import ONE, text
 from ahat_models.causal.positions import Features, Residue, Share
-from ahat_models.causal.ruler import ONE, Ruler, text
-
-
-def unused(name: str, taken: Collection[str | None]) -> str:
-    return next(primed for k in count() if (primed := name + "'" * k) not in taken)
+from ahat_models.causal.ruler import Ruler
+from ahat_models.forms import Sum, unused
 
 
 class Values:

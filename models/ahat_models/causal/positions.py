@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from flint import fmpq
 
 from ahat import Expression, InputError, Transformer
-from ahat_models.causal.forms import Sum, total
-from ahat_models.causal.ruler import ONE
+from ahat_models.arithmetic import ONE
+from ahat_models.forms import Sum, total
 
 LARGEST_MODULUS = 16
 MODULI = range(1, LARGEST_MODULUS + 1)

@@ -10,9 +10,9 @@ from typing import Literal
 
 from ahat import Attention, Builder, Expression, InputError, Layer, Model, Transformer, weights
 from ahat_models.causal.channels import Channels
-from ahat_models.causal.forms import Read, Score, Sum, Vector, head, match, substitute
 from ahat_models.causal.layout import Values
 from ahat_models.causal.simulation import UnitCopy, own_score
+from ahat_models.forms import Read, Score, Sum, Vector, head, match, substitute
 from ahat_models.trees import Item, flattened
 
 PrintedStep = Literal[

@@ -8,9 +8,9 @@ strict mask after the keys have moved one cell on.
 from collections.abc import Iterator, Mapping, Sequence
 
 from ahat import Attention, FeedForward, Head, Layer, Mask, Ties
-from ahat_models.causal.forms import Score, Sum, Vector, carrying, head, match, substitute
 from ahat_models.causal.layout import Values
-from ahat_models.causal.simulation import LIVE, SCRATCH, Copy, has_one_norm, move_live_flag, own_score, spread
+from ahat_models.causal.simulation import LIVE, SCRATCH, Copy, move_live_flag, own_score, spread
+from ahat_models.forms import Score, Sum, Vector, carrying, has_one_norm, head, match, substitute
 
 MOVES: dict[Mask, int] = {"causal": 0, "strict": 0, "none": 1, "future": 2, "strict-future": 2}
 # The layout's values that each mask needs.

@@ -12,8 +12,8 @@ from dataclasses import replace
 from flint import fmpq
 
 from ahat import Attention, FeedForward, Form, Head, Layer
-from ahat_models.causal.forms import Read, Score, Sum, Vector, carrying, head, match, substitute, total
 from ahat_models.causal.layout import Values
+from ahat_models.forms import Read, Score, Sum, Vector, carrying, has_one_norm, head, match, substitute, total
 
 LIVE = "live"
 SCRATCH = "scratch."
@@ -102,11 +102,6 @@ def move_live_flag(layout: Values, name: str) -> Iterator[Layer]:
     old, new = Sum.of("old"), Sum.of("new")
     hidden = {"old": read.flag("old"), "new": read.flag("new")}
     yield read.feed_forward(f"{name}.commit", hidden, {LIVE: new - old, fetched: -new})
-
-
-def has_one_norm(sublayer: Layer) -> bool:
-    entries = {name for name, form in sublayer.read.items() if any(form.values())}
-    return not entries or any(entries <= set(group) for group in sublayer.groups)
 
 
 def feed_forward(layout: Values, sublayer: FeedForward, name: str) -> Iterator[Layer]:

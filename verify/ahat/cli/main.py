@@ -11,6 +11,7 @@ from ahat.cli.causal import causal
 from ahat.cli.check import check
 from ahat.cli.compile import compile_
 from ahat.cli.explore import explore
+from ahat.cli.merge import merge
 from ahat.cli.models import export, info, run
 from ahat.cli.new import new
 from ahat.cli.output import remark
@@ -36,7 +37,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[check, report, explore, run, export, compile_, causal, info, precision, new],
+    commands=[check, report, explore, run, export, compile_, causal, merge, info, precision, new],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="ahat")

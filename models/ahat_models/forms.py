@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import count
 from math import isqrt
 
 from flint import fmpq
 
-from ahat import Attention, FeedForward, Form, Head, Mask, Ties
+from ahat import Attention, FeedForward, Form, Head, Layer, Mask, Ties
 
 
 class Sum(dict[str, fmpq]):
@@ -47,6 +48,21 @@ def substitute(form: Form, meanings: Mapping[str, Sum]) -> Sum:
     return total(meanings[name] * weight for name, weight in form.items())
 
 
+def rewritten(sublayer: Layer, entries: Mapping[str, Sum]) -> Layer:
+    """With these forms in place of the entries of its read, wherever it uses them."""
+
+    def each(forms: Mapping[str, Form]) -> dict[str, Form]:
+        return {name: substitute(form, entries) for name, form in forms.items()}
+
+    def attending(own: Head) -> Head:
+        query, key = (tuple(substitute(form, entries) for form in forms) for forms in (own.query, own.key))
+        return replace(own, query=query, key=key, write=each(own.write))
+
+    if isinstance(sublayer, FeedForward):
+        return replace(sublayer, hidden=each(sublayer.hidden))
+    return replace(sublayer, heads=tuple(map(attending, sublayer.heads)))
+
+
 def match(query: Vector, key: Vector, weight: int | fmpq = 1) -> Score:
     return [(q * weight, k) for q, k in zip(query, key, strict=True)]
 
@@ -67,6 +83,20 @@ def carrying(write: Mapping[str, Sum]) -> tuple[dict[str, Form], dict[str, Form]
     return hidden, {channel: Sum.of(f"{channel}+") - Sum.of(f"{channel}-") for channel in write}
 
 
+def unused(name: str, taken: Collection[str | None]) -> str:
+    return next(primed for k in count() if (primed := name + "'" * k) not in taken)
+
+
+def has_one_norm(sublayer: Layer) -> bool:
+    entries = {name for name, form in sublayer.read.items() if any(form.values())}
+    return not entries or any(entries <= set(group) for group in sublayer.groups)
+
+
+def roots(square: int) -> list[int]:
+    """A few whole numbers whose squares add up to this."""
+    return [isqrt(square), *roots(square - isqrt(square) ** 2)] if square else []
+
+
 class Read:
     """Unit vectors and 0/1 flags, with constants that bring their length to a number that the weights undo.
 
@@ -80,10 +110,7 @@ class Read:
         radicand = 1 if isqrt(radicand) ** 2 == radicand else radicand
         square = next(radicand * k * k for k in count(1) if radicand * k * k > len(parts))
         scale = fmpq(isqrt(int(square * gain.p * gain.q)), gain.q)
-        constants, rest = [], square - len(parts)
-        while rest:
-            constants.append(isqrt(rest))
-            rest -= constants[-1] ** 2
+        constants = roots(square - len(parts))
         self.one = self._entries("one", [one * c for c in constants])[0] * (scale / constants[0])
         self._parts: dict[str, Vector] = {}
         for name, part in parts.items():

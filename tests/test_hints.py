@@ -1,7 +1,9 @@
 """A hint never changes a verdict, and a name means one thing."""
 
 import random
+import sys
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -130,7 +132,9 @@ def test_a_true_hint_whichever_channel_its_form_names_first(form):
     assert every.attempt(Claim(model, "Q_a(n)", loops="2 * n")) == "proved"
 
 
-def test_a_hint_that_is_too_deep_to_decide_is_dropped():
+def test_a_hint_that_is_too_deep_to_decide_is_dropped(request):
+    request.addfinalizer(partial(sys.setrecursionlimit, sys.getrecursionlimit()))
+    sys.setrecursionlimit(1000)
     definitions = ["s[0](i) := Q_a(i)", "s[t+1](i) := s[t](i)"]
     value = {"kind": "flag", "forms": [{"a": 2, "one": -1}], "means": "s[1000000](i)"}
     model = small.raw(

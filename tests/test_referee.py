@@ -10,7 +10,10 @@ import pytest
 import ahat
 import small
 from ahat import Claim, Regex
-from ahat.check.jobs import Checker, Job, Options
+from ahat.check.jobs import _refuted
+from ahat.check.results import LengthResult
+from ahat.claims.claim import Instance, Statement
+from ahat.prove.bounded.prover import letter_domains
 from ahat_models.doubling import doubling
 from ahat_models.reverse import reverse
 
@@ -56,12 +59,13 @@ def without_engines():
     ],
 )
 def test_a_claim_is_read_and_replayed_without_the_engines(claim, word):
-    checker = Checker([claim.frozen()], Options())
+    claim = claim.frozen()
     with without_engines():
-        result = checker(Job(0, 3, "replay", *claim.sweep[0], tuple(word))).result
+        statement = Statement(claim, *claim.sweep[0])
+        result = _refuted(LengthResult(3, "proved"), statement, tuple(word), True)
     assert result.verdict == "refuted"
     with pytest.raises(Unusable), without_engines():
-        checker(Job(0, 3, "prove", *claim.sweep[0]))
+        letter_domains(Instance(statement, 3, 3))
 
 
 # In the bounds of a choice. Terms are shared and keep their bounds, so the mutant has a process to itself.

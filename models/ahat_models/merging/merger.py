@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 from ahat import Attention, Expression, FeedForward, Hint, Layer, Model, Repeat, Transformer, classify, weights
-from ahat_models.forms import Sum, has_one_norm
+from ahat_models.forms import has_one_norm
 from ahat_models.merging.counting import counting_controller
 from ahat_models.merging.gates import Gate, gain, size, with_unit_length
 from ahat_models.merging.program import Controller, Program
@@ -120,7 +120,7 @@ class _Merger:
             switch = f"numbers that grow by a factor of 2**{doublings} a round, read without a norm"
             reason = f"{unbounded.name} reads a number of any size, and only a larger one can switch it off"
             controller = scaling_controller(model, program, self.prefix, 2**doublings)
-            added = f"{switch}, since {reason}", *_added(controller, "those numbers start from them")
+            added = f"{switch}, since {reason}", *_added(controller, "those numbers need a start")
             return Merged(self._gated(controller, 2**doublings), added)
         try:
             controller = counting_controller(model, program, self.prefix, told=False)

@@ -18,7 +18,8 @@ def scaling_controller(model: Transformer, program: Program, prefix: str, growth
     told = {"unit": size, "segment0": size}
     for k, branch in enumerate(program.branches):
         if branch.count is not None:
-            told[f"count{k}"] = f"({ast.unparse(branch.count.tree)})*({size})"
+            rounds = ast.unparse(branch.count.tree)
+            told[f"count{k}"] = f"({rounds})*({size})" if varying else rounds
 
     setup: list[Layer] = []
     embedded = prefix + "own." * bool(varying)

@@ -26,7 +26,6 @@ POSITIONS = [
     "(-1)**i",
     "i % 3",
     "3/2",
-    "i/(n + 1)",
     "n/max(N, 1) - 1/max(n, 1)",
     "(-1)**n + n % 3",
 ]
@@ -138,7 +137,7 @@ def test_the_width_is_measured(padding):
         assert sign(engine.stream(word)[-1]["x"] - reference.run(encoder, word).stream[-1].get("x", 0)) == 0
 
 
-@pytest.mark.parametrize("position", POSITIONS)
+@pytest.mark.parametrize("position", [*POSITIONS, "i/(n + 1)"])
 @pytest.mark.parametrize(("bos", "eos"), [("$", None), (None, "#")])
 def test_position_embeddings(position, bos, eos):
     assert_simulates(small(position={"x": position}, bos=bos, eos=eos), ["", "aba"])

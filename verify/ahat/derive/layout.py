@@ -1,5 +1,7 @@
 """Where the special tokens stand, what a mask shows, and what the embedding holds."""
 
+import ast
+
 from ahat.derive import piecewise
 from ahat.derive.piecewise import Value
 from ahat.derive.ratios import NotARatio, Ratios
@@ -114,4 +116,5 @@ class Layout:
         try:
             return build.quotient(*Ratios({"i": POSITION, "N": self.last, "n": LENGTH}).of(expression.tree))
         except NotARatio:
-            return build.pointwise(Op.FEATURE, (POSITION, self.last, LENGTH), expression)
+            varies = any(isinstance(node, ast.Name) and node.id == "i" for node in ast.walk(expression.tree))
+            return build.pointwise(Op.FEATURE, (POSITION if varies else ZERO, self.last, LENGTH), expression)

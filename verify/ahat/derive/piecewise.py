@@ -29,12 +29,17 @@ Oracle = Callable[[Term], bool]
 class _Shared(Split[Any]):
     """Only `_split` makes one, so equal ones are the same object. Earlier terms are asked first."""
 
-    __eq__, __hash__ = object.__eq__, object.__hash__  # type: ignore[assignment]
+    __eq__, __hash__ = object.__eq__, object.__hash__
 
 
 Piecewise: TypeAlias = Split[T] | T
 Value: TypeAlias = Split[Term] | Term
 _known: dict[tuple[Term, tuple[Any, ...]], Split[Any]] = {}
+
+
+def forget() -> None:
+    """Values from before this are no longer the same objects as equal ones from after it."""
+    _known.clear()
 
 
 def _split(selector: Term, branches: tuple[Piecewise[T], ...]) -> Piecewise[T]:

@@ -6,6 +6,7 @@ same object.
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import Enum, auto
 from functools import reduce
@@ -13,6 +14,7 @@ from itertools import count
 from math import inf
 from operator import attrgetter, or_
 from typing import Any
+from weakref import ref
 
 from ahat.kernel.exact import sign
 
@@ -80,7 +82,21 @@ class Recurrence:
 
 
 class Term:
-    __slots__ = ("args", "attends", "data", "dynamic", "free", "hi", "lo", "op", "ops", "serial", "stateful", "whole")
+    __slots__ = (
+        "__weakref__",
+        "args",
+        "attends",
+        "data",
+        "dynamic",
+        "free",
+        "hi",
+        "lo",
+        "op",
+        "ops",
+        "serial",
+        "stateful",
+        "whole",
+    )
 
     op: Op
     args: tuple[Term, ...]
@@ -97,7 +113,7 @@ class Term:
 
     def mentions(self, *ops: Op) -> bool:
         """Whether one of these operators occurs in it. A state's start and step are not part of it."""
-        return any(self.ops >> op.value & 1 for op in ops)
+        return any(self.ops & _BIT[op] for op in ops)
 
     @property
     def boolean(self) -> bool:
@@ -128,9 +144,10 @@ class Term:
 
 _known: dict[tuple[Op, Any, tuple[Term, ...]], Term] = {}
 _serials = count()
-_STATEFUL = sum(1 << op.value for op in (Op.SLOT, Op.CLOCK, Op.STATE, Op.PROBE))
-_DYNAMIC = _STATEFUL | 1 << Op.LETTER.value
-_ATTENDS = sum(1 << op.value for op in (Op.MATCH, Op.RANK, Op.TOTAL, Op.PICK))
+_BIT = {op: 1 << op.value for op in Op}
+_STATEFUL = sum(_BIT[op] for op in (Op.SLOT, Op.CLOCK, Op.STATE, Op.PROBE))
+_DYNAMIC = _STATEFUL | _BIT[Op.LETTER]
+_ATTENDS = sum(_BIT[op] for op in (Op.MATCH, Op.RANK, Op.TOTAL, Op.PICK))
 
 
 def intern(op: Op, args: tuple[Term, ...] = (), data: Any = None) -> Term:
@@ -141,9 +158,17 @@ def intern(op: Op, args: tuple[Term, ...] = (), data: Any = None) -> Term:
         term.free = tuple(sorted(_free(term)))
         term.whole = _whole(term)
         term.lo, term.hi = interval(term, [(arg.lo, arg.hi) for arg in args], inf)
-        term.ops = ops = reduce(or_, [arg.ops for arg in args], 1 << op.value)
+        term.ops = ops = reduce(or_, [arg.ops for arg in args], _BIT[op])
         term.stateful, term.dynamic, term.attends = bool(ops & _STATEFUL), bool(ops & _DYNAMIC), bool(ops & _ATTENDS)
     return term
+
+
+def forget_unused() -> None:
+    """Drops the terms that nothing else holds. The order of terms is that of their making, so it starts afresh."""
+    held = [ref(term) for term in _known.values()]
+    _known.clear()
+    gc.collect()
+    _known.update(((term.op, term.data, term.args), term) for own in held if (term := own()) is not None)
 
 
 def subterms(roots: Iterable[Term], below: Callable[[Term], Iterable[Term]] = attrgetter("args")) -> Iterator[Term]:

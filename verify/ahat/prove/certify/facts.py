@@ -1,15 +1,13 @@
 """Turns what the search has proved about whole numbers into lemmas, by asking Z3 which instances it used."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cache, reduce
-from typing import Any
-
-import z3
+from collections.abc import Iterator, Mapping
+from functools import cache
 
 from ahat.kernel.claims import Proposition
 from ahat.kernel.rules.logic import M, Node, variable
 from ahat.logic import build
 from ahat.logic.terms import Op, Recurrence, Term
+from ahat.prove.certify import replay
 from ahat.prove.certify.book import GLANCE, Gap, Instance, Proved, Reasons, nodes_in, substituted
 from ahat.prove.certify.separated import Separated
 from ahat.prove.certify.stock import Stock
@@ -20,10 +18,7 @@ from ahat.prove.every import rules
 from ahat.prove.every.facts import Facts, raised
 from ahat.prove.every.plain import Plain
 from ahat.prove.every.rules import Lemma, Range
-from ahat.prove.every.smt import Question, Theory
-
-# A search that records its proof takes other turns, so it gets more: further depth, and so many times the steps.
-ALLOWANCES = ((0, 4), (1, 4), (0, 20))
+from ahat.prove.every.smt import Question
 
 # For each term that a goal was `given`: the lemma that it holds under the guard.
 Premises = Mapping[Term, Proved]
@@ -34,7 +29,7 @@ class Certified:
 
     def __init__(self, translation: Translation, facts: Facts, plain: Plain, claim: Proposition, size: Term) -> None:
         self.own, self.book, self.facts, self.claim, self.size = translation, translation.book, facts, claim, size
-        self.stock, self._context = Stock(translation), z3.Context(proof=True)
+        self.stock = Stock(translation)
         # The search reads the start and step of a state as they stand, without `plain`.
         self.written, self._in_states = Written(self.stock, plain.term), Written(self.stock, lambda term: term)
         self.assumption = cache(self._assumption)
@@ -88,21 +83,8 @@ class Certified:
         for lemma in question.granting:
             general = self._origin(lemma._replace(points=()))
             yield from (general({variable(rules.K.data[0]): self.own.node(point)}) for point in lemma.points)
-        theory = question.theory
-        for deeper, times in ALLOWANCES:
-            solver = theory.solver(question.depth + deeper, question.resources * times, context=self._context)
-            solver.push()
-            solver.add(question.denied.translate(self._context))
-            if solver.check() == z3.unsat:
-                break
-        else:
-            raise Gap(f"{title}, where Z3 did not find its proof again")
-        converted = _Conversion(self.own, theory)
-        used = [(theory.origins[k], bindings) for k, bindings in _instantiations(solver.proof())]
-        used += [(lemma, {}) for lemma in theory.origins if not _terms(lemma, free=True)]
-        for lemma, bindings in used:
+        for lemma, values in replay.instances(title, question, self.own):
             if lemma.term is not build.TRUE or lemma.rule in ("bounds", "count"):
-                values = {variable(name): converted.node(x) for name, x in bindings.items()}
                 yield (premises.get(lemma.term) or self._origin(lemma))(values)
 
     def _origin(self, lemma: Lemma) -> Proved:
@@ -173,70 +155,5 @@ class Certified:
         return reasons + self.stock.bounds([clause], scope_of(clause))
 
 
-def _terms(lemma: Lemma, free: bool = False) -> list[Term]:
-    return [term for term in (lemma.term, lemma.when, *lemma.triggers, *lemma.points) if term.free or not free]
-
-
-def _instantiations(proof: Any) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each axiom that a proof of Z3's instantiates, by its index, with the values of its variables."""
-    seen, pending, sort = set(), [proof], proof.sort()
-    while pending:
-        if (step := pending.pop()).get_id() in seen or not z3.is_app(step):
-            pending += [step.body()] if step.get_id() not in seen and z3.is_quantifier(step) else []
-            continue
-        seen.add(step.get_id())
-        if step.decl().kind() != z3.Z3_OP_PR_QUANT_INST:
-            pending += [x for x in step.children() if x.sort() == sort or (z3.is_quantifier(x) and x.is_lambda())]
-            continue
-        clause = step.arg(0)
-        axiom = next(x.arg(0) for x in (clause, *clause.children()) if z3.is_not(x) and z3.is_quantifier(x.arg(0)))
-        if axiom.qid().isdigit():
-            names = (axiom.var_name(k).removeprefix("variable ") for k in range(axiom.num_vars()))
-            yield int(axiom.qid()), dict(zip(names, step.decl().params(), strict=True))
-
-
-class _Conversion:
-    """From Z3's terms in one of the search's theories to the kernel's."""
-
-    def __init__(self, translation: Translation, theory: Theory) -> None:
-        self.own, self.keys = translation, {symbol.symbol_name(): key for key, symbol in theory.functions.items()}
-        self._known: dict[int, Node] = {}
-
-    def node(self, term: Any) -> Node:
-        if term.get_id() not in self._known:
-            self._known[term.get_id()] = self._node(term, list(map(self.node, term.children())))
-        return self._known[term.get_id()]
-
-    def _node(self, term: Any, args: Sequence[Node]) -> Node:
-        if term.decl().kind() == z3.Z3_OP_ANUM:
-            return M.Int(z3.IntNumRef(term.ast, term.ctx).as_long())
-        name = term.decl().name()
-        if name in self.keys:
-            return self.own.interpret(self.keys[name], args)
-        if name.startswith("constant "):
-            return variable(name.removeprefix("constant "))
-        if name in ("div", "mod") and args[1].is_constant() and args[1].constant_value() > 0:
-            return self.own.logic.apply("//" if name == "div" else "%", *args)
-        if name == "-":
-            return M.Times(M.Int(-1), *args) if len(args) == 1 else reduce(M.Minus, args)
-        if name not in _OPERATORS:
-            raise Gap(f"a term of Z3's with {name}")
-        return _OPERATORS[name](*args)
-
-
-_OPERATORS = {
-    "true": M.TRUE,
-    "false": M.FALSE,
-    "not": M.Not,
-    "and": M.And,
-    "or": M.Or,
-    "=>": M.Implies,
-    "if": M.Ite,
-    "+": M.Plus,
-    "*": M.Times,
-    "=": M.EqualsOrIff,
-    "<=": M.LE,
-    "<": M.LT,
-    ">=": M.GE,
-    ">": M.GT,
-}
+def _terms(lemma: Lemma) -> list[Term]:
+    return [lemma.term, lemma.when, *lemma.triggers, *lemma.points]

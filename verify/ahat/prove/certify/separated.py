@@ -1,10 +1,9 @@
 """Proves what separation did to a term. Each call in its trace says something that follows from the calls inside it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 
 from ahat.kernel.rules.logic import M, Node, equal, variable
-from ahat.logic import build
 from ahat.logic.terms import Op, Recurrence, Term
 from ahat.prove.certify.book import Instance, Proved, Reasons, at
 from ahat.prove.certify.ranges import Ranges

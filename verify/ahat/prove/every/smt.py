@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import cache, reduce
 from itertools import count as numbers
+from random import Random
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -362,15 +363,18 @@ class Theory:
         question = self.question(build.all_of((denied, rules.at_points(lemmas))), depth, resources)
         return question._replace(granting=lemmas)
 
-    def solver(self, depth: int, resources: int, questions: int = 1, context: Any = None) -> Any:
-        """`depth` limits how far instances may lead from the question. `resources` are in Z3's own steps."""
+    def solver(self, depth: int, resources: int, questions: int = 1, order: int = 0) -> Any:
+        """`depth` limits how far instances may lead from the question. `resources` are in Z3's own steps.
+
+        An `order` shuffles the axioms.
+        """
         self.close()
         # A solver ignores these as its own settings, and reads the global ones when it is made.
         z3.set_param("smt.qi.eager_threshold", depth * WEIGHT + 1.0, "smt.qi.lazy_threshold", depth * WEIGHT + 1.0)
         z3.set_param("smt.qi.max_instances", resources * questions // STEPS_PER_INSTANCE)
         z3.set_param("auto_config", False, "smt.case_split", 1 if self.light else 3)  # 3 splits on the goal first
         z3.set_param("smt.arith.nl", resources >= NONLINEAR)
-        solver = z3.SimpleSolver(ctx=context)
+        solver = z3.SimpleSolver()
         solver.set(
             auto_config=False,
             mbqi=False,
@@ -382,7 +386,7 @@ class Theory:
         anchors = [
             z3.ForAll([x], anchor, depth * WEIGHT, patterns=[term]) for x, anchor, term in self._anchors.values()
         ]
-        solver.add(*(x.translate(context) if context else x for x in (*self.axioms, *anchors)))
+        solver.add(*(Random(order).sample(self.axioms, len(self.axioms)) if order else self.axioms), *anchors)
         return solver
 
 

@@ -1,13 +1,14 @@
 """Proves the search's lemmas about counts and searches from the kernel's two rules for them."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 from ahat.kernel.rules.logic import M, Node, less, shifted, variable
 from ahat.logic.terms import Op, Term, subterms
 from ahat.prove.certify.arithmetic import Arithmetic
-from ahat.prove.certify.book import Gap, Instance
+from ahat.prove.certify.book import Gap, Instance, Proved
 from ahat.prove.certify.sums import Series, in_branches, minimum, onset, searched, summands, termwise
-from ahat.prove.certify.translation import Translation
+from ahat.prove.certify.translation import Translation, scope_of
 from ahat.prove.every import rules
 from ahat.prove.every.rules import Lemma, Prefix, Range
 from ahat.prove.every.smt import Scope
@@ -17,6 +18,7 @@ class Stock:
     def __init__(self, translation: Translation) -> None:
         self.own, self.book = translation, translation.book
         self.arithmetic = Arithmetic(self.book)
+        self._count = cache(self._of_count)
 
     def reasons(self, lemma: Lemma, scope: Scope) -> list[Instance]:
         """For a lemma whose variables have the values in the scope."""
@@ -25,10 +27,8 @@ class Stock:
         match lemma.rule:
             case "letter":
                 return []
-            case "bounds":
+            case "bounds" | "count":
                 return self.bounds(lemma.triggers, scope)
-            case "count":
-                return self.members(Range(lemma.triggers[0].data, *lemma.triggers[0].args), scope)[1]
             case "found" | "search":
                 return self.members(lemma.of[0], scope, variables)[1]
             case "counting":
@@ -192,6 +192,18 @@ class Stock:
             elif own.op in (Op.SUM, Op.FIND, Op.STATE, Op.DIV, Op.MOD):
                 yield own, scope
 
+    def _of_count(self, count: Term) -> Proved:
+        """It is never negative, and is positive exactly if a search finds a member."""
+        members, scope, own = Range(count.data, *count.args), scope_of(count), self.own.node(count)
+        claim = M.And(M.LE(M.Int(0), own), M.Iff(self.own.truth(members.exists, scope), less(0, own)))
+
+        def proof() -> list[Instance]:
+            if rules.is_prefix_count(count):
+                return self.own.counted(Prefix(count.args[2])).rising([M.Int(-1), *scope.values()])
+            return self.members(members, scope)[1]
+
+        return self.book.promise("the sign of a count", claim, proof)
+
     def bounds(self, terms: Iterable[Term], scope: Scope) -> list[Instance]:
         """What the simplifier takes for granted of the counts and quotients in some terms."""
         book, reasons = self.book, []
@@ -199,8 +211,7 @@ class Stock:
             if term.op in (Op.DIV, Op.MOD) and term.args[1].op is not Op.CONST:
                 reasons.append(self.arithmetic.bounds(*(self.own.number(x, own) for x in term.args)))
             elif term.op is Op.SUM and term.args[2].boolean:
-                if sums := summands(book, self.own.number(term, own)):
-                    reasons += Series.of(book, sums[0]).ordered(x.args()[-1] for x in sums)
+                reasons.append(self._count(term)({variable(name): own[name] for name in term.free}))
             elif term.op is Op.SUM and 0 in (term.lo, term.hi):
                 total, zero = self.own.number(term, own), M.Int(0)
                 w, more = termwise(book, *((zero, total) if term.lo == 0 else (total, zero)), at_most=True)

@@ -7,8 +7,8 @@ from ahat.kernel.formulas import BINDERS, LENGTH, ONE, QUANTIFIERS, Definition, 
 from ahat.kernel.rules.logic import M, Node, equal, shifted, variable
 from ahat.logic import build
 from ahat.logic.formula import term_of
-from ahat.logic.terms import Term
-from ahat.prove.certify.book import Instance, Proved, substituted
+from ahat.logic.terms import Op, Term
+from ahat.prove.certify.book import Instance, Proved, at
 from ahat.prove.certify.stock import Stock
 from ahat.prove.certify.sums import searched, termwise
 from ahat.prove.certify.translation import granted
@@ -40,20 +40,32 @@ class Written:
 
     def agrees(self, e: Expr, variables: Variables) -> list[Instance]:
         """Reasons why `node` and the translation of `term` are equal, where the variables meet their bounds."""
-        reasons, scope = self.stock.bounds([self.term(e, variables)], self.scope(variables)), self.scope(variables)
-        for part in _opaque_parts(e):
-            if part.op == "call":
-                if not part.data.is_state:
-                    names = (*part.data.parameters, "t")
-                    values = {
-                        variable(f"parameter {x}"): self.node(arg, variables)
-                        for x, arg in zip(names, part.args, strict=False)
-                    }
-                    reasons.append(self.definition(part.data)(values))
-            else:
+        reasons, terms = list[Instance](), [self.term(e, variables)]
+        for part in dict.fromkeys(_parts(e)):
+            terms.append(self.term(part, variables))
+            if part.op in QUANTIFIERS or part.op in BINDERS:
                 reasons.append(self._binder(part, {x: variables[x] for x in part.free}))
-            reasons += self.stock.bounds([self.term(part, variables)], scope)
-        return reasons
+            elif part.op != "call":
+                reasons += self._operation(part, variables)
+            elif not part.data.is_state:
+                names = (variable(f"parameter {x}") for x in (*part.data.parameters, "t"))
+                values = (self.node(arg, variables) for arg in part.args)
+                reasons.append(self.definition(part.data)(dict(zip(names, values, strict=False))))
+        return reasons + self.stock.bounds(terms, self.scope(variables))
+
+    def _operation(self, e: Expr, variables: Variables) -> list[Instance]:
+        """For a product, quotient or bit. The simplifier may work it out, multiply it out, or go by its bounds."""
+        arithmetic, terms = self.stock.arithmetic, [self.term(arg, variables) for arg in e.args]
+        old, new = [self.node(arg, variables) for arg in e.args], [self.own.number(x, self.scope(variables)) for x in terms]
+        if e.op == "bit":
+            known = terms[1].op is Op.CONST and terms[0].op is Op.CONST
+            return [arithmetic.bit(new[0], terms[1].data) if terms[1].data > 0 else ("bit", *new)] if known else []
+        if e.op in ("//", "%"):
+            return [("//", *new)] if terms[1].op is Op.CONST else [arithmetic.bounds(*new)]
+        if e.sort == "whole":
+            return [arithmetic.congruent(old, new), arithmetic.signs(*new)]
+        nodes = [self.node(e, variables), self.own.number(self.term(e, variables), self.scope(variables))]
+        return self.book.unfolded(nodes, ("times", "inverse").__contains__)
 
     def _definition(self, definition: Definition) -> Proved:
         """That the kernel's function equals the term of the definition's body; for a state, of its start or step."""
@@ -93,17 +105,19 @@ class Written:
             condition, node = term_of(body, {**terms, name: inner[name][1]}), self.node(body, inner)
             condition, node = (build.negate(condition), M.Not(node)) if e.op == "forall" else (condition, node)
             function, xs = self.own.words.abstracted(node, k)
-            span, end = [self.node(own, variables) for own in ends], "last" if e.op == "last" else "first"
-            _, found = book.logic.search(function, xs, *span, end)  # type: ignore[call-arg,arg-type]
-            members = Range(name, *map(self.plain, build.find(name, lo, hi, condition, False).args))
-            points, more = self.stock.members(members, scope, [found])
-            reasons += more + searched(book, found, points)
+            start, stop = (self.node(own, variables) for own in ends)
+            points = [found := book.logic.search(function, xs, start, stop, "last" if e.op == "last" else "first")[1]]
+            own = term if e.op in BINDERS else self.plain(build.sum_over(name, lo, hi, condition))
+            if own.op in (Op.SUM, Op.FIND):
+                points, more = self.stock.members(Range(name, *own.args), scope, points)
+                reasons += more
+            reasons += searched(book, found, points)
         general = self.agrees(body, inner)
-        return reasons + [(x[0], *(substituted(y, {k: p}) for y in x[1:])) for p in points for x in general]
+        return reasons + [x for p in points for x in at(general, {k: p})]
 
 
-def _opaque_parts(e: Expr) -> Iterator[Expr]:
-    """The outermost calls and binders, and those in a call's arguments. Each binder has one variable."""
+def _parts(e: Expr) -> Iterator[Expr]:
+    """The outermost binders, each with one variable, and the calls and nonlinear operations around them."""
     if e.op in QUANTIFIERS and (e.op == "most" or len(e.data) > 1):
         body = e.args[0]
         for name in reversed(e.data):
@@ -115,5 +129,5 @@ def _opaque_parts(e: Expr) -> Iterator[Expr]:
     elif e.op in QUANTIFIERS or e.op in BINDERS:
         yield e
     else:
-        yield from (part for arg in e.args for part in _opaque_parts(arg))
-        yield from [e] if e.op == "call" else []
+        yield from (part for arg in e.args for part in _parts(arg))
+        yield from [e] if e.op in ("call", "*", "/", "//", "%", "bit") else []

@@ -1,5 +1,8 @@
 """Puts an obligation to a solver. Its effort is counted in the solver's own steps, with a clock behind that."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from ahat.kernel.errors import Undecided
 
 STEPS, MILLISECONDS = 50_000_000, 60_000
@@ -11,13 +14,26 @@ def _refuted(answer: str) -> bool:
     return answer == "unsat"
 
 
-def by_z3(script: str) -> bool:
+def ask_z3(script: str, steps: int, switches: Sequence[str] = ()) -> tuple[str, Any]:
+    """The answer when some Booleans are true, and the solver.
+
+    Z3 has two engines for arithmetic. The newer can lose itself in a product that hardly matters, so it comes last.
+    """
     import z3
 
-    solver = z3.SolverFor("QF_NRA") if script.startswith("(set-logic QF_NRA)") else z3.SimpleSolver()
-    solver.set(rlimit=STEPS, timeout=MILLISECONDS)
-    solver.from_string(script)
-    return _refuted(str(solver.check()))
+    for engine in [6] if (polynomial := script.startswith("(set-logic QF_NRA)")) else [2, 6]:
+        z3.reset_params()
+        z3.set_param("smt.arith.solver", engine)
+        solver = z3.SolverFor("QF_NRA") if polynomial else z3.SimpleSolver()
+        solver.set(rlimit=steps, timeout=MILLISECONDS)
+        solver.from_string(script)
+        if (answer := str(solver.check(*map(z3.Bool, switches)))) != "unknown":
+            break
+    return answer, solver
+
+
+def by_z3(script: str) -> bool:
+    return _refuted(ask_z3(script, STEPS)[0])
 
 
 def by_cvc5(script: str) -> bool:

@@ -7,12 +7,12 @@ from functools import cache
 from itertools import count
 from typing import Any
 
-import z3
 from pysmt import operators
 from pysmt.typing import BOOL, INT
 
 from ahat.errors import Undecided
 from ahat.kernel.rules.logic import Logic, M, Node, variables_of
+from ahat.kernel.rules.solvers import ask_z3
 
 Instance = tuple[Any, ...]  # a fact's name, and a term for each of its parameters
 Reasons = Iterable[Instance]
@@ -179,12 +179,9 @@ class Book:
         switches = {f"on{k}": reason for k, reason in enumerate(reasons)}
         premises = [M.Implies(M.Symbol(own, BOOL), logic.facts[x[0]](*x[1:])) for own, x in switches.items()]
         script = logic.script(M.And(*premises, M.Not(formula)), [logic.facts[reason[0]] for reason in reasons])
-        z3.reset_params()  # the search leaves its own settings in the global ones
-        solver = z3.SolverFor("QF_NRA") if script.startswith("(set-logic QF_NRA)") else z3.SimpleSolver()
-        solver.set(rlimit=steps, timeout=20_000)
-        solver.from_string(script)
-        if (answer := solver.check(*map(z3.Bool, switches))) != z3.unsat:
-            raise Gap(title if answer == z3.sat else f"{title}, where Z3 gave up")
+        answer, solver = ask_z3(script, steps, list(switches))
+        if answer != "unsat":
+            raise Gap(title if answer == "sat" else f"{title}, where Z3 gave up")
         core = {own.decl().name() for own in solver.unsat_core()}
         return [reason for own, reason in switches.items() if own in core]
 

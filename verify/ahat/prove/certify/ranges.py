@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, cached_property
+from itertools import permutations
 
 from ahat.kernel.rules.logic import M, Node, alike, between, choose, equal, less, linear, shifted, variable
 from ahat.logic import build
@@ -140,12 +141,16 @@ class Ranges:
         else:
             exists, found = view.search(last)
             claim = equal(exists, result) if call.name == "exists" else M.Implies(exists, equal(found, result))
+            # Whether a piece has a member is always asked of the search for its first.
+            claim = M.And(claim, M.Iff(exists, view.search(False)[0])) if last else claim
 
         def proof() -> list[Instance]:
             own = {"sum": self._sum, "exists": self._exists, "end": self._end}[call.name]
             inner = (own for own in call.inner if own.name not in ("as_grid", "prefix"))
             reasons = self.inner(inner, None if call.name == "sum" else last)
-            return reasons + list(own(call, view)) + self._bounds(*view.stretch, call.result)
+            for a, b in permutations(view.search(end)[1] for end in (False, True)) if last else ():
+                reasons += searched(self.book, a, [b])
+            return reasons + own(call, view) + self._bounds(*view.stretch, call.result)
 
         kind = next((x for x in ("as_grid", "moved", "prefix") if call.found(x)), "constant").removeprefix("as_")
         return self.book.promise(f"the {call.name} of a {kind} piece", M.Implies(self._given(view), claim), proof)

@@ -63,7 +63,7 @@ class Flattening:
             if part not in values:
                 own = tuple([new[x] for x in operands(part)])
                 new[part] = part if own == operands(part) else self.rebuilt(part, own)
-        return new[term]
+        return build.truth(new[term]) if term.boolean else new[term]
 
     def lifted(self, term: Term) -> Term:
         """The flat form of a test or an application whose operands are flat."""

@@ -6,6 +6,9 @@ from typing import Any
 from ahat.kernel.errors import Undecided
 
 STEPS, MILLISECONDS = 50_000_000, 60_000
+# Z3's engine for arithmetic, whether a product is more than an unknown, and by what the steps are divided. The last are
+# its defaults, with which it can lose itself in a product that hardly matters.
+TRIES = ((2, False, 4), (2, True, 50), (6, True, 1))
 
 
 def _refuted(answer: str) -> bool:
@@ -15,20 +18,19 @@ def _refuted(answer: str) -> bool:
 
 
 def ask_z3(script: str, steps: int, switches: Sequence[str] = ()) -> tuple[str, Any]:
-    """The answer when some Booleans are true, and the solver.
-
-    Z3 has two engines for arithmetic. The newer can lose itself in a product that hardly matters, so it comes last.
-    """
+    """The answer when some Booleans are true, and the solver."""
     import z3
 
-    for engine in [6] if (polynomial := script.startswith("(set-logic QF_NRA)")) else [2, 6]:
-        z3.reset_params()
-        z3.set_param("smt.arith.solver", engine)
+    polynomial = script.startswith("(set-logic QF_NRA)")
+    for engine, multiplies, share in TRIES[-1:] if polynomial else TRIES:
+        z3.reset_params()  # a solver reads these from the global settings
+        z3.set_param("smt.arith.solver", engine, "smt.arith.nl", multiplies)
         solver = z3.SolverFor("QF_NRA") if polynomial else z3.SimpleSolver()
-        solver.set(rlimit=steps, timeout=MILLISECONDS)
+        solver.set(rlimit=steps // share, timeout=MILLISECONDS)
         solver.from_string(script)
         if (answer := str(solver.check(*map(z3.Bool, switches)))) != "unknown":
             break
+    z3.reset_params()
     return answer, solver
 
 

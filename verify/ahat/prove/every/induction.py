@@ -28,13 +28,14 @@ def questions(
     denied = build.all_of((hypotheses, build.negate(goal), flat.about_quotients(goal)))
     yield from (final.question(denied, depth, GLANCE) for depth in (0, 1))
     prefixes, states = list(final.prefixes), any(term.op is Op.STATE for term in flat.inside([goal]))
-    if any(term.op is Op.MUL for term in flat.inside([goal])):
+    if multiplies := any(term.op is Op.MUL for term in flat.inside([goal])):
         yield final.question(denied, 0, STEADY)
     if not prefixes and not states:
         return
     stepping, guesses = Theory(hypotheses, [K] if states else (), light=True), Templates(goal, prefixes, separation)
     stepping.formula(goal)
     steps, equations = list(map(rules.step, prefixes)), list[Lemma]()
+    asked: list[Question] = []
     for template in guesses.templates():
         given = _at(stepping.steps(), [K]) + _at(equations, (K, _BEFORE))
         invariant = yield from infer(stepping, template, build.all_of((hypotheses, rules.at_points(given))))
@@ -45,7 +46,10 @@ def questions(
         if not inductive.ask().proved:
             break
         proved = Lemma(conclusion, rule="induction", of=(invariant, inductive))
-        yield final.granting(_at([*steps, *equations, proved], guesses.places), denied, 0, STEADY)
+        asked.append(final.granting(_at([*steps, *equations, proved], guesses.places), denied, 0, STEADY))
+        yield asked[-1]
         equations = equations or [proved] * (conclusion is not build.TRUE)
         for points in guesses.witnesses() if template.then_witnesses else ():
             yield final.granting(_at([*steps, *equations], points), denied, 0, STEADY)
+    # With products, the steps that a question takes vary widely with the order of its terms.
+    yield from (question._replace(resources=PATIENT) for question in asked[-1:] if multiplies)

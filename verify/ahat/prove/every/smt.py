@@ -452,7 +452,7 @@ class Arithmetic:
     def question(self, term: Term) -> Question:
         """What `holds` asks, with no lemmas about other terms."""
         hypotheses = self.theory.hypotheses
-        return _Unsearching(hypotheses, light=True).question(build.all_of((hypotheses, build.negate(term))), 0, 30_000)
+        return _Unsearching(hypotheses, light=True).question(build.all_of((hypotheses, build.negate(term))), 0, 200_000)
 
     def holds(self, term: Term) -> bool:
         if term.op is Op.CONST:

@@ -45,7 +45,7 @@ import weights
 from claims import bundled_claims
 from clockwork import Clockwork
 
-QUESTIONS = {"oracle", "holds", "_hits", "valid", "_valid", "proves", "holds_by_induction", "_agree", "_dominant"}
+QUESTIONS = {"oracle", "holds", "_hits", "valid", "_valid", "proves", "holds_by_induction", "agree", "_dominant"}
 OBLIGATIONS = {"require", "_check", "same", "_cross_check"}
 SWAPS = [("less", "at_most"), ("all_of", "any_of"), ("all", "any"), ("TRUE", "FALSE")]
 SWAPS += [("min", "max"), ("minimum", "maximum")]

@@ -7,7 +7,7 @@ from ahat.derive.piecewise import Piecewise, Value, combine, leaves, lift, only_
 from ahat.derive.signs import fraction
 from ahat.derive.transport import fetch, transport
 from ahat.derive.winners import Selection, Winners
-from ahat.kernel.exact import inverse
+from ahat.kernel.exact import Real, inverse
 from ahat.logic import build
 from ahat.logic.build import ONE, TRUE
 from ahat.logic.terms import Op, Term
@@ -32,18 +32,21 @@ def _decided(value: Value, selection: Selection) -> Value:
     return value
 
 
+def are_few(selection: Selection, parts: Sequence[Term]) -> bool:
+    """Whether each part has at most one winner."""
+    if not parts[0].args and len(parts) == 1:
+        return False
+    return all(selection.oracle(build.at_most(count, ONE)) for count in [*map(selection.count, parts)])
+
+
 def _few_winners(selection: Selection, winners: Winners, values: Sequence[Value]) -> list[Value] | None:
     """Lemma: a mean of equal values is any one of them. With one winner in each part, too, nothing need be summed."""
     parts = winners.parts
-    if not parts[0].args and len(parts) == 1:
-        return None
-    counts = [selection.count(part) for part in parts]
-    if not all(selection.oracle(build.at_most(count, ONE)) for count in counts):
-        agree = len(parts) == 1 and _agree(selection, parts[0], values)
-        return fetch(values, selection.pick(parts[0])) if agree else None
+    if not are_few(selection, parts):
+        return fetch(values, selection.pick(parts[0])) if agree(selection, parts, values) else None
     if len(parts) == 1:
         return fetch(values, selection.pick(parts[0]))
-    hits = [TRUE if selection.holds(hit := build.positive(count)) else hit for count in counts]
+    hits = [TRUE if selection.holds(hit := build.positive(selection.count(part))) else hit for part in parts]
     present = piecewise.together(piecewise.cases(hit, int) for hit in hits)
 
     def mean(weights: tuple[int, ...], *fetched: Term) -> Term:
@@ -73,21 +76,34 @@ def _fetch_from(selection: Selection, part: Term, hit: Term, values: Sequence[Va
     return fetch(values, position)
 
 
-def _agree(selection: Selection, part: Term, values: Sequence[Value]) -> bool:
+def first_alike(part: Term) -> Term:
+    """The first position that a query of a match can find, and that has the key of position i."""
+    pairs = zip(*part.halves, strict=True)
+    return build.pick(build.match("none", [(q if q.op is Op.CONST else k, k) for q, k in pairs]))
+
+
+def agree(selection: Selection, parts: Sequence[Term], values: Sequence[Value]) -> bool:
     """Lemma: the winners of a match have equal keys, so they agree on whatever is a function of the key.
 
     The values are such a function if each key that a query can match has the values of the first key equal to it.
     """
-    if part.op is not Op.MATCH:
+    if parts[1:] or parts[0].op is not Op.MATCH or not parts[0].args:
         return False
-    pairs = list(zip(*part.halves, strict=True))
+    pairs, first = zip(*parts[0].halves, strict=True), first_alike(parts[0])
     eligible = build.all_of(build.equal(q, k) for q, k in pairs if q.op is Op.CONST)
-    first_alike = build.pick(build.match("none", [(q if q.op is Op.CONST else k, k) for q, k in pairs]))
     moved: list[Term] = []
     transport(values, lambda term: moved.append(term) or term)  # type: ignore[func-returns-value]
     return all(term.whole for term in moved) and all(
-        selection.oracle(build.implies(eligible, build.equal(term, build.at(term, first_alike)))) for term in moved
+        selection.oracle(build.implies(eligible, build.equal(term, build.at(term, first)))) for term in moved
     )
+
+
+def as_summand(value: Value) -> tuple[Real, Value, Term]:
+    """(c, top, bottom) with value = c·top/bottom. The bottom is the same at every position, so it comes out of a sum."""
+    below = ONE
+    if isinstance(value, Term) and (cleared := fraction(leaves(value))) and not cleared[1].free:
+        (value,), below = cleared
+    return *piecewise.primitive(value), below
 
 
 def _means(selection: Selection, parts: Sequence[Term], values: Sequence[Value]) -> list[Value]:
@@ -97,11 +113,7 @@ def _means(selection: Selection, parts: Sequence[Term], values: Sequence[Value])
     def mean(value: Value) -> Value:
         if not piecewise.varies(value):
             return value
-        below = ONE
-        # A denominator that is the same at every position comes out of the sum.
-        if isinstance(value, Term) and (cleared := fraction(leaves(value))) and not cleared[1].free:
-            (value,), below = cleared
-        c, value = piecewise.primitive(value)
+        c, value, below = as_summand(value)
         total = build.add(*(layout.total(part, to_term(value)) for part in parts))
         return combine([(c, build.quotient(total, build.multiply(count, below)))])
 

@@ -34,7 +34,10 @@ class Induction(Walk[O]):
 
     def visit(self, point: Point) -> Stage[O]:
         self.stream = {**self.stream, **self._restored(point)}
-        stage = super().visit(point)
+        return self.with_hints(super().visit(point))
+
+    def with_hints(self, stage: Stage[O]) -> Stage[O]:
+        point = stage.point
         for hint in self.hints_at(point.place):
             if (changes := self._proved(hint, stage)) is None:
                 self.notes.append(f"the hint for {hint.subject} was not proved, and was dropped")
@@ -54,7 +57,7 @@ class Induction(Walk[O]):
         try:
             seen = Inspection(self.derivation, stage)
             proved = stage.frame.holds(seen.now(demand(hint, self.model)), f"the hint for {hint.subject}")
-            return _meant(hint, seen) if proved else None
+            return meant(hint, seen) if proved else None
         except (Undecided, RecursionError):
             return None
 
@@ -70,7 +73,11 @@ class Induction(Walk[O]):
 
     def after_round(self, loop: str, stream: Stream, t: Term) -> Inspection:
         """A stream, as a claim sees it at a loop's boundary after t rounds."""
-        stage = self.stage(Boundary(loop), stream, stream)
+        return self.in_round(self.stage(Boundary(loop), stream, stream), t)
+
+    def in_round(self, stage: Stage[Any], t: Term) -> Inspection:
+        """The same, with the rounds of the other loops as they are at a stage of that boundary."""
+        loop = stage.point.place
         own = {name: t for name in ("t", self.model.repeats[loop].name or loop) if name in stage.rounds}
         return Inspection(self.derivation, stage._replace(rounds={**stage.rounds, **own}))
 
@@ -78,7 +85,7 @@ class Induction(Walk[O]):
         """The stream with a loop's states as their hints have them after t rounds."""
         changes: dict[str, Value] = {}
         for hint in states:
-            changes |= _meant(hint, self.after_round(hint.place, stream, t))
+            changes |= meant(hint, self.after_round(hint.place, stream, t))
         return {**stream, **changes}
 
     def hypothesis(self, condition: Condition, term: Term, point: Point) -> Term:
@@ -89,7 +96,7 @@ class Induction(Walk[O]):
         return self.after_round(loop, self.starts[loop], build.subtract(self.begun[loop], build.ONE)).now(term)
 
 
-def _meant(hint: Encodes, seen: Inspection) -> Stream:
+def meant(hint: Encodes, seen: Inspection) -> Stream:
     """One channel of each of a value's forms, as the hint has it: the first, but rather one that its loop writes."""
     changes, loop = {}, seen.derivation.model.repeats.get(hint.place)
     moving = written(loop) if loop else ()

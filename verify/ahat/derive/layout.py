@@ -56,12 +56,16 @@ class Layout:
     def total(self, selector: Term, value: Term) -> Term:
         """The sum over a selector's winners, in closed form if it only counts regions."""
         term = build.total_over(selector, value)
-        if term.op is not Op.TOTAL or term.args[0].args:
+        if (weights := self.by_region(term)) is None:
             return term
-        weights = [self._in_region(term.args[1], region) for region in range(len(self.ends))]
-        if None in weights:
-            return term
-        return build.linear((w or 0, self._count(region, selector.data)) for region, w in enumerate(weights))
+        return build.linear((w, self._count(region, selector.data)) for region, w in enumerate(weights))
+
+    def by_region(self, total: Term) -> list[int] | None:
+        """What a total adds for a visible position of each region, if that is all that matters."""
+        if total.op is not Op.TOTAL or total.args[0].args:
+            return None
+        weights = [self._in_region(total.args[1], region) for region in range(len(self.ends))]
+        return None if None in weights else [w or 0 for w in weights]
 
     def _in_region(self, term: Term, region: int) -> int | None:
         """The value throughout a region, if it is whole and plainly depends on the region alone."""
@@ -102,7 +106,7 @@ class Layout:
         )
 
         def channel(name: str) -> Value:
-            feature = self._feature(model.position[name]) if name in model.position else ZERO
+            feature = self.feature(model.position[name]) if name in model.position else ZERO
             return piecewise.lift(
                 lambda token: build.linear(
                     [(1, feature)], whole_if_possible(model.embedding.get(token, {}).get(name, 0))
@@ -112,7 +116,7 @@ class Layout:
 
         return {name: channel(name) for name in model.channels}
 
-    def _feature(self, expression: Expression) -> Term:
+    def feature(self, expression: Expression) -> Term:
         try:
             return build.quotient(*Ratios({"i": POSITION, "N": self.last, "n": LENGTH}).of(expression.tree))
         except NotARatio:

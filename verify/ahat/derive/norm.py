@@ -69,23 +69,28 @@ def _on_one_scale(entries: Sequence[Value], oracle: Oracle) -> Sequence[Value]:
     return [lift(leaf, entry) for entry in entries]
 
 
-def normalise(entries: Sequence[Value], oracle: Oracle) -> list[Value]:
-    """Lemma: the norm commutes with a map that keeps lengths, such as y ↦ y·c/‖c‖ for a constant vector c.
-
-    So entries c₁x, c₂x, ... that are multiples of one value x are normalised as the single entry ‖c‖·x.
-    """
+def along_axes(entries: Sequence[Value], oracle: Oracle) -> tuple[list[tuple[Real, Value]], dict[Value, Real]]:
+    """Each entry as a multiple of an axis; and for each axis ±‖c‖, where c lists its multiples."""
     multiples = [piecewise.primitive(entry) for entry in _on_one_scale(entries, oracle)]
     axes: dict[Value, list[Real]] = {}
     for c, axis in multiples:
         if axis is not ZERO:
             axes.setdefault(axis, []).append(c)
-    lengths = {axis: sign(cs[0]) * sqrt(exact.total(c * c for c in cs)) for axis, cs in axes.items()}
+    return multiples, {axis: sign(cs[0]) * sqrt(exact.total(c * c for c in cs)) for axis, cs in axes.items()}
+
+
+def normalise(entries: Sequence[Value], oracle: Oracle) -> list[Value]:
+    """Lemma: the norm commutes with a map that keeps lengths, such as y ↦ y·c/‖c‖ for a constant vector c.
+
+    So entries c₁x, c₂x, ... that are multiples of one value x are normalised as the single entry ‖c‖·x.
+    """
+    multiples, lengths = along_axes(entries, oracle)
     short = [piecewise.scale(length, axis) for axis, length in lengths.items()]
     try:
         unit = _normalise(short, oracle)
     except TooManyCases:
         unit = _directions(tuple(map(piecewise.to_term, short)), oracle)
-    along = dict(zip(axes, unit, strict=True))
+    along = dict(zip(lengths, unit, strict=True))
     return [
         ZERO if axis is ZERO else piecewise.scale(c * reciprocal(lengths[axis]), along[axis]) for c, axis in multiples
     ]

@@ -35,7 +35,7 @@ class Inspection:
 
     def __init__(self, derivation: Derivation, stage: Stage[Any]) -> None:
         self.derivation, self.place, self.oracle = derivation, stage.point.place, stage.frame.holds
-        self.rounds = stage.rounds
+        self.stage, self.rounds = stage, stage.rounds
         self.round_start, self.before, self.after = stage.round_start, stage.before, stage.after
         self.value, self.term = cache(self._value), cache(self._term)
 

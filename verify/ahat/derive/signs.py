@@ -8,6 +8,8 @@ from ahat.logic import build
 from ahat.logic.build import ONE
 from ahat.logic.terms import Op, Term
 
+Divisors = tuple[Term | tuple[Term, ...], ...]
+
 
 def is_hash(atom: Term) -> bool:
     return atom.op is Op.UNIT and bool(atom.data[1])
@@ -63,17 +65,23 @@ def _unnormalised(term: Term) -> Term:
 
 def without_scale(terms: Sequence[Term]) -> list[Term]:
     """A positive multiple of a vector: a whole one, if a rule finds one."""
+    return unscaled(terms)[0]
+
+
+def unscaled(terms: Sequence[Term], divisors: Divisors = ()) -> tuple[list[Term], Real, Divisors]:
+    """(a, c, divisors) such that the vector is c·a over the divisors, each a positive term or a vector's length."""
     split = [build.parts(term) for term in terms]
     atoms = [atom for _, own in split for atom in own]
     if atoms and all(constant == 0 for constant, _ in split):
         if len(vectors := frozenset().union(*map(_vectors, atoms))) == 1 and None not in vectors:
-            return without_scale([_unnormalised(term) for term in terms])
+            return unscaled([_unnormalised(term) for term in terms], (*divisors, *filter(None, vectors)))
         if all(atom.op is Op.QUOT and atom.args[1] is atoms[0].args[1] for atom in atoms):
-            return without_scale([build.linear((c, atom.args[0]) for atom, c in own.items()) for _, own in split])
+            tops = [build.linear((c, atom.args[0]) for atom, c in own.items()) for _, own in split]
+            return unscaled(tops, (*divisors, atoms[0].args[1]))
     if cleared := fraction(terms):
-        terms = cleared[0]
+        terms, divisors = cleared[0], (*divisors, cleared[1])
     c = build.content(x for constant, own in map(build.parts, terms) for x in (*own.values(), constant))
-    return [build.scale(inverse(c), term) for term in terms]
+    return [build.scale(inverse(c), term) for term in terms], c, divisors
 
 
 def constant_hash(x: Real, y: Real) -> tuple[Term, Term] | None:
@@ -94,11 +102,8 @@ def signed(term: Term) -> Term:
     return _compare_hashes(constant, atoms) or _any_positive(constant, atoms) or term
 
 
-def _compare_hashes(constant: Real, atoms: dict[Term, Real]) -> Term | None:
-    """Lemma: the hash of x is (x, 1)/√(x² + 1), so its first coordinate rises with x, and its second falls with |x|.
-
-    This signs the difference of one coordinate of two hashes, of which one may be a constant.
-    """
+def other_hash(constant: Real, atoms: dict[Term, Real]) -> tuple[Term, ...] | None:
+    """If a sum is a multiple of its first atom less the same coordinate of another hash: that hash's two numbers."""
     if not atoms or not all(map(is_hash, atoms)):
         return None
     (own, c), *others = atoms.items()
@@ -109,10 +114,16 @@ def _compare_hashes(constant: Real, atoms: dict[Term, Real]) -> Term | None:
         level = -constant * reciprocal(c)
         if not isinstance(rest := 1 - level * level, Surd) and rest >= 0:
             other = constant_hash(*((level, sqrt(rest)) if coordinate == 0 else (sqrt(rest), level)))
-    if other is None:
+    return other
+
+
+def _compare_hashes(constant: Real, atoms: dict[Term, Real]) -> Term | None:
+    """Lemma: the hash of x is (x, 1)/√(x² + 1), so its first coordinate rises with x, and its second falls with |x|."""
+    if (other := other_hash(constant, atoms)) is None:
         return None
+    own, c = next(iter(atoms.items()))
     x, y = build.multiply(own.args[0], other[1]), build.multiply(other[0], own.args[1])
-    if coordinate == 1:
+    if own.data[0] == 1:
         x, y = build.absolute(y), build.absolute(x)
     return build.scale(sign(c), build.subtract(x, y))
 

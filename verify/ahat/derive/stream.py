@@ -71,9 +71,9 @@ class Derivation:
     def winners(self, place: str, number: int, stream: Stream, oracle: Oracle) -> tuple[Selection, Winners]:
         sublayer = self.model.sublayers[place]
         assert isinstance(sublayer, Attention)
-        return self._select(sublayer.heads[number], self.read(place, stream, oracle), oracle)
+        return self.select(sublayer.heads[number], self.read(place, stream, oracle), oracle)
 
-    def _select(self, head: Head, z: Stream, oracle: Oracle) -> tuple[Selection, Winners]:
+    def select(self, head: Head, z: Stream, oracle: Oracle) -> tuple[Selection, Winners]:
         selection = Selection(self.layout, head.mask, oracle)
         query, key = ([apply(form, z) for form in forms] for forms in (head.query, head.key))
         return selection, selection.winners(query, key, head.ties)
@@ -103,7 +103,7 @@ class Derivation:
 
     def _attend(self, head: Head, z: Stream, oracle: Oracle) -> Stream:
         values = [apply(form, z) for form in head.write.values()]
-        selection, winners = self._select(head, z, oracle)
+        selection, winners = self.select(head, z, oracle)
         try:
             means = gather(selection, winners, values)
         except TooManyCases:

@@ -10,6 +10,7 @@ from ahat.derive.grid import MOST_ROWS
 from ahat.derive.hashes import Class, take_apart
 from ahat.derive.piecewise import Piecewise, T, TooManyCases, Value, flatten, leaves, lift, selectors, to_term
 from ahat.derive.signs import constant_hash, fraction, is_hash
+from ahat.kernel.exact import Real
 from ahat.logic import build
 from ahat.logic.terms import Op, Term
 
@@ -125,12 +126,20 @@ def _move_unit(group: Sequence[Value], move: Move) -> list[Value] | None:
     return [unit[term.data[0]] for term in terms]
 
 
-def _move_number(value: Value, move: Move) -> Value:
+def as_quotient(value: Value) -> tuple[Real, Value, Term] | None:
+    """(c, top, bottom) with value = c·top/bottom, where both are whole and the bottom is positive."""
     if cleared := fraction(leaves(value)):
         tops = dict(zip(leaves(value), cleared[0], strict=True))
         c, top = piecewise.primitive(lift(tops.__getitem__, value))
         # A denominator is known to be positive only in its own cases.
         if to_term(top).whole and (isinstance(value, Term) or cleared[1].lo > 0):
-            bottom = cleared[1] if cleared[1].op is Op.CONST else move(cleared[1])
-            return build.scale(c, build.quotient(move(to_term(top)), bottom))
-    return move(to_term(value))
+            return c, top, cleared[1]
+    return None
+
+
+def _move_number(value: Value, move: Move) -> Value:
+    if (found := as_quotient(value)) is None:
+        return move(to_term(value))
+    c, top, bottom = found
+    bottom = bottom if bottom.op is Op.CONST else move(bottom)
+    return build.scale(c, build.quotient(move(to_term(top)), bottom))

@@ -37,29 +37,45 @@ class Winners:
     eligible: tuple[Piecewise[bool], ...] = ()
 
 
-class _Sought(NamedTuple):
+class Sought(NamedTuple):
     """A hash φ(x) in the key adds weight·φ(number)·φ(x) to the score."""
 
     weight: Real
     number: Ratio
+    pair: Sequence[Value]  # what the query multiplies the hash's two coordinates by
+
+
+@dataclass
+class Grounds:
+    """What the rules that found a head's winners made of it. A certificate is written from this."""
+
+    parts: tuple[Term, ...] = ()  # the best-scoring positions, before a tie is broken
+    hashes: tuple[Hashes, dict[Placement, Sought]] | None = None  # of the key, and what the query seeks among them
+    eligible: Term | None = None  # the keys to whose range the query was clamped
+    parabola: Sequence[Value] = ()  # the A and 2B of a score A·j - B·j²
+    around: tuple[Term, Term, Term] | None = None  # the a/b that was rounded, and the upper neighbour's lead
+    # The small part of a score, 1 if it rises and -1 if it falls, and the differences whose signs show that it is small.
+    breaker: tuple[Term, int, Sequence[Value]] | None = None
 
 
 class Selection:
     """The rules for one head."""
 
     def __init__(self, layout: Layout, mask: Mask, oracle: Oracle) -> None:
-        self.layout, self.mask, self.oracle = layout, mask, oracle
+        self.layout, self.mask, self.oracle, self.grounds = layout, mask, oracle, Grounds()
 
     def winners(self, query: Sequence[Value], key: Sequence[Value], ties: Ties) -> Winners:
         # A key coordinate that is the same everywhere adds the same to every score.
         kept = [(q, k) for q, k in zip(query, key, strict=True) if q is not ZERO and piecewise.varies(k)]
         query, key = [q for q, _ in kept], [k for _, k in kept]
-        key = [_unhashed(key[0])] if len(key) == 1 else key
+        key = [unhashed(key[0])] if len(key) == 1 else key
         try:
             found = self._tie_breaker(query, key) or self._parabola(query, key, ties) or self._join(query, key, ties)
         except TooManyCases:
             found = None
-        found = found or self._rank(query, key)
+        if not found:
+            found, self.grounds = self._rank(query, key), Grounds()
+        self.grounds.parts = found.parts or self.grounds.parts
         return found if ties == "average" else self._end(found, last=ties == "rightmost")
 
     def holds(self, fact: Term) -> bool:
@@ -115,6 +131,7 @@ class Selection:
         ceilings = _ceilings(query, keys, sought)
         if ceilings is None or (top := _TopClasses.of(ceilings, keys, sought)) is None:
             return None
+        self.grounds.hashes = keys, sought
         exact = top.matches(self.mask, {placement: own.number for placement, own in sought.items()})
         only = next(iter(sought)) if len(sought) == 1 else None
         alike = len(leaves(keys.classes)) == 1
@@ -125,12 +142,14 @@ class Selection:
         if len(exact) > 1:
             return None
         if only and all(_dominant(row, sought[only].weight) for row in leaves(ceilings)):
-            end = self._within_keys(sought[only].number, keys.numbers[only], build.match(self.mask, top.filters[0]))
+            eligible = build.match(self.mask, top.filters[0])
+            end = self._within_keys(sought[only].number, keys.numbers[only], eligible)
             if end and self._hits(at_end := top.matches(self.mask, {only: end})):
+                self.grounds.eligible = eligible
                 return Winners(at_end)
         return self._rank(query, key, exact[0])
 
-    def _sought(self, query: Sequence[Value], keys: Hashes) -> dict[Placement, _Sought] | None:
+    def _sought(self, query: Sequence[Value], keys: Hashes) -> dict[Placement, Sought] | None:
         """Lemma: q·Pφ(x) = Pᵀq·φ(x). If the pair Pᵀq has length w and the direction of φ(y), that is w·φ(y)·φ(x).
 
         Here w must be constant, unless there is nothing else in the score.
@@ -143,7 +162,7 @@ class Selection:
             square = as_constant(square, self.oracle) if finite(square) else square
             if not (lone or (isinstance(square, Term) and square.op is Op.CONST)) or not (ratio := self._ratio(pair)):
                 return None
-            sought[placement] = _Sought(1 if lone else sqrt(to_term(square).data), ratio)
+            sought[placement] = Sought(1 if lone else sqrt(to_term(square).data), ratio, pair)
         return sought
 
     def _ratio(self, pair: Sequence[Value]) -> Ratio | None:
@@ -203,18 +222,19 @@ class Selection:
         ]
         if (ratio := self._ratio(pair)) is None:
             return None
-        a, b = ratio
+        (a, b), self.grounds.parabola = ratio, pair
         return self._round(
             a, b, lambda lower, upper: build.linear([(2, a), (-1, build.multiply(b, build.add(lower, upper)))]), ties
         )
 
     def _round(self, a: Term, b: Term, lead: Callable[[Term, Term], Term], ties: Ties) -> Winners | None:
         """The better of the visible positions around a/b. `lead` is positive where that is the upper one."""
+        floor = build.floor_divide(a, b)
+        ahead = build.const(-1) if b is ONE else lead(floor, build.add(floor, ONE))
+        self.grounds.around = a, b, ahead
         if b is ONE:
             return Winners(position=self.layout.clamp(a, self.mask))
-        floor = build.floor_divide(a, b)
         lower, upper = (self.layout.clamp(j, self.mask) for j in (floor, build.add(floor, ONE)))
-        ahead = lead(floor, build.add(floor, ONE))
         up = build.positive(build.add(ahead, ONE) if ties == "rightmost" else ahead)
         best = self.layout.clamp(build.add(floor, up), self.mask)
         if ties != "average" or self.holds(alone := build.implies(build.is_zero(ahead), build.equal(lower, upper))):
@@ -242,18 +262,21 @@ class Selection:
         )
         gap = _smallest_gap(flags)
         for direction in (1, -1):
-            rises = build.positive(sign_of(combine([(direction, small), (-direction, previous)])))
-            fits = ONE if gap is None else sign_of(combine([(gap, ONE), (-direction, end), (direction, start)]))
+            step = combine([(direction, small), (-direction, previous)])
+            room = ONE if gap is None else combine([(gap, ONE), (-direction, end), (direction, start)])
+            rises, fits = build.positive(sign_of(step)), sign_of(room)
             if self.oracle(build.implies(build.less(layout.first, POSITION), rises)) and self.oracle(
                 build.positive(fits)
             ):
-                return self.winners(
+                found = self.winners(
                     [q for q, _ in flags], [k for _, k in flags], "rightmost" if direction > 0 else "leftmost"
                 )
+                self.grounds.breaker = small, direction, (step, room)
+                return found
         return None
 
 
-def _unhashed(key: Value) -> Value:
+def unhashed(key: Value) -> Value:
     """Lemma: the first coordinate of φ(x), x/√(x² + 1), rises with x. A lone key matters only by its order."""
     if isinstance(key, Term) and len(atoms := build.parts(key)[1]) == 1:
         ((atom, c),) = atoms.items()
@@ -262,7 +285,7 @@ def _unhashed(key: Value) -> Value:
     return key
 
 
-def _ceilings(query: Sequence[Value], keys: Hashes, sought: dict[Placement, _Sought]) -> Piecewise[Row] | None:
+def _ceilings(query: Sequence[Value], keys: Hashes, sought: dict[Placement, Sought]) -> Piecewise[Row] | None:
     """Lemma: no key scores more than query·offset plus the weights of its class's hashes, and one scores that exactly
     if each of its hashes is the one sought. For φ(y)·φ(x) <= 1, with equality only where x = y.
 
@@ -286,7 +309,7 @@ class _TopClasses(NamedTuple):
     filters: list[Pairs]  # for each kind: the key's class is of this kind, and is highest for the query
 
     @staticmethod
-    def of(ceilings: Piecewise[Row], keys: Hashes, sought: dict[Placement, _Sought]) -> "_TopClasses | None":
+    def of(ceilings: Piecewise[Row], keys: Hashes, sought: dict[Placement, Sought]) -> "_TopClasses | None":
         classes = leaves(keys.classes)
         tops = lift(lambda row: frozenset(classes[k] for k in _largest(row)), ceilings)
         ever = frozenset().union(*leaves(tops))
@@ -300,7 +323,7 @@ class _TopClasses(NamedTuple):
 
     def matches(self, mask: Mask, numbers: dict[Placement, Ratio]) -> tuple[Term, ...]:
         """For each kind, its keys whose hashes are those of the numbers."""
-        pairs = [pair for placement, ratio in numbers.items() for pair in _same(ratio, self.keys.numbers[placement])]
+        pairs = [pair for placement, ratio in numbers.items() for pair in same_ratio(ratio, self.keys.numbers[placement])]
         return tuple(build.match(mask, own) for own in (self.filters[0] + pairs, *self.filters[1:]))
 
 
@@ -345,7 +368,7 @@ def _same_class(wanted: Piecewise[frozenset[Class]], classes: Piecewise[Class]) 
     return [(to_term(query), to_term(lift(lambda own: build.const(index.get(own, 0)), classes)))]
 
 
-def _same(query: Ratio, key: Ratio) -> Pairs:
+def same_ratio(query: Ratio, key: Ratio) -> Pairs:
     """Lemma: φ(a/b) = φ(c/d) exactly if a·d = c·b. A denominator that is the same everywhere may change sides."""
     (a, b), (c, d) = query, key
     left, right = build.multiply(a, d), build.multiply(c, b)

@@ -5,6 +5,7 @@ from functools import cache
 
 from ahat.kernel.formulas import BINDERS, LENGTH, ONE, QUANTIFIERS, Definition, Expr
 from ahat.kernel.rules.logic import M, Node, equal, shifted, variable
+from ahat.kernel.rules.words import Stream
 from ahat.logic import build
 from ahat.logic.formula import term_of
 from ahat.logic.terms import Op, Term
@@ -23,10 +24,13 @@ class Written:
     def __init__(self, stock: Stock, plain: Callable[[Term], Term]) -> None:
         self.stock, self.own, self.book, self.plain = stock, stock.own, stock.book, plain
         self.definition = cache(self._definition)
+        # For a text that reads a run: the kernel's stream, and the guard of what is known of that.
+        self.stream: Stream = {}
+        self.guard = M.TRUE()
 
     def node(self, e: Expr, variables: Variables) -> Node:
         logic, known = self.book.logic, len(self.book.logic.functions)
-        node = self.own.words.term(e, {name: own for name, (own, _) in variables.items()}, {})
+        node = self.own.words.term(e, {name: own for name, (own, _) in variables.items()}, self.stream)
         for name in list(logic.functions)[known:]:
             if name.startswith("body "):
                 self.book.adopt(name)
@@ -86,7 +90,7 @@ class Written:
     def _binder(self, e: Expr, variables: Variables) -> Instance:
         scope = self.scope(variables)
         given = granted([own for _, own in variables.values()], scope)
-        claim = M.Implies(given, equal(self.node(e, variables), self.own.number(self.term(e, variables), scope)))
+        claim = M.Implies(M.And(self.guard, given), equal(self.node(e, variables), self.own.number(self.term(e, variables), scope)))
         return self.book.promise(f"a formula's {e.op}", claim, lambda: self._proof(e, variables))()
 
     def _proof(self, e: Expr, variables: Variables) -> list[Instance]:

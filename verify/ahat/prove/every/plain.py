@@ -30,13 +30,12 @@ class Plain:
         op = term.op
         if op is Op.CLOCK or term is build.LAST:
             return self.extent.clocks[term.data] if op is Op.CLOCK else self.extent.last
-        if op is Op.TOTAL or op is Op.PICK:
-            selector = term.args[0]
-            j, lo, hi = self._range(selector)
-            wins = self._wins(selector, j)
-            if op is Op.TOTAL:
-                result = total(j.data[0], lo, hi, wins, build.at(self.term(term.args[1]), j))
-                return result if result.free or result.dynamic or not result.whole else self.closed_form(result)
+        if op is Op.TOTAL:
+            result = self.as_sum(term)
+            return result if result.free or result.dynamic or not result.whole else self.closed_form(result)
+        if op is Op.PICK:
+            j, lo, hi = self._range(term.args[0])
+            wins = self.wins(term.args[0], j)
             found = build.positive(build.sum_over(j.data[0], lo, hi, wins))
             return build.choose(found, build.find(j.data[0], lo, hi, wins, term.data), self.extent.last)
         args = [self.term(arg) for arg in term.args]
@@ -46,12 +45,17 @@ class Plain:
             return rewritten
         return term if args == [*term.args] else build.rebuild(term, args)
 
+    def as_sum(self, term: Term) -> Term:
+        """A total over a selector's winners."""
+        j, lo, hi = self._range(term.args[0])
+        return total(j.data[0], lo, hi, self.wins(term.args[0], j), build.at(self.term(term.args[1]), j))
+
     def _range(self, selector: Term, name: str = "@j") -> tuple[Term, Term, Term]:
         lo, hi = map(self.term, self.layout.visible(selector.data))
         # Within the sequence this changes nothing, and it makes the range end where a claim's does.
         return build.var(name, 0), lo, build.minimum(self.extent.last, hi) if hi.free else hi
 
-    def _wins(self, selector: Term, j: Term) -> Term:
+    def wins(self, selector: Term, j: Term) -> Term:
         queries, keys = ([self.term(x) for x in side] for side in selector.halves)
         if selector.op is Op.MATCH:
             return build.all_of(_equal(q, k, j) for q, k in zip(queries, keys, strict=True))
@@ -60,11 +64,13 @@ class Plain:
         def some(condition: Term) -> Term:
             return build.positive(build.sum_over("@k", lo, hi, condition))
 
-        leads = [
-            _times(q, build.at(k, x), c) for q, k in zip(queries, keys, strict=True) for c, x in ((1, rival), (-1, j))
-        ]
-        unbeaten = build.negate(some(build.positive(build.add(*leads))))
-        return build.choose(some(self._wins(selector.args[0], rival)), self._wins(selector.args[0], j), unbeaten)
+        unbeaten = build.negate(some(build.positive(self.lead(selector, rival, j))))
+        return build.choose(some(self.wins(selector.args[0], rival)), self.wins(selector.args[0], j), unbeaten)
+
+    def lead(self, selector: Term, rival: Term, j: Term) -> Term:
+        """By how much a rival scores more than j."""
+        pairs = zip(*(map(self.term, side) for side in selector.halves), strict=True)
+        return build.add(*(_times(q, build.at(k, x), c) for q, k in pairs for c, x in ((1, rival), (-1, j))))
 
 
 def _equal(query: Term, key: Term, j: Term) -> Term:

@@ -34,6 +34,7 @@ class Found(NamedTuple):
     met_at: int  # if there was no sample, a length at which some word may meet the assumption
     runs: Sequence[Run]  # of the model, and of one that it is compared with
     facts: Facts
+    output: Term | None  # the goal that says that the output is as claimed
 
 
 def prove_every(statement: Statement, samples: Sequence[Word]) -> Found:
@@ -85,14 +86,15 @@ def _prove(
     unassuming = Facts(hypotheses, sizes)
     if not samples and unassuming.proves(build.negate(facts.assumption)):
         raise Vacuous
+    output = None
     if isinstance(claim.claimed, InnerProperty):
         runs[0].finish(statement.conditions)
     else:
-        _prove_output(statement, runs)
-    return Found(notes + [note for run in runs for note in run.notes], unassuming.suspect(), runs, facts)
+        runs[0].require(output := _output_goal(statement, runs), "the output")
+    return Found(notes + [note for run in runs for note in run.notes], unassuming.suspect(), runs, facts, output)
 
 
-def _prove_output(statement: Statement, runs: Sequence[Run]) -> None:
+def _output_goal(statement: Statement, runs: Sequence[Run]) -> Term:
     model, against = statement.model, statement.against
     names = [*model.readout, None]
     got = runs[0].output()
@@ -116,7 +118,7 @@ def _prove_output(statement: Statement, runs: Sequence[Run]) -> None:
         build.all_of((build.equal(got, build.const(names.index(name))), test)) for name, test in wanted.items()
     )
     runs[0].unproved += [text for run in runs[1:] for text in run.unproved]
-    runs[0].require(build.implies(in_word(POSITION) if model.outputs_list else TRUE, agree), "the output")
+    return build.implies(in_word(POSITION) if model.outputs_list else TRUE, agree)
 
 
 def _is_whole(name: str) -> bool:

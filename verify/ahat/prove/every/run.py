@@ -1,4 +1,4 @@
-"""One model on any word: its sublayers in order, its hints, and the induction over its rounds. Trusted."""
+"""One model on any word: its sublayers in order, its hints, and the induction over its rounds."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,13 +10,15 @@ from ahat.derive.induction import Induction
 from ahat.derive.norm import sign_of
 from ahat.derive.probes import Inspection
 from ahat.derive.stream import Derivation, Stream
+from ahat.derive.walk import Stage
 from ahat.errors import Undecided
 from ahat.kernel.conditions import Condition, Encodes
-from ahat.kernel.weights import Node, Step
+from ahat.kernel.weights import Node, Point, Step
 from ahat.logic import build
 from ahat.logic.build import LENGTH, ONE, POSITION, TRUE, ZERO
 from ahat.logic.conditions import whole_condition
 from ahat.logic.terms import Term, subterms
+from ahat.prove.every import events
 from ahat.prove.every.extent import SHORTEST, OpenExtent
 from ahat.prove.every.facts import Facts
 from ahat.prove.every.plain import Plain
@@ -53,6 +55,9 @@ class Run(Induction["Run"]):
         self.conditions: Sequence[Condition] = ()
         self._unrolled: dict[str, int] = {}  # the loops that are being unrolled, with their numbers of rounds
         self._slots = count()
+        self.events: list[events.Event] = []
+        self.closed_forms: dict[Term, Term] = {}
+        self._holding: set[Term] = set()  # the side conditions of this point that were proved
 
     def start(self, facts: Facts) -> None:
         self.facts, layout = facts, self.derivation.layout
@@ -70,7 +75,9 @@ class Run(Induction["Run"]):
         except KeyError:
             return total
         guess = build.linear([(at[1] - at[0], LENGTH)], at[0] - SHORTEST * (at[1] - at[0]))
-        return guess if self.facts.proves(build.equal(total, guess)) else total
+        if self.facts.proves(build.equal(total, guess)):
+            self.closed_forms[total] = guess
+        return self.closed_forms.get(total, total)
 
     def everywhere(self, fact: Term) -> Term:
         return self.plain.term(build.implies(self.derivation.layout.has(POSITION), fact))
@@ -80,9 +87,23 @@ class Run(Induction["Run"]):
         proved = self.facts.proves(goal, thorough=not self.unproved)
         if proved and not title:
             self.facts.known.append(goal)
+            self._holding.add(fact)
         if not proved and not self.facts.refuted(goal):
             self.unproved.append(title or f"a side condition of {self.place}")
         return proved
+
+    def visit(self, point: Point) -> Stage["Run"]:
+        self._holding = set()
+        return super().visit(point)
+
+    def with_hints(self, stage: Stage["Run"]) -> Stage["Run"]:
+        self.events.append(events.Visited(stage, self._holding))
+        return super().with_hints(stage)
+
+    def _proved(self, hint: Encodes, stage: Stage["Run"]) -> Stream | None:
+        if (changes := super()._proved(hint, stage)) is not None:
+            self.events.append(events.Hinted(hint, stage, changes))
+        return changes
 
     def require(self, goal: Term, title: str, given: Sequence[Term] = ()) -> None:
         if not self.facts.proves(goal, given):
@@ -131,6 +152,7 @@ class Run(Induction["Run"]):
         goal = self.everywhere(seen.now(whole_condition(condition, self.model)))
         given = [] if hypothesis is TRUE else [self.everywhere(hypothesis)]
         self.require(goal, f"{condition.subject} after {self.place}", given)
+        self.events.append(events.Checked(condition, seen.stage, hypothesis))
 
     def each_round(self, loop: Node) -> Iterator[int]:
         place, constant = loop.place, self.model.repeats[loop.place].count.constant
@@ -142,8 +164,10 @@ class Run(Induction["Run"]):
             for t in range(1, int(constant) + 1):
                 self.facts.rounds = list(dict.fromkeys([*around, *map(build.const, range(t + 1))]))
                 self.starts[place], self.begun[place] = self.stream, build.const(t)
+                self.events.append(events.Unrolled(place, t))
                 yield t
             del self._unrolled[place]
+            self.events.append(events.Left(place, self.stream))
         self.begun[place], self.facts.rounds = self.extent.rounds[place], around
         for condition in self.conditions:
             if condition.place == place and condition.rounds == "last":
@@ -155,6 +179,7 @@ class Run(Induction["Run"]):
         For a claim about the inside, a channel that changes otherwise may hold any real number when a round begins.
         """
         entry, clock, forgotten = self.stream, build.clock(place), dict[str, Term]()
+        known = len(self.events)
 
         def after(t: Term) -> Stream:
             return {**self.as_hinted(states, entry, t), **forgotten}
@@ -165,6 +190,7 @@ class Run(Induction["Run"]):
             self.facts.rounds = list(dict.fromkeys([*around, round_, build.add(round_, ONE)]))
             self.stream = self.starts[place] = after(build.subtract(clock, ONE))
             self.begun[place], self.forgotten[place] = clock, list(forgotten)
+            self.events[known:] = [events.Supposed(place, self.stream, states, dict(forgotten))]
             yield 1
             if self.hints_at(place) != states:
                 continue
@@ -183,7 +209,9 @@ class Run(Induction["Run"]):
                 forgotten[channel] = build.slot(place, next(self._slots), False, -inf, inf)
         for channel, goal in goals.items():
             self.require(goal, _UNDESCRIBED.format(channel))
-        self.stream = after(self.extent.rounds[place])
+        ended = {channel: build.slot(place, next(self._slots), False, -inf, inf) for channel in forgotten}
+        self.stream = {**after(self.extent.rounds[place]), **ended}
+        self.events.append(events.Left(place, self.stream, wanted, goals))
 
     def label(self, position: Term) -> Term:
         """The index of the output's label at a position, or the number of labels if there is none."""

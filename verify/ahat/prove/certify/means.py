@@ -1,0 +1,218 @@
+"""What a head brings back: the kernel's mean over the winners is what derive gathered."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise
+
+from flint import fmpq
+
+from ahat.derive import piecewise
+from ahat.derive.attention import agree, are_few, as_summand, first_alike, gather
+from ahat.derive.piecewise import Value, leaves, to_term
+from ahat.kernel.exact import Real, Surd
+from ahat.kernel.rules.logic import M, Node, between, choose, equal, less, linear, number, real, shifted
+from ahat.kernel.rules.runs import I, J
+from ahat.logic import build
+from ahat.logic.build import ONE, ZERO
+from ahat.logic.terms import Op, Term
+from ahat.prove.certify.book import Instance, Reasons, at
+from ahat.prove.certify.heads import Attending
+from ahat.prove.certify.reals import HERE, found, ranges_in
+from ahat.prove.certify.setting import Known, combined
+from ahat.prove.certify.sums import Series, maximum, minimum, onset, termwise
+
+
+class Means(Attending):
+    def series(self, what: str) -> Series:
+        applied = self.at(what, I, J)
+        return Series(self.book, self.book.name_of(applied), applied.args()[:-1])
+
+    def total(self, series: Series) -> Node:
+        return self.book.logic.total(series.name, series.xs, self.lo, self.hi)
+
+    @cached_property
+    def _values(self) -> dict[str, Known]:
+        return {name: combined(form, self.z) for name, form in self.head.write.items()}
+
+    @cached_property
+    def _gathered(self) -> dict[str, Value]:
+        values = [own.value for own in self._values.values()]
+        return dict(zip(self._values, gather(self.selection, self.winners, values), strict=True))
+
+    def mean(self, channel: str) -> Instance:
+        result, node, parts = self._gathered[channel], self.at(f"mean {channel}", I), self.winners.parts
+        own, brings = self._values[channel], self.series(f"brings {channel}")
+
+        def proof() -> Iterator[Instance]:
+            points, reasons = self.some_winner()
+            yield from (self.book.meaning(node), *reasons, *self.reals.constant_hashes([result]))
+            if self.winners.position is not None or are_few(self.selection, parts):
+                yield from self._of_few(own, brings, points)
+            elif agree(self.selection, parts, [x.value for x in self._values.values()]):
+                yield from self._of_equal(own, brings, *points)
+            else:
+                yield from self._of_many(own, brings, points)
+            yield from (*self.oracle.facts(), ("inverse", real(0)), ("times", self.total(brings), real(0)))
+
+        return self.claim(f"the mean for {channel}", self.reals.holds(node, result), proof)()
+
+    def _induction(self, what: str, claim: Callable[[Node], Node], step: Callable[[Node], Reasons]) -> Instance:
+        """A claim about the sums up to k holds at hi, since it does before lo, and `step` takes it to any k."""
+
+        def proof() -> Reasons:
+            w, reasons = onset(self.book, lambda k: M.Not(claim(k)), shifted(self.lo, -1), self.hi)
+            return [*reasons, *step(w)]
+
+        return self.claim(what, M.Implies(self.sees, claim(self.hi)), proof)()
+
+    def _up_to(self, series: Series, k: Node) -> Node:
+        return M.Minus(series.sum(k), series.sum(shifted(self.lo, -1)))
+
+    # One winner in each part
+
+    def _of_few(self, own: Known, brings: Series, points: Sequence[Node]) -> Iterator[Instance]:
+        yield from (self._supported(series, points) for series in (brings, self.series("wins")))
+        for count in range(1, len(points) + 1):
+            yield from (("inverse", real(count)), ("times", self.total(brings), real(fmpq(1, count))))
+        for p in points:
+            yield from (*brings.defined([p]), *at(own.reasons, {I: p}), *self.reals.moved([own.value], {"i": p}))
+        yield from (self.located(part)({J: p}) for part in self.winners.parts for p in points)
+
+    def _supported(self, series: Series, points: Sequence[Node]) -> Instance:
+        """A sum over the winners has a summand for each of a few points."""
+
+        def claim(k: Node) -> Node:
+            counts = [M.And(between(self.lo, p, k), *(M.Not(equal(p, q)) for q in points[:m])) for m, p in enumerate(points)]
+            summands = [self.book.logic.apply(series.name, *series.xs, p) for p in points]
+            return equal(self._up_to(series, k), linear((1, choose(x, y, 0)) for x, y in zip(counts, summands, strict=True)))
+
+        def alone() -> Iterator[Instance]:
+            yield from (self.winning(), *self.oracle.facts(), *(self.located(part)() for part in self.winners.parts))
+
+        only = self.claim("the few winners", M.Implies(self.at("wins", I, J), M.Or(equal(J, p) for p in points)), alone)
+        return self._induction("the sum over few winners", claim, lambda w: [*series.steps([w]), only({J: w})])
+
+    # Many winners
+
+    @cached_property
+    def _positive(self) -> Instance:
+        wins = self.series("wins")
+
+        def proof() -> Iterator[Instance]:
+            points, reasons = self.some_winner()
+            yield from (*reasons, *((f"sum {wins.name}", *wins.xs, p) for p in points))
+            for p in points:
+                yield from (*wins.ordered([shifted(self.lo, -1), shifted(p, -1)]), *wins.ordered([p, self.hi]))
+
+        return self.claim("the number of winners", M.Implies(self.sees, less(0, self.total(wins))), proof)()
+
+    def _proportional(self, brings: Series, factor: Node, other: Series, step: Callable[[Node], Reasons]) -> Instance:
+        """A factor comes out of a sum. `step` says that it does of the summand at a position."""
+        times = self.geometry.times
+
+        def proof(w: Node) -> Iterator[Instance]:
+            before, summand = self._up_to(other, shifted(w, -1)), number(self.book.logic.apply(other.name, *other.xs, w))
+            split = equal(times(factor, M.Plus(before, summand)), M.Plus(times(factor, before), times(factor, summand)))
+            yield from (*brings.steps([w]), *other.steps([w]), *step(w), *(("times", factor, real(x)) for x in (0, 1)))
+            yield self.geometry.fact(split, whole=[factor, before])
+
+        return self._induction("a common factor", lambda k: equal(self._up_to(brings, k), times(factor, self._up_to(other, k))), proof)
+
+    def _all_have(self, brings: Series, value: Node, step: Callable[[Node], Reasons]) -> Iterator[Instance]:
+        """The mean of equal values is that value."""
+        geometry, wins = self.geometry, self.series("wins")
+        count = self.total(wins)
+        yield from (self._positive, self._proportional(brings, value, wins, step))
+        mean = geometry.times(geometry.times(value, count), geometry.inverse(count))
+        yield geometry.fact(equal(mean, value), less(0, count), whole=[value])
+
+    def _of_equal(self, own: Known, brings: Series, p: Node) -> Iterator[Instance]:
+        """Two winners have the same key, and so the same first position with that key, whose value both have."""
+        reals, (part,) = self.reals, self.winners.parts
+        alike = first_alike(part)
+
+        def same() -> Iterator[Instance]:
+            scopes = [{"i": x} for x in (J, p)]
+            yield from (self.winning(), *self.some_winner()[1])
+            for scope, other in (scopes, scopes[::-1]):
+                yield from at([*own.reasons, *self.oracle.facts()], {I: scope["i"]})
+                yield from (*reals.moved([own.value], scope), *reals.constant_hashes([self._fetched(own)], scope))
+                for members, _ in ranges_in(reals, reals.plain(alike), HERE, but=[part]):
+                    yield from (found(reals, members, scope, x) for x in (scope["i"], reals.node(alike, other)))
+
+        value = reals.value(own.value, {"i": p})
+        lemma = self.claim("the winners' values", M.Implies(self.at("wins", I, J), equal(reals.value(own.value, {"i": J}), value)), same)
+        yield from self._all_have(brings, value, lambda w: [lemma({J: w}), *at(own.reasons, {I: w})])
+        yield from (*at(own.reasons, {I: p}), *reals.moved([own.value], {"i": p}))
+
+    def _fetched(self, own: Known) -> Value:
+        return next(self._gathered[name] for name, x in self._values.items() if x is own)
+
+    def _of_many(self, own: Known, brings: Series, points: Sequence[Node]) -> Iterator[Instance]:
+        reals, geometry, layout = self.reals, self.geometry, self.selection.layout
+        yield from (x for p in points for x in at(own.reasons, {I: p}))
+        if not piecewise.varies(own.value):
+            yield from self._all_have(brings, reals.value(own.value), lambda w: at(own.reasons, {I: w}))
+            return
+        c, top, bottom = as_summand(own.value)
+        count, total = self.totalled(ONE), self.totalled(to_term(top))
+        yield from (self._positive, self.counted)
+        scale = build.scale(c, build.quotient(ONE, bottom))
+        if scale.op is Op.CONST and not isinstance(scale.data, Surd):
+            yield self._summed(self.total(brings), scale.data, to_term(top), own.reasons)
+            numerator = real(linear([(scale.data, reals.node(total))]))
+        else:
+            name, xs = self.book.define(choose(self.at("wins", I, J), reals.value(top, {"i": J}), real(0)), J)
+            other, factor = Series(self.book, name, tuple(xs)), reals.value(scale)
+            premises = [x for leaf in leaves(own.value) for x in reals.premises([leaf], opened=False)[0]]
+            multiples = [
+                geometry.fact(equal(reals.node(x), geometry.times(factor, reals.node(y))), *premises)
+                for x, y in leaves(piecewise.together([own.value, top]))
+            ]
+            yield self._proportional(brings, factor, other, lambda w: at([*own.reasons, *multiples], {I: w}))
+            yield self._summed(self.total(other), 1, to_term(top), [])
+            numerator = geometry.times(factor, reals.node(total))
+            yield from [geometry.fact(less(0, reals.node(bottom)), *premises)] * (bottom is not ONE)
+        size = build.add(build.negate(layout.sees(self.head.mask)), count)
+        result = build.scale(c, build.quotient(total, build.multiply(size, bottom)))
+        mean = geometry.times(numerator, geometry.inverse(reals.node(size)))
+        yield geometry.fact(reals.holds(mean, result), *(less(0, reals.node(x)) for x in (size, bottom)))
+
+    def totalled(self, summand: Term) -> Term:
+        return build.add(*(self.selection.layout.total(part, summand) for part in self.winners.parts))
+
+    @cached_property
+    def counted(self) -> Instance:
+        """The number of winners."""
+        return self._summed(self.total(self.series("wins")), 1, ONE, [])
+
+    def _summed(self, ours: Node, c: Real, summand: Term, step: Sequence[Instance]) -> Instance:
+        """One of the kernel's sums is c times derive's totals, since the summands agree."""
+        reals, layout = self.reals, self.selection.layout
+
+        def proof() -> Iterator[Instance]:
+            sums = []
+            for total in (build.total_over(part, summand) for part in self.winners.parts):
+                if (weights := layout.by_region(total)) is not None:
+                    series = reals.translation.series("i", reals.plain(total.args[1]), HERE)
+                    sums.append(self.total(series))
+                    yield self._by_regions(series, weights)
+                elif total is not ZERO:
+                    own, reasons = self.as_sum(total)
+                    sums.append(reals.translation.number(own, HERE))
+                    yield from reasons
+            w, reasons = termwise(self.book, ours, linear((c, x) for x in sums))
+            yield from (*reasons, self.winning({J: w}), *at(step, {I: w}), *reals.whole_bounds([summand], {"i": w}))
+
+        return self.claim("a total", equal(ours, linear([(c, reals.node(self.totalled(summand)))])), proof)()
+
+    def _by_regions(self, series: Series, weights: Sequence[int]) -> Instance:
+        """The summand is constant in each region."""
+        layout = self.selection.layout
+        ends = self.reals.nodes([build.subtract(layout.first, ONE), *layout.ends])
+
+        def claim(k: Node) -> Node:
+            sizes = (M.Minus(minimum(k, b), maximum(shifted(self.lo, -1), a)) for a, b in pairwise(ends))
+            return equal(self._up_to(series, k), linear(zip(weights, (maximum(x, M.Int(0)) for x in sizes), strict=True)))
+
+        return self._induction("a count of regions", claim, lambda w: series.steps([w]))

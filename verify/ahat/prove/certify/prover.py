@@ -1,0 +1,64 @@
+"""Writes the steps of a certificate, from what the search for a proof at every length has found."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ahat.claims.claim import Statement
+from ahat.derive.piecewise import combine
+from ahat.kernel.certificate import Proof, goals_of
+from ahat.kernel.claims import Labelling, Proposition
+from ahat.kernel.rules.logic import Logic, M, between, equal, less, linear
+from ahat.kernel.rules.runs import I
+from ahat.kernel.rules.solvers import by_z3
+from ahat.kernel.rules.words import form_at
+from ahat.kernel.weights import END
+from ahat.logic import build
+from ahat.prove.certify.book import Book, Instance, Reasons
+from ahat.prove.certify.facts import Certified
+from ahat.prove.certify.reals import Reals, RealTranslation
+from ahat.prove.certify.setting import combined
+from ahat.prove.certify.sublayers import needs
+from ahat.prove.certify.walk import Walk
+from ahat.prove.every.prover import Found
+
+
+def steps(statement: Statement, claim: Proposition, proof: Proof, found: Found) -> list[Any]:
+    """Those that prove all the kernel's goals for a claim, as it read that from the certificate. Or else a `Gap`."""
+    goals = goals_of(claim, proof, Logic(by_z3))
+    book = Book(goals.logic)
+    translation = RealTranslation(book, goals, found.facts.hypotheses, [run.extent for run in found.runs])
+    certified = Certified(translation, found.facts, found.runs[0].plain, claim, build.LENGTH)
+    walks = [
+        Walk(Reals(translation, certified, run), theirs, goals, dict(zip(run.conditions, claim.conditions, strict=False)))
+        for run, theirs in zip(found.runs, filter(None, (goals.run, goals.other)), strict=True)
+    ]
+    reasons: dict[str, Reasons] = {"the model has a run": [x for walk in walks for x in needs(walk.setting)]}
+    reasons |= {f"condition {k}": walks[0].shown[own] for k, own in enumerate(statement.conditions)}
+    if found.output is not None:
+        output = [certified.fact("the output", found.output)(), *(x for walk in walks for x in _labelled(walk))]
+        if isinstance(claim.against, Labelling):
+            output += certified.written.agrees(claim.against.term, {"i": (I, build.var("i", 1))})
+        reasons["the output"] = output + certified.stock.bounds([found.output], {"i": I})
+    return book.steps({name: (formula, reasons[name]) for name, formula in goals.formulas.items()})
+
+
+def _labelled(walk: Walk) -> Iterator[Instance]:
+    """Where the output is read, a label has the highest score alone exactly if derive has its index there."""
+    setting, reals, run = walk.setting, walk.setting.reals, walk.setting.run
+    known = {name: walk.known(name, value) for name, value in reals.run.stream.items()}
+    label, forms = reals.run.derivation.label(reals.run.stream), run.model.readout.values()
+    nodes = [form_at(form, run.streams[END.place], I) for form in forms]
+
+    def proof() -> Iterator[Instance]:
+        scores = [combined(form, known) for form in forms]
+        for own in scores:
+            yield from own.reasons
+            for other in scores:
+                yield from reals.signs(combine([(1, own.value), (-1, other.value)])) if other is not own else ()
+
+    wins = [M.And(less(y, x) for m, y in enumerate(nodes) if m != k) for k, x in enumerate(nodes)]
+    index = reals.node(label)
+    claim = M.And(*(M.Iff(own, equal(index, k)) for k, own in enumerate(wins)), between(0, index, len(nodes)))
+    tail = linear([(1, run.last), (-1, run.words.n), (1, I)])
+    position = {"last": run.last, "first": run.first, "each": I, "tail": tail}[run.model.readout_at]
+    yield setting.claim("the label", claim, proof)({I: position})

@@ -1,0 +1,144 @@
+"""From the weights to the derived terms: the embedding, the norm, and a sublayer's sum."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+
+from ahat.derive import piecewise
+from ahat.derive.norm import along_axes, as_constant, normalise, square_length
+from ahat.derive.piecewise import Value, leaves
+from ahat.derive.stream import Stream
+from ahat.kernel.exact import Real, reciprocal, sign, sqrt
+from ahat.kernel.exact.surd import root
+from ahat.kernel.rules.logic import M, Node, equal, less, real
+from ahat.kernel.rules.runs import I
+from ahat.kernel.weights import START, FeedForward, written
+from ahat.logic import build
+from ahat.logic.terms import Op, Term
+from ahat.prove.certify.book import Instance, nodes_in
+from ahat.prove.certify.means import Means
+from ahat.prove.certify.setting import Known, Replay, Setting, combined
+
+
+def embedded(setting: Setting, channel: str) -> Known:
+    reals, run = setting.reals, setting.run
+    value = reals.run.derivation.embedding[channel]
+
+    def proof() -> Iterator[Instance]:
+        yield setting.meaning(START.place, f"channel {channel}", I)
+        if channel in run.model.position:
+            expression, words = run.model.position[channel], run.words
+            known, feature = len(words.needs), reals.run.derivation.layout.feature(expression)
+            own = words.expression(expression.tree, {"i": I, "N": reals.node(reals.run.derivation.layout.last), "n": words.n})
+            yield from (*needs(setting), *reals.bounds([feature]))
+            if not feature.whole and feature.op is not Op.FEATURE:
+                yield reals.geometry.fact(reals.holds(own, feature), *words.needs[known:], *(less(0, x) for x in reals.nodes(x.args[1] for x in build.parts(feature)[1] if x.op is Op.QUOT)))
+
+    return setting.known(f"the embedding of {channel}", run.at(START.place, f"channel {channel}", I), value, proof)
+
+
+def needs(setting: Setting) -> Iterator[Instance]:
+    """The model's expressions have values."""
+    for expression, need in setting.reals.run.extent.needs:
+        if need is not build.TRUE:
+            yield setting.fact(f"{expression.text!r} has a value", need)
+            yield from setting.reals.whole_bounds([need])
+
+
+class Sublayer:
+    """One run of a sublayer, from what is known of the stream `before` it."""
+
+    def __init__(self, setting: Setting, place: str, before: Mapping[str, Known]) -> None:
+        self.setting, self.place, self.before, self.reals = setting, place, before, setting.reals
+        self.layer = layer = setting.run.model.sublayers[place]
+        self.read = {
+            name: combined(form, before, setting.meaning(place, f"read {name}", I)) for name, form in layer.read.items()
+        }
+        self.z = dict(self.read)
+        for group in layer.groups:
+            self.z |= self._normalised(group)
+        heads = () if isinstance(layer, FeedForward) else layer.heads
+        self.heads = [Means(setting, place, k, head, self.z) for k, head in enumerate(heads)]
+
+    def after(self, stream: Stream) -> dict[str, Known]:
+        """Of the channels that it writes."""
+        setting, place = self.setting, self.place
+        return {
+            name: setting.known(
+                f"what {place} writes to {name}",
+                setting.run.at(place, f"channel {name}", I),
+                stream[name],
+                partial(self._sum, name),
+            )
+            for name in written(self.layer)
+        }
+
+    def _sum(self, channel: str) -> Iterator[Instance]:
+        yield from (self.setting.meaning(self.place, f"channel {channel}", I), *self.before[channel].reasons)
+        yield from (head.mean(channel) for head in self.heads if channel in head.head.write)
+        for unit in self.layer.write[channel] if isinstance(self.layer, FeedForward) else ():
+            own = combined(self.layer.hidden[unit], self.z, self.setting.meaning(self.place, f"unit {unit}", I))
+            yield from (*own.reasons, *self.reals.rectified(own.value))
+
+    # The norm
+
+    def _normalised(self, group: Sequence[str]) -> dict[str, Known]:
+        setting, place, oracle = self.setting, self.place, Replay(self.setting, self.place)
+        entries, length = [self.read[name].value for name in group], sqrt(self.layer.square_length)
+        z = [piecewise.scale(length, entry) for entry in normalise(entries, oracle.holds)]
+        nodes = [setting.run.at(place, f"normalised {name}", I) for name in group]
+
+        def proof() -> Iterator[Instance]:
+            yield from (*map(self.reals.book.meaning, nodes), *(x for name in group for x in self.read[name].reasons))
+            yield from self._norm([setting.run.at(place, f"read {name}", I) for name in group], entries, oracle)
+            yield from oracle.facts()
+
+        lemma = setting.claim(f"the norm of {place}", M.And(map(self.reals.holds, nodes, z)), proof)
+        return {name: Known(value, [lemma()]) for name, value in zip(group, z, strict=True)}
+
+    def _norm(self, xs: Sequence[Node], entries: Sequence[Value], oracle: Replay) -> Iterator[Instance]:
+        reals, geometry, square = self.reals, self.reals.geometry, self.layer.square_length
+        multiples, lengths = along_axes(entries, oracle.holds)
+        if piecewise.finite(squares := square_length(entries)):
+            yield from self._scaling(xs, entries, as_constant(squares, oracle.holds) if len(lengths) > 1 else squares)
+            return
+        axes = [piecewise.scale(length, axis) for axis, length in lengths.items()]
+        spread = tuple(
+            (c * reciprocal(lengths[axis]), [*lengths].index(axis)) if axis in lengths else (0, 0)
+            for c, axis in multiples
+        )
+        for c, m in spread:
+            yield from reals.products(build.const(c), axes[m])
+        if len(axes) == 1:
+            results = tuple(sqrt(square) * c for c, _ in spread)
+            yield geometry.sign(reals.value(*axes), *xs, spread=tuple(c for c, _ in spread), results=results, square=square)
+            yield from reals.signs(*axes)
+            return
+        for row in leaves(piecewise.together(axes)):
+            yield from self._direction(xs, row, spread)
+
+    def _scaling(self, xs: Sequence[Node], entries: Sequence[Value], squares: Value) -> Iterator[Instance]:
+        """The squared length takes few values, and each gives a constant factor."""
+        reals, geometry, square = self.reals, self.reals.geometry, self.layer.square_length
+        yield from reals.squares(entries)
+        for leaf in leaves(squares):
+            if sign(leaf.data):
+                factor = build.const(root(leaf.data * (1 / square), -1))
+                yield geometry.fact(equal(geometry.inverse_root(geometry.constant(leaf.data * (1 / square))), reals.node(factor)))
+                yield from (x for entry in entries for x in reals.products(entry, factor))
+            else:
+                yield "times", real(0), self.setting.run.words.unit(xs, square)[0].arg(1)
+
+    def _direction(self, xs: Sequence[Node], row: Sequence[Term], spread: tuple[tuple[Real, int], ...]) -> Iterator[Instance]:
+        """In one case of the read, it is a positive multiple of a simpler vector."""
+        reals, geometry, square = self.reals, self.reals.geometry, self.layer.square_length
+        factor, axes, reasons = reals.along(row)
+        nodes = reals.nodes(axes)
+        yield from (*reasons, geometry.norm(factor, *xs, *nodes, spread=spread, square=square), geometry.signs(*nodes))
+        if all(x.op is Op.CONST for x in axes):
+            yield reals.constant_unit(axes)
+        elif len(axes) == 2:
+            yield geometry.swapped(*nodes)
+        for c, m in spread:
+            for x in (build.unit(axes)[m], build.ZERO):
+                yield from reals.products(build.const(sqrt(square) * c), x)
+        yield from (reason for x in axes for reason in reals.signs(x))

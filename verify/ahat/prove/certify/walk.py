@@ -1,0 +1,223 @@
+"""Follows the search through a model, and keeps for each channel the lemma that says what it holds."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from ahat.derive.induction import meant
+from ahat.derive.norm import sign_of
+from ahat.derive.piecewise import Value, combine
+from ahat.derive.stream import Stream
+from ahat.derive.walk import Stage
+from ahat.kernel.conditions import Condition
+from ahat.kernel.rules.goals import Goals
+from ahat.kernel.rules.logic import M, Node, between, equal, shifted
+from ahat.kernel.rules.runs import I, Run, round_of
+from ahat.kernel.weights import START, Step, written
+from ahat.logic import build
+from ahat.logic.terms import Op
+from ahat.prove.certify.book import Instance, Reasons, at, substituted
+from ahat.prove.certify.inner import Inner
+from ahat.prove.certify.reals import HERE, Reals
+from ahat.prove.certify.setting import Channel, Channels, Known, Setting
+from ahat.prove.certify.sublayers import Sublayer, embedded
+from ahat.prove.certify.sums import onset, witness
+from ahat.prove.certify.translation import clock_variable
+from ahat.prove.every import events
+
+_ROUND = build.var("@round", 0)
+
+
+@dataclass
+class _Loop:
+    """One that the walk is inside."""
+
+    place: str
+    outside: Setting
+    before: Channels
+    entry: Stage[Any]  # the boundary before the first round, with its hints
+    rounds: int = 0  # that have been unrolled
+    induction: "_Induction | None" = None
+
+
+class Walk:
+    def __init__(self, reals: Reals, run: Run, goals: Goals, conditions: Mapping[Condition, Condition]) -> None:
+        """`conditions` gives the kernel's reading of each of the search's."""
+        self.reals, self.run, self.goals, self.conditions = reals, run, goals, conditions
+        self.setting = Setting(reals, run, M.TRUE())
+        self.channels: Channels = {}
+        self.shown: dict[Condition, list[Instance]] = defaultdict(list)  # why each holds
+        self._stream: Stream = {}  # the values that the channels hold now
+        self._loops: list[_Loop] = []
+        self._sublayer: Sublayer | None = None  # the latest
+        for event in reals.run.events:
+            match event:
+                case events.Visited(stage, proved):
+                    self.setting = replace(self.setting, proved=proved)
+                    self._visit(stage)
+                case events.Hinted():
+                    self._hint(event)
+                case events.Checked():
+                    self._check(event)
+                case events.Unrolled(place, t):
+                    self._unroll(self._loops[-1], t)
+                case events.Supposed():
+                    self._suppose(self._loops[-1], event)
+                case events.Left():
+                    self._leave(self._loops.pop(), event)
+
+    def known(self, name: str, value: Value) -> Known:
+        return self.channels[name].known[value]
+
+    def _set(self, known: Mapping[str, Known], place: str, rounds: Mapping[Node, Node] = {}) -> None:
+        """Some channels are from now on the kernel's after a place."""
+        self.channels = {
+            **self.channels,
+            **{name: Channel(self._node(place, name, rounds), {own.value: own}) for name, own in known.items()},
+        }
+
+    def _node(self, place: str, name: str, rounds: Mapping[Node, Node] = {}) -> Node:
+        return substituted(self.run.streams[place][name](I), rounds)
+
+    def _visit(self, stage: Stage[Any]) -> None:
+        place = stage.point.place
+        if stage.point is START:
+            self._set({name: embedded(self.setting, name) for name in stage.after}, place)
+        elif isinstance(stage.point, Step):
+            before = {name: self.known(name, value) for name, value in stage.before.items()}
+            self._sublayer = Sublayer(self.setting, place, before)
+            self._set(self._sublayer.after(stage.after), place)
+        elif place in self.run.model.repeats:
+            if stage.point.rounds[-1] == 0:
+                self._loops.append(loop := _Loop(place, self.setting, self.channels, stage))
+                self._enter(loop, equal(round_of(place), 0))
+            self._boundary(place, stage.after)
+        self._stream = stage.after
+
+    def _inner(self, stage: Stage[Any]) -> Inner:
+        return Inner(self.setting, self.goals, stage, self.channels, self._sublayer)
+
+    def _hint(self, event: events.Hinted) -> None:
+        inner, changed = self._inner(event.stage), dict(self.channels)
+        for name, value in event.changes.items():
+            node, known = changed[name].node, changed[name].known
+            if value not in known:
+                own = self.setting.known(f"the hint for {event.hint.subject}", node, value, partial(inner.hinted, event.hint, value))
+                changed[name] = Channel(node, {**known, value: own})
+        self.channels, self._stream = changed, {**self._stream, **event.changes}
+        if event.stage.point.rounds[-1:] == (0,):
+            self._loops[-1].entry = event.stage._replace(after=self._stream)
+
+    def _check(self, event: events.Checked) -> None:
+        own, inner = self.conditions[event.condition], self._inner(event.stage)
+        formula = self.goals.formulas[f"condition {[*self.conditions].index(event.condition)}"]
+        if own.rounds == "last":
+            formula = substituted(formula, ended := {round_of(own.place): self.run.counts[own.place]})
+        reasons = [self.setting.claim(own.subject, formula, partial(inner.shown, event.condition, own, event.hypothesis))()]
+        for loop in reversed(self._loops):
+            if loop.induction:
+                reasons = [*at(reasons, loop.induction.clock), loop.induction.always({round_of(loop.place): shifted(round_of(loop.place), -1)})]
+        self.shown[event.condition] += reasons
+
+    # Loops
+
+    def _enter(self, loop: _Loop, *guard: Node) -> None:
+        self.setting = replace(self.setting, guard=M.And(loop.outside.guard, *guard))
+
+    def _boundary(self, place: str, stream: Stream) -> None:
+        """After a round, a channel is what the body made of it. Before the first, it is what it was."""
+
+        def known(name: str) -> Known:
+            node, own = self._node(place, name), self.known(name, stream[name])
+            return self.setting.known(f"{name} in {place}", node, own.value, lambda: [self.reals.book.meaning(node), *own.reasons])
+
+        self._set({name: known(name) for name in written(self.run.model.repeats[place])}, place)
+
+    def _carry(self, loop: _Loop, stream: Stream, t: Node, why: Callable[[str], Reasons]) -> None:
+        """The channels are the kernel's after t rounds, and hold a stream. `why` has the reasons where that is news."""
+        place, rounds, known = loop.place, {round_of(loop.place): t}, {}
+        for name, value in stream.items():
+            node = self._node(place, name, rounds)
+            if node is not loop.before[name].node or value not in loop.before[name].known:
+                known[name] = self.setting.known(f"{name} in {place}", node, value, partial(why, name))
+        self.channels = loop.before
+        self._set(known, place, rounds)
+
+    def _carried(self, loop: _Loop, t: Node) -> None:
+        """From the last unrolled round."""
+        known, done = {x: self.known(x, value) for x, value in self._stream.items()}, {round_of(loop.place): M.Int(loop.rounds)}
+        self._carry(loop, self._stream, t, lambda name: at(known[name].reasons, done))
+
+    def _unroll(self, loop: _Loop, t: int) -> None:
+        self._enter(loop, equal(round_of(loop.place), t))
+        self._carried(loop, shifted(round_of(loop.place), -1))
+        loop.rounds = t
+
+    def _suppose(self, loop: _Loop, event: events.Supposed) -> None:
+        place, t = loop.place, round_of(loop.place)
+        seen = self.reals.run.in_round(loop.entry, _ROUND)
+        hinted = {name: value for hint in event.states for name, value in meant(hint, seen).items()}
+        names = [name for name in dict.fromkeys([*written(self.run.model.repeats[place]), *hinted]) if name not in event.slots]
+        stream = {name: hinted.get(name, loop.entry.after[name]) for name in names}
+        nodes, clock = {name: self._node(place, name) for name in names}, clock_variable(self.reals.run.extent.clocks[place])
+        loop.induction = own = _Induction(loop, nodes, stream, clock)
+        own.base = [x for name in names for x in self.known(name, loop.entry.after[name]).reasons]
+        before = {t: shifted(t, -1)}
+        self._enter(loop, between(1, t, self.run.counts[place]), equal(clock, t), substituted(own.good, before))
+        self._fill(place, event.stream, event.slots, before)
+        self._carry(loop, event.stream, before[t], lambda name: [own.holds[name](before)] if name in names else [])
+        self._stream = event.stream
+
+    def _fill(self, place: str, stream: Stream, names: Iterable[str], rounds: Mapping[Node, Node]) -> None:
+        """A slot stands for a channel of which nothing is known."""
+        self.reals.translation.slots |= {stream[name]: self._node(place, name, rounds) for name in names}
+
+    def _leave(self, loop: _Loop, event: events.Left) -> None:
+        place, own, inside = loop.place, loop.induction, self.setting
+        count, self.setting = self.run.counts[place], replace(loop.outside, proved=inside.proved)
+        if own is None:
+            self._carried(loop, count)
+            return
+        reals, known = self.reals, {name: self.known(name, self._stream[name]) for name in own.holds}
+
+        def step(name: str) -> Iterator[Instance]:
+            yield from known[name].reasons
+            if name in event.goals:
+                difference = combine([(1, known[name].value), (-1, event.wanted[name])])
+                yield inside.fact(f"a round leaves {name} as it was", build.is_zero(sign_of(difference)))
+                yield from (*reals.signs(difference), *at(own.base, {round_of(place): M.Int(0)}))
+
+        own.step = [inside.claim(f"{name} after a round of {place}", own.formulas[name], partial(step, name))() for name in own.holds]
+        ended = {round_of(place): count}
+        self._fill(place, event.stream, [x for x in written(self.run.model.repeats[place]) if x not in own.holds], ended)
+        self._carry(loop, event.stream, count, lambda name: [own.always(ended), own.holds[name](ended)] if name in own.holds else [])
+        self._stream = event.stream
+
+
+class _Induction:
+    """Over a loop's rounds. It is `good` after t of them if no position breaks the formula for any channel."""
+
+    def __init__(self, loop: _Loop, nodes: Mapping[str, Node], stream: Stream, clock: Node) -> None:
+        setting, reals, book, t = loop.outside, loop.outside.reals, loop.outside.reals.book, round_of(loop.place)
+        self.clock, self.base, self.step = {clock: t}, list[Instance](), list[Instance]()
+        scope = {**HERE, _ROUND.data[0]: t}
+        self.formulas = {name: reals.holds(nodes[name], value, scope) for name, value in stream.items()}
+        name, xs = book.define(M.And(setting.run.has(I), M.Not(M.And(self.formulas.values()))), t, I)
+        broken = book.logic.apply(name, *xs, t, I)
+        values, somewhere = witness(book, broken, [I])
+        self.good = M.Not(substituted(broken, values))
+        self.holds = {
+            name: setting.claim(f"{name} in {loop.place}", M.Implies(self.good, formula), lambda: [somewhere(), book.meaning(broken)])
+            for name, formula in self.formulas.items()
+        }
+
+        def proof() -> Iterator[Instance]:
+            w, reasons = onset(book, lambda k: M.Not(substituted(self.good, {t: k})), M.Int(0), t)
+            yield from reasons
+            for k, why in ((M.Int(0), self.base), (w, at(self.step, self.clock))):
+                yield from at([*why, book.meaning(broken)], {t: k, I: substituted(values[I], {t: k})})
+
+        within = M.And(setting.guard, between(0, t, setting.run.counts[loop.place]))
+        self.always = book.promise(f"the induction over {loop.place}", M.Implies(within, self.good), proof)

@@ -323,7 +323,9 @@ class _TopClasses(NamedTuple):
 
     def matches(self, mask: Mask, numbers: dict[Placement, Ratio]) -> tuple[Term, ...]:
         """For each kind, its keys whose hashes are those of the numbers."""
-        pairs = [pair for placement, ratio in numbers.items() for pair in same_ratio(ratio, self.keys.numbers[placement])]
+        pairs = [
+            pair for placement, ratio in numbers.items() for pair in same_ratio(ratio, self.keys.numbers[placement])
+        ]
         return tuple(build.match(mask, own) for own in (self.filters[0] + pairs, *self.filters[1:]))
 
 

@@ -126,7 +126,9 @@ class Algebra:
         return [self.book.lemma(f"the fact of arithmetic {self._shown(shape)}", statement)(values), *meanings]
 
     def _shown(self, shape: Node) -> str:
-        names = {x: M.Symbol(f"v{k}{x.get_type()}", x.get_type()) for k, x in enumerate(nodes_in([shape])) if x.is_symbol()}
+        names = {
+            x: M.Symbol(f"v{k}{x.get_type()}", x.get_type()) for k, x in enumerate(nodes_in([shape])) if x.is_symbol()
+        }
         return str(substituted(shape, names).serialize())[:900]
 
     def product(self, a: Node, b: Node, result: Node) -> Instance:

@@ -2,17 +2,15 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
-from itertools import product
 
 from ahat.derive import piecewise
 from ahat.derive.hashes import Class, Ratio
 from ahat.derive.norm import as_constant, square_length
 from ahat.derive.piecewise import Value, combine, leaves, lift
 from ahat.derive.signs import without_scale
-from ahat.derive.transport import fetch
 from ahat.derive.winners import same_ratio, unhashed
 from ahat.kernel.exact import sqrt
-from ahat.kernel.rules.logic import M, Node, alike, between, equal, less, linear, real, shifted
+from ahat.kernel.rules.logic import M, Node, alike, between, equal, less, linear, shifted
 from ahat.kernel.rules.runs import I, J, K
 from ahat.kernel.weights import Head
 from ahat.logic import build
@@ -20,7 +18,7 @@ from ahat.logic.build import ONE, POSITION, ZERO
 from ahat.logic.probes import OTHER
 from ahat.logic.terms import Op, Term
 from ahat.prove.certify.algebra import same_order, same_sign, total
-from ahat.prove.certify.book import Gap, Instance, Proved, Reasons, at, substituted
+from ahat.prove.certify.book import Instance, Proved, Reasons, at, substituted
 from ahat.prove.certify.geometry import all_equal, cross, height, unimodal
 from ahat.prove.certify.reals import HERE, found, ranges_in
 from ahat.prove.certify.setting import Known, Replay, Setting, combined
@@ -125,7 +123,10 @@ class Attending:
         """The score of j: what its class gives, and for each of its hashes the product with a pair from the query."""
         assert self.grounds.hashes is not None
         reals, geometry, (keys, sought), varying = self.reals, self.geometry, self.grounds.hashes, self._varying()
-        query, hashes = [self.query[d].value for d in varying], {p: build.unit(x, True) for p, x in keys.numbers.items()}
+        query, hashes = (
+            [self.query[d].value for d in varying],
+            {p: build.unit(x, True) for p, x in keys.numbers.items()},
+        )
 
         def score(own: Class) -> Node:
             pairs = [(sought[p].pair, self._hash_at(keys.numbers[p], J)) for p in sought if p in own.present]
@@ -195,13 +196,19 @@ class Attending:
         keys, sought = grounds.hashes
         yield from (self._joined({J: p}), self._joined({J: q}))
         numbers = [x for own in leaves(keys.classes) for x in own.offset] + [own.weight for own in sought.values()]
-        scores = [combine(zip(own.offset, (self.query[d].value for d in self._varying()), strict=True)) for own in leaves(keys.classes)]
+        scores = [
+            combine(zip(own.offset, (self.query[d].value for d in self._varying()), strict=True))
+            for own in leaves(keys.classes)
+        ]
         numbers += [build.parts(leaf)[0] for own in scores for leaf in leaves(own)]
         yield from (x for number in numbers for x in geometry.enclosures(number))
         for placement, own in sought.items():
             pair, query, number = [*map(reals.value, own.pair)], reals.nodes(own.number), keys.numbers[placement]
             here, there = (self._hash_at(number, x) for x in (p, q))
-            yield from (self._aim(own.pair, own.number), *(geometry.aimed(*pair, *query, *key) for key in (here, there)))
+            yield from (
+                self._aim(own.pair, own.number),
+                *(geometry.aimed(*pair, *query, *key) for key in (here, there)),
+            )
             if grounds.around or grounds.eligible:
                 yield geometry.monotone(geometry.length(pair), geometry.cos(query, here), geometry.cos(query, there))
             if grounds.around:
@@ -284,7 +291,9 @@ class Attending:
                 yield geometry.fact(M.And(sides), *given, *positive, whole=whole)
                 yield geometry.fact(same_sign(cross(key(p), key(K)), M.Minus(p, K)), positive[1], whole=whole)
             if exact:
-                yield geometry.fact(M.And(equal(cross(query, key(floor)), 0), less(cross(key(floor), key(upper)), 0)), *positive)
+                yield geometry.fact(
+                    M.And(equal(cross(query, key(floor)), 0), less(cross(key(floor), key(upper)), 0)), *positive
+                )
                 return
             yield geometry.flanked(*query, *key(floor), *key(upper))
             yield geometry.fact(equal(geometry.lead(query, key(floor), key(upper)), ahead), whole=whole)
@@ -298,7 +307,7 @@ class Attending:
     def _parabola(self, p: Node, q: Node) -> Iterator[Instance]:
         """In each case of the query, the score is a positive multiple of 2aj - bj², but for a constant."""
         reals, geometry, varying = self.reals, self.geometry, self._varying()
-        (floor, given, ahead, reasons), (a, b) = self._peak(), reals.nodes(self.grounds.around[:2])
+        (floor, _, ahead, reasons), (a, b) = self._peak(), reals.nodes(self.grounds.around[:2])
         yield from (*reasons, geometry.parabola(a, b, floor, p, q))
         yield geometry.fact(same_sign(M.Minus(M.Plus(a, a), M.Times(b, shifted(M.Plus(floor, floor), 1))), ahead))
         keys = [self.key[d].value for d in varying]
@@ -348,7 +357,10 @@ class Attending:
 
     def _unbeaten(self, p: Node, rivals: Sequence[Node]) -> list[Instance]:
         """What it is for a position to be among the best, with some others as its rivals."""
-        return [self.book.meaning(self.at("best", I, p)), *searched(self.book, self.search("beaten", "first", p), rivals)]
+        return [
+            self.book.meaning(self.at("best", I, p)),
+            *searched(self.book, self.search("beaten", "first", p), rivals),
+        ]
 
     @cached_property
     def _some_best(self) -> tuple[Node, Instance]:
@@ -374,7 +386,9 @@ class Attending:
             yield from (*self._unbeaten(earlier, [w, self.search("beaten", "first", w)]), *self._unbeaten(w, []))
             yield book.meaning(self.at("best", I, leader(self.hi)))
 
-        return leader(self.hi), self.claim("the best score", M.Implies(self.sees, self.at("best", I, leader(self.hi))), proof)()
+        return leader(self.hi), self.claim(
+            "the best score", M.Implies(self.sees, self.at("best", I, leader(self.hi))), proof
+        )()
 
     @cached_property
     def _some(self) -> Instance:
@@ -418,7 +432,9 @@ class Attending:
         reals = self.reals
         lead = reals.run.plain.lead(self.grounds.parts[0], build.var("k", 0), OTHER)
         beats = reals.translation.truth(build.positive(lead), {**HERE, "k": K})
-        claim = M.Implies(M.And(self.visible(J), self.visible(K)), M.Iff(less(self.at("score", I, J), self.at("score", I, K)), beats))
+        claim = M.Implies(
+            M.And(self.visible(J), self.visible(K)), M.Iff(less(self.at("score", I, J), self.at("score", I, K)), beats)
+        )
 
         def proof() -> Iterator[Instance]:
             yield from (*self._products, *at(self._products, {J: K}), *self._unhashed(J, K))
@@ -458,7 +474,9 @@ class Attending:
         position = self.reals.node(self.winners.position)
         ours, theirs = self.at("score", I, position), self.at("score", I, K)
         tied = {"average": equal(K, position), "leftmost": M.LE(position, K), "rightmost": M.LE(K, position)}
-        claim = M.And(self.visible(position), M.Or(less(theirs, ours), M.And(equal(theirs, ours), tied[self.head.ties])))
+        claim = M.And(
+            self.visible(position), M.Or(less(theirs, ours), M.And(equal(theirs, ours), tied[self.head.ties]))
+        )
 
         def proof() -> Iterator[Instance]:
             yield from self._compared(position, K)

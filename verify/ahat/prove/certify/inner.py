@@ -1,10 +1,8 @@
 """Hints, and conditions on the inside of a run: the search's terms for them say what the kernel's formulas do."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import product
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-from ahat.derive import piecewise
 from ahat.derive.piecewise import Value, leaves
 from ahat.derive.probes import Inspection
 from ahat.derive.signs import without_scale
@@ -14,7 +12,7 @@ from ahat.kernel.conditions import Condition, Encodes
 from ahat.kernel.formulas import BINDERS, QUANTIFIERS, Expr
 from ahat.kernel.moments import counters, loops_at
 from ahat.kernel.rules.goals import Goals
-from ahat.kernel.rules.logic import M, Node, equal, less, real
+from ahat.kernel.rules.logic import M, Node, equal
 from ahat.kernel.rules.runs import I, J, round_of
 from ahat.logic import build
 from ahat.logic.conditions import demand, inner_term, whole_condition
@@ -22,11 +20,11 @@ from ahat.logic.formula import term_of
 from ahat.logic.probes import OTHER, Probe, form_term
 from ahat.logic.terms import Op, Term, subterms
 from ahat.prove.certify.book import Instance, at, nodes_in
-from ahat.prove.certify.sums import termwise
 from ahat.prove.certify.geometry import all_equal
 from ahat.prove.certify.reals import HERE, found, ranges_in
 from ahat.prove.certify.setting import Channels, Replay, Setting
 from ahat.prove.certify.sublayers import Sublayer
+from ahat.prove.certify.sums import termwise
 from ahat.prove.certify.written import Variables, Written
 from ahat.prove.every.smt import Scope
 
@@ -34,7 +32,9 @@ from ahat.prove.every.smt import Scope
 class Inner:
     """One stage of a run, as a hint or a condition sees it."""
 
-    def __init__(self, setting: Setting, goals: Goals, stage: Stage[Any], channels: Channels, sublayer: Sublayer | None) -> None:
+    def __init__(
+        self, setting: Setting, goals: Goals, stage: Stage[Any], channels: Channels, sublayer: Sublayer | None
+    ) -> None:
         self.setting, self.goals, self.channels, self.sublayer = setting, goals, channels, sublayer
         self.reals, self.geometry, self.place = setting.reals, setting.reals.geometry, stage.point.place
         self.seen = Inspection(self.reals.run.derivation, stage._replace(frame=Replay(setting, self.place)))
@@ -45,23 +45,37 @@ class Inner:
         reals, seen = self.reals, self.seen
 
         def below(own: Term) -> Sequence[Term]:
-            return own.args[1:] if own.op in (Op.AT, Op.FETCH) else own.args[:2] if own.op in (Op.SUM, Op.FIND) else own.args
+            return (
+                own.args[1:]
+                if own.op in (Op.AT, Op.FETCH)
+                else own.args[:2]
+                if own.op in (Op.SUM, Op.FIND)
+                else own.args
+            )
 
         for own in subterms([term], below):
             match own.op:
                 case Op.PROBE:
                     yield from at(self._probe(own.data), {I: scope["i"]})
                 case Op.AT | Op.FETCH:
-                    inner = {**scope, **{x: reals.node(seen.term(y), scope) for x, y in zip(own.data, own.args[1:], strict=True)}}
+                    inner = {
+                        **scope,
+                        **{x: reals.node(seen.term(y), scope) for x, y in zip(own.data, own.args[1:], strict=True)},
+                    }
                     yield from self.probed(own.args[0], inner)
                     if not own.whole:
-                        yield from (*reals.moved([seen.value(own.args[0])], inner), *reals.constant_hashes([seen.value(own)], scope))
+                        yield from (
+                            *reals.moved([seen.value(own.args[0])], inner),
+                            *reals.constant_hashes([seen.value(own)], scope),
+                        )
                 case Op.POS | Op.ZERO | Op.SIGN if own.mentions(Op.PROBE) or not own.args[0].whole:
                     yield from reals.signs(seen.value(own.args[0]), scope)
                 case Op.MUL if len(own.args) == 2 and own.args[0] is own.args[1] and not own.whole:
                     yield from reals.squares([seen.value(own.args[0])], scope)
                 case Op.UNIT if not own.args[0].whole:
-                    yield from (x for leaf in leaves(seen.value(own.args[0])) for x in reals.direction([leaf, build.ONE], scope))
+                    yield from (
+                        x for leaf in leaves(seen.value(own.args[0])) for x in reals.direction([leaf, build.ONE], scope)
+                    )
                     constants = [leaf for leaf in leaves(seen.value(own.args[0])) if leaf.op is Op.CONST]
                     yield from (reals.constant_unit(without_scale([leaf, build.ONE])) for leaf in constants)
                 case Op.UNIT:
@@ -74,7 +88,10 @@ class Inner:
         assert self.sublayer is not None
         if probe.kind == "square":
             entries = [self.sublayer.read[name] for name in self.sublayer.layer.groups[probe.index]]
-            yield from (*(x for own in entries for x in own.reasons), *self.reals.squares([own.value for own in entries]))
+            yield from (
+                *(x for own in entries for x in own.reasons),
+                *self.reals.squares([own.value for own in entries]),
+            )
         elif probe.kind == "key":
             yield from self.sublayer.heads[probe.head].key[probe.index].reasons
 
@@ -87,7 +104,13 @@ class Inner:
             yield from reals.squares(held, scope)
             number = reals.node(seen.term(meaning), scope), M.Int(1)
             yield self.geometry.completed(*(reals.value(x, scope) for x in held), *number)
-            yield self.geometry.known_unit(reals.nodes([meaning, build.ONE]), reals.nodes(build.unit([meaning, build.ONE]))) if meaning.op is Op.CONST else self.geometry.signs(*number)
+            yield (
+                self.geometry.known_unit(
+                    reals.nodes([meaning, build.ONE]), reals.nodes(build.unit([meaning, build.ONE]))
+                )
+                if meaning.op is Op.CONST
+                else self.geometry.signs(*number)
+            )
 
     def hinted(self, hint: Encodes, value: Value) -> Iterator[Instance]:
         fact = self.seen.now(demand(hint, self.reals.run.model))
@@ -108,7 +131,10 @@ class Inner:
             case kinds.Encodes():
                 yield from (*written.at(own.meaning), *self._encoded(ours))
                 if own.value.kind == "hash":
-                    yield from self._hash(written.node(own.meaning, written.variables), reals.node(seen.term(inner_term(ours.meaning)), scope))
+                    yield from self._hash(
+                        written.node(own.meaning, written.variables),
+                        reals.node(seen.term(inner_term(ours.meaning)), scope),
+                    )
             case kinds.ReadHasLength():
                 yield from at(self._probe(Probe("square", index=own.group)), {I: run.first})
                 yield from () if own.square is None else written.at(own.square)
@@ -121,18 +147,24 @@ class Inner:
         ours = [geometry.times(x, geometry.inverse_root(geometry.dot(pair, pair))) for x in pair]
         theirs = self.setting.run.words.unit([meaning, 1])
         yield from geometry.unfolded(pair)
-        yield geometry.fact(all_equal(theirs, ours), equal(meaning, number), whole=[x for x in (meaning, number) if not x.is_constant()])
+        yield geometry.fact(
+            all_equal(theirs, ours), equal(meaning, number), whole=[x for x in (meaning, number) if not x.is_constant()]
+        )
 
     def _of_head(self, ours: Condition, own: kinds.OfHead | kinds.NewKey, written: "_Reading") -> Iterator[Instance]:
         """The search counts positions j, and the kernel speaks of any one."""
         assert self.sublayer is not None
         reals, head, scope = self.reals, self.sublayer.heads[own.head], self.scope
         term = demand(ours, reals.run.model)
-        counts = [x for x in subterms([term], lambda x: () if x.op is Op.SUM else x.args) if x.op is Op.SUM and x.data == "j"]
+        counts = [
+            x for x in subterms([term], lambda x: () if x.op is Op.SUM else x.args) if x.op is Op.SUM and x.data == "j"
+        ]
         counts = [x for x in counts if x.mentions(Op.PROBE)]
         if isinstance(own, kinds.HasWinner):
             for count in counts:
-                w, reasons = termwise(reals.book, head.total(head.series("wins")), reals.node(self.seen.term(count), scope))
+                w, reasons = termwise(
+                    reals.book, head.total(head.series("wins")), reals.node(self.seen.term(count), scope)
+                )
                 yield from (*reasons, head.winning({J: w}))
             yield from head.some_winner()[1]
             return
@@ -166,7 +198,11 @@ class _Reading(Written):
         inner, terms, scope = self.inner, {name: own for name, (_, own) in variables.items()}, self.scope(variables)
         reasons = super().agrees(e, variables)
         for part in nodes_in([e], lambda x: () if x.op in (*BINDERS, *QUANTIFIERS) else x.args):
-            if part.op == "value" or (part.op in ("compare", "*", "/") and any(x.sort == "real" for x in part.args)) or part.op == "/":
+            if (
+                part.op == "value"
+                or (part.op in ("compare", "*", "/") and any(x.sort == "real" for x in part.args))
+                or part.op == "/"
+            ):
                 reasons += inner.probed(term_of(part, terms), scope)
             if part.op in ("*", "/") and part.sort == "real":
                 a, b = (inner.seen.value(term_of(x, terms)) for x in part.args)

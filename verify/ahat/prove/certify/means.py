@@ -82,9 +82,13 @@ class Means(Attending):
         """A sum over the winners has a summand for each of a few points."""
 
         def claim(k: Node) -> Node:
-            counts = [M.And(between(self.lo, p, k), *(M.Not(equal(p, q)) for q in points[:m])) for m, p in enumerate(points)]
+            counts = [
+                M.And(between(self.lo, p, k), *(M.Not(equal(p, q)) for q in points[:m])) for m, p in enumerate(points)
+            ]
             summands = [self.book.logic.apply(series.name, *series.xs, p) for p in points]
-            return equal(self._up_to(series, k), linear((1, choose(x, y, 0)) for x, y in zip(counts, summands, strict=True)))
+            return equal(
+                self._up_to(series, k), linear((1, choose(x, y, 0)) for x, y in zip(counts, summands, strict=True))
+            )
 
         def alone() -> Iterator[Instance]:
             yield from (self.winning(), *self.oracle.facts(), *(self.located(part)() for part in self.winners.parts))
@@ -111,12 +115,17 @@ class Means(Attending):
         times = self.geometry.times
 
         def proof(w: Node) -> Iterator[Instance]:
-            before, summand = self._up_to(other, shifted(w, -1)), number(self.book.logic.apply(other.name, *other.xs, w))
+            before, summand = (
+                self._up_to(other, shifted(w, -1)),
+                number(self.book.logic.apply(other.name, *other.xs, w)),
+            )
             split = equal(times(factor, M.Plus(before, summand)), M.Plus(times(factor, before), times(factor, summand)))
             yield from (*brings.steps([w]), *other.steps([w]), *step(w), *(("times", factor, real(x)) for x in (0, 1)))
             yield self.geometry.fact(split, whole=[factor, before])
 
-        return self._induction("a common factor", lambda k: equal(self._up_to(brings, k), times(factor, self._up_to(other, k))), proof)
+        return self._induction(
+            "a common factor", lambda k: equal(self._up_to(brings, k), times(factor, self._up_to(other, k))), proof
+        )
 
     def _all_have(self, brings: Series, value: Node, step: Callable[[Node], Reasons]) -> Iterator[Instance]:
         """The mean of equal values is that value."""
@@ -141,7 +150,11 @@ class Means(Attending):
                     yield from (found(reals, members, scope, x) for x in (scope["i"], reals.node(alike, other)))
 
         value = reals.value(own.value, {"i": p})
-        lemma = self.claim("the winners' values", M.Implies(self.at("wins", I, J), equal(reals.value(own.value, {"i": J}), value)), same)
+        lemma = self.claim(
+            "the winners' values",
+            M.Implies(self.at("wins", I, J), equal(reals.value(own.value, {"i": J}), value)),
+            same,
+        )
         yield from self._all_have(brings, value, lambda w: [lemma({J: w}), *at(own.reasons, {I: w})])
         yield from (*at(own.reasons, {I: p}), *reals.moved([own.value], {"i": p}))
 
@@ -213,6 +226,8 @@ class Means(Attending):
 
         def claim(k: Node) -> Node:
             sizes = (M.Minus(minimum(k, b), maximum(shifted(self.lo, -1), a)) for a, b in pairwise(ends))
-            return equal(self._up_to(series, k), linear(zip(weights, (maximum(x, M.Int(0)) for x in sizes), strict=True)))
+            return equal(
+                self._up_to(series, k), linear(zip(weights, (maximum(x, M.Int(0)) for x in sizes), strict=True))
+            )
 
         return self._induction("a count of regions", claim, lambda w: series.steps([w]))

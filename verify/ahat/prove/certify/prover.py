@@ -29,7 +29,9 @@ def steps(statement: Statement, claim: Proposition, proof: Proof, found: Found) 
     translation = RealTranslation(book, goals, found.facts.hypotheses, [run.extent for run in found.runs])
     certified = Certified(translation, found.facts, found.runs[0].plain, claim, build.LENGTH)
     walks = [
-        Walk(Reals(translation, certified, run), theirs, goals, dict(zip(run.conditions, claim.conditions, strict=False)))
+        Walk(
+            Reals(translation, certified, run), theirs, goals, dict(zip(run.conditions, claim.conditions, strict=False))
+        )
         for run, theirs in zip(found.runs, filter(None, (goals.run, goals.other)), strict=True)
     ]
     reasons: dict[str, Reasons] = {"the model has a run": [x for walk in walks for x in needs(walk.setting)]}

@@ -1,6 +1,6 @@
 """Derived terms and values in the kernel's logic, and the reasons why derive's rules for them are right."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product
 
 from flint import fmpq
@@ -258,7 +258,9 @@ class Reals:
             x, y, result = self.nodes([a, b, build.multiply(a, b)], scope)
             yield self.geometry.fact(equal(M.Times(x, y), result))
 
-    def premises(self, vector: Sequence[Term], scope: Scope = HERE, opened: bool = True) -> tuple[list[Node], list[Instance]]:
+    def premises(
+        self, vector: Sequence[Term], scope: Scope = HERE, opened: bool = True
+    ) -> tuple[list[Node], list[Instance]]:
         """What `unscaled` rests on: the denominators are positive, and unit vectors come from their entries."""
         units = [own for own in unscaled(vector)[2] if isinstance(own, tuple)] if opened else []
 
@@ -370,7 +372,11 @@ class Reals:
                 if bottom.op is not Op.CONST:
                     quotient = build.scale(factor, intern(Op.QUOT, (own, bottom)))
                     claim = self.holds(self.node(leaf, scope), quotient, scope)
-                    yield self.geometry.fact(claim, less(0, self.node(bottom, scope))) if isinstance(value, Split) else self.geometry.fact(claim, *self.premises([leaf], scope, False)[0])
+                    yield (
+                        self.geometry.fact(claim, less(0, self.node(bottom, scope)))
+                        if isinstance(value, Split)
+                        else self.geometry.fact(claim, *self.premises([leaf], scope, False)[0])
+                    )
             yield from self.bounds([bottom], scope)
             yield from self.products(build.const(factor), top, scope) if isinstance(factor, Surd) else ()
 
@@ -396,7 +402,10 @@ class Reals:
                 if atom.op is Op.QUOT:
                     x, y = self.nodes(atom.args, scope)
                     yield ("times", real(0), geometry.inverse(y))
-                    yield from (geometry.rescaled(*map(real, (top, bottom, x, y)), c=c, d=side * build.primitive(b)[0]) for side in (1, -1))
+                    yield from (
+                        geometry.rescaled(*map(real, (top, bottom, x, y)), c=c, d=side * build.primitive(b)[0])
+                        for side in (1, -1)
+                    )
 
         return self.book.promise("a division", self.holds(ours, result, scope), proof)()
 

@@ -1,6 +1,6 @@
 """What is known at one point of a model's run."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from ahat.kernel.rules.runs import I, Run
 from ahat.kernel.weights import Form
 from ahat.logic.build import TRUE
 from ahat.logic.terms import Term
-from ahat.prove.certify.book import Instance, Proved, Reasons, substituted
+from ahat.prove.certify.book import Instance, Proved, Reasons
 from ahat.prove.certify.reals import Reals
 
 

@@ -14,7 +14,7 @@ from ahat.kernel.rules.runs import I
 from ahat.kernel.weights import START, FeedForward, written
 from ahat.logic import build
 from ahat.logic.terms import Op, Term
-from ahat.prove.certify.book import Instance, nodes_in
+from ahat.prove.certify.book import Instance
 from ahat.prove.certify.means import Means
 from ahat.prove.certify.setting import Known, Replay, Setting, combined
 
@@ -28,10 +28,16 @@ def embedded(setting: Setting, channel: str) -> Known:
         if channel in run.model.position:
             expression, words = run.model.position[channel], run.words
             known, feature = len(words.needs), reals.run.derivation.layout.feature(expression)
-            own = words.expression(expression.tree, {"i": I, "N": reals.node(reals.run.derivation.layout.last), "n": words.n})
+            own = words.expression(
+                expression.tree, {"i": I, "N": reals.node(reals.run.derivation.layout.last), "n": words.n}
+            )
             yield from (*needs(setting), *reals.bounds([feature]))
             if not feature.whole and feature.op is not Op.FEATURE:
-                yield reals.geometry.fact(reals.holds(own, feature), *words.needs[known:], *(less(0, x) for x in reals.nodes(x.args[1] for x in build.parts(feature)[1] if x.op is Op.QUOT)))
+                yield reals.geometry.fact(
+                    reals.holds(own, feature),
+                    *words.needs[known:],
+                    *(less(0, x) for x in reals.nodes(x.args[1] for x in build.parts(feature)[1] if x.op is Op.QUOT)),
+                )
 
     return setting.known(f"the embedding of {channel}", run.at(START.place, f"channel {channel}", I), value, proof)
 
@@ -110,7 +116,9 @@ class Sublayer:
             yield from reals.products(build.const(c), axes[m])
         if len(axes) == 1:
             results = tuple(sqrt(square) * c for c, _ in spread)
-            yield geometry.sign(reals.value(*axes), *xs, spread=tuple(c for c, _ in spread), results=results, square=square)
+            yield geometry.sign(
+                reals.value(*axes), *xs, spread=tuple(c for c, _ in spread), results=results, square=square
+            )
             yield from reals.signs(*axes)
             return
         for row in leaves(piecewise.together(axes)):
@@ -123,12 +131,16 @@ class Sublayer:
         for leaf in leaves(squares):
             if sign(leaf.data):
                 factor = build.const(root(leaf.data * (1 / square), -1))
-                yield geometry.fact(equal(geometry.inverse_root(geometry.constant(leaf.data * (1 / square))), reals.node(factor)))
+                yield geometry.fact(
+                    equal(geometry.inverse_root(geometry.constant(leaf.data * (1 / square))), reals.node(factor))
+                )
                 yield from (x for entry in entries for x in reals.products(entry, factor))
             else:
                 yield "times", real(0), self.setting.run.words.unit(xs, square)[0].arg(1)
 
-    def _direction(self, xs: Sequence[Node], row: Sequence[Term], spread: tuple[tuple[Real, int], ...]) -> Iterator[Instance]:
+    def _direction(
+        self, xs: Sequence[Node], row: Sequence[Term], spread: tuple[tuple[Real, int], ...]
+    ) -> Iterator[Instance]:
         """In one case of the read, it is a positive multiple of a simpler vector."""
         reals, geometry, square = self.reals, self.reals.geometry, self.layer.square_length
         factor, axes, reasons = reals.along(row)

@@ -85,7 +85,9 @@ class Translation(Theory):
         if term.op in (Op.DIV, Op.MOD):
             return self.interpret(term.op, [self.number(arg, scope) for arg in term.args])
         if term.op is Op.QUOT:
-            return M.Times(self.real(term.args[0], scope), self.logic.apply("inverse", self.number(term.args[1], scope)))
+            return M.Times(
+                self.real(term.args[0], scope), self.logic.apply("inverse", self.number(term.args[1], scope))
+            )
         return super()._translate(term, scope)
 
     def _function(self, key: Hashable, sort: Any, arguments: Sequence[Node], new: Callable[[], object]) -> Node:

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 from ahat.derive.induction import meant
 from ahat.derive.norm import sign_of
@@ -17,7 +17,6 @@ from ahat.kernel.rules.logic import M, Node, between, equal, shifted
 from ahat.kernel.rules.runs import I, Run, round_of
 from ahat.kernel.weights import START, Step, written
 from ahat.logic import build
-from ahat.logic.terms import Op
 from ahat.prove.certify.book import Instance, Reasons, at, substituted
 from ahat.prove.certify.inner import Inner
 from ahat.prove.certify.reals import HERE, Reals
@@ -61,7 +60,7 @@ class Walk:
                     self._hint(event)
                 case events.Checked():
                     self._check(event)
-                case events.Unrolled(place, t):
+                case events.Unrolled(_, t):
                     self._unroll(self._loops[-1], t)
                 case events.Supposed():
                     self._suppose(self._loops[-1], event)
@@ -104,7 +103,9 @@ class Walk:
         for name, value in event.changes.items():
             node, known = changed[name].node, changed[name].known
             if value not in known:
-                own = self.setting.known(f"the hint for {event.hint.subject}", node, value, partial(inner.hinted, event.hint, value))
+                own = self.setting.known(
+                    f"the hint for {event.hint.subject}", node, value, partial(inner.hinted, event.hint, value)
+                )
                 changed[name] = Channel(node, {**known, value: own})
         self.channels, self._stream = changed, {**self._stream, **event.changes}
         if event.stage.point.rounds[-1:] == (0,):
@@ -114,11 +115,16 @@ class Walk:
         own, inner = self.conditions[event.condition], self._inner(event.stage)
         formula = self.goals.formulas[f"condition {[*self.conditions].index(event.condition)}"]
         if own.rounds == "last":
-            formula = substituted(formula, ended := {round_of(own.place): self.run.counts[own.place]})
-        reasons = [self.setting.claim(own.subject, formula, partial(inner.shown, event.condition, own, event.hypothesis))()]
+            formula = substituted(formula, {round_of(own.place): self.run.counts[own.place]})
+        reasons = [
+            self.setting.claim(own.subject, formula, partial(inner.shown, event.condition, own, event.hypothesis))()
+        ]
         for loop in reversed(self._loops):
             if loop.induction:
-                reasons = [*at(reasons, loop.induction.clock), loop.induction.always({round_of(loop.place): shifted(round_of(loop.place), -1)})]
+                reasons = [
+                    *at(reasons, loop.induction.clock),
+                    loop.induction.always({round_of(loop.place): shifted(round_of(loop.place), -1)}),
+                ]
         self.shown[event.condition] += reasons
 
     # Loops
@@ -131,7 +137,9 @@ class Walk:
 
         def known(name: str) -> Known:
             node, own = self._node(place, name), self.known(name, stream[name])
-            return self.setting.known(f"{name} in {place}", node, own.value, lambda: [self.reals.book.meaning(node), *own.reasons])
+            return self.setting.known(
+                f"{name} in {place}", node, own.value, lambda: [self.reals.book.meaning(node), *own.reasons]
+            )
 
         self._set({name: known(name) for name in written(self.run.model.repeats[place])}, place)
 
@@ -147,7 +155,10 @@ class Walk:
 
     def _carried(self, loop: _Loop, t: Node) -> None:
         """From the last unrolled round."""
-        known, done = {x: self.known(x, value) for x, value in self._stream.items()}, {round_of(loop.place): M.Int(loop.rounds)}
+        known, done = (
+            {x: self.known(x, value) for x, value in self._stream.items()},
+            {round_of(loop.place): M.Int(loop.rounds)},
+        )
         self._carry(loop, self._stream, t, lambda name: at(known[name].reasons, done))
 
     def _unroll(self, loop: _Loop, t: int) -> None:
@@ -159,9 +170,16 @@ class Walk:
         place, t = loop.place, round_of(loop.place)
         seen = self.reals.run.in_round(loop.entry, _ROUND)
         hinted = {name: value for hint in event.states for name, value in meant(hint, seen).items()}
-        names = [name for name in dict.fromkeys([*written(self.run.model.repeats[place]), *hinted]) if name not in event.slots]
+        names = [
+            name
+            for name in dict.fromkeys([*written(self.run.model.repeats[place]), *hinted])
+            if name not in event.slots
+        ]
         stream = {name: hinted.get(name, loop.entry.after[name]) for name in names}
-        nodes, clock = {name: self._node(place, name) for name in names}, clock_variable(self.reals.run.extent.clocks[place])
+        nodes, clock = (
+            {name: self._node(place, name) for name in names},
+            clock_variable(self.reals.run.extent.clocks[place]),
+        )
         loop.induction = own = _Induction(loop, nodes, stream, clock)
         own.base = [x for name in names for x in self.known(name, loop.entry.after[name]).reasons]
         before = {t: shifted(t, -1)}
@@ -189,10 +207,20 @@ class Walk:
                 yield inside.fact(f"a round leaves {name} as it was", build.is_zero(sign_of(difference)))
                 yield from (*reals.signs(difference), *at(own.base, {round_of(place): M.Int(0)}))
 
-        own.step = [inside.claim(f"{name} after a round of {place}", own.formulas[name], partial(step, name))() for name in own.holds]
+        own.step = [
+            inside.claim(f"{name} after a round of {place}", own.formulas[name], partial(step, name))()
+            for name in own.holds
+        ]
         ended = {round_of(place): count}
-        self._fill(place, event.stream, [x for x in written(self.run.model.repeats[place]) if x not in own.holds], ended)
-        self._carry(loop, event.stream, count, lambda name: [own.always(ended), own.holds[name](ended)] if name in own.holds else [])
+        self._fill(
+            place, event.stream, [x for x in written(self.run.model.repeats[place]) if x not in own.holds], ended
+        )
+        self._carry(
+            loop,
+            event.stream,
+            count,
+            lambda name: [own.always(ended), own.holds[name](ended)] if name in own.holds else [],
+        )
         self._stream = event.stream
 
 
@@ -209,7 +237,9 @@ class _Induction:
         values, somewhere = witness(book, broken, [I])
         self.good = M.Not(substituted(broken, values))
         self.holds = {
-            name: setting.claim(f"{name} in {loop.place}", M.Implies(self.good, formula), lambda: [somewhere(), book.meaning(broken)])
+            name: setting.claim(
+                f"{name} in {loop.place}", M.Implies(self.good, formula), lambda: [somewhere(), book.meaning(broken)]
+            )
             for name, formula in self.formulas.items()
         }
 

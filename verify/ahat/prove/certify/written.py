@@ -60,7 +60,10 @@ class Written:
     def _operation(self, e: Expr, variables: Variables) -> list[Instance]:
         """For a product, quotient or bit. The simplifier may work it out, multiply it out, or go by its bounds."""
         arithmetic, terms = self.stock.arithmetic, [self.term(arg, variables) for arg in e.args]
-        old, new = [self.node(arg, variables) for arg in e.args], [self.own.number(x, self.scope(variables)) for x in terms]
+        old, new = (
+            [self.node(arg, variables) for arg in e.args],
+            [self.own.number(x, self.scope(variables)) for x in terms],
+        )
         if e.op == "bit":
             known = terms[1].op is Op.CONST and terms[0].op is Op.CONST
             return [arithmetic.bit(new[0], terms[1].data) if terms[1].data > 0 else ("bit", *new)] if known else []
@@ -90,7 +93,9 @@ class Written:
     def _binder(self, e: Expr, variables: Variables) -> Instance:
         scope = self.scope(variables)
         given = granted([own for _, own in variables.values()], scope)
-        claim = M.Implies(M.And(self.guard, given), equal(self.node(e, variables), self.own.number(self.term(e, variables), scope)))
+        claim = M.Implies(
+            M.And(self.guard, given), equal(self.node(e, variables), self.own.number(self.term(e, variables), scope))
+        )
         return self.book.promise(f"a formula's {e.op}", claim, lambda: self._proof(e, variables))()
 
     def _proof(self, e: Expr, variables: Variables) -> list[Instance]:

@@ -1,6 +1,7 @@
 """Goals on a few words. One that fails there is false, so the solver is spared it; nothing is proved here."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate
 
 from ahat.logic.evaluate import Assignment, Evaluator
@@ -11,16 +12,17 @@ from ahat.prove.every.rules import ROUND
 FEWEST, MOST_PAIRS = 4, 2000  # words, and pairs of positions in all of them
 
 
+def _slot(letters: Sequence[int], slot: Term, assignment: Assignment) -> int:
+    """It may hold anything."""
+    return int(slot.data[0] + assignment["i"] + sum(letters)) % 3 - 1
+
+
 class Sample(Evaluator):
     def __init__(self, letters: Sequence[int], extents: Sequence[OpenExtent], round_: int = 1) -> None:
         known = [extent.at(len(letters)) for extent in extents]
-        super().__init__(letters, known[0][extents[0].last.data], given=self._slot)
+        super().__init__(letters, known[0][extents[0].last.data], given=partial(_slot, letters))
         self.last = max(own[extent.last.data] for own, extent in zip(known, extents, strict=True))
         self.sizes |= {name: size for own in known for name, size in own.items()} | {ROUND.data: round_}
-
-    def _slot(self, slot: Term, assignment: Assignment) -> int:
-        """It may hold anything."""
-        return int(slot.data[0] + assignment["i"] + sum(self.letters)) % 3 - 1
 
     def breaks(self, goal: Term) -> bool:
         try:

@@ -176,6 +176,15 @@ def test_a_strategy_cannot_refute_with_a_word_outside_its_family():
         result(claim("bb", members=lambda _: ["aa"]))
 
 
+def test_a_strategy_adds_no_input_to_the_sizes_that_are_proved():
+    """Only the words of a's are in the family. At the size 2, aabbb would meet `where`."""
+    family = Family("full", where="count(i: Q_a(i)) >= size", strategy=lambda size: st.just("a" * size))
+    claim = Claim(MODEL, "n > 0", over=family, n=range(3))
+    assert result(claim).verdict == "proved"
+    assert result(claim, input="aabbb").verdict == "vacuous"
+    assert result(replace(claim, tested=2), input="aabbb").verdict == "refuted"
+
+
 def test_a_provers_word_of_another_length_is_not_a_counterexample(monkeypatch):
     monkeypatch.setattr(jobs, "prove", lambda *_: jobs.Outcome(counterexample=("b",)))
     found = result(Claim(MODEL, "true", n=2))

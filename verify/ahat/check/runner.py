@@ -63,7 +63,9 @@ def _sized(claim: Claim, settings: Settings) -> Claim:
         return replace(claim, n=own)  # at another size, the members may be too many to list
     with _named(claim):
         length = len(read_input(settings.input, weights(claim.model).alphabet))
-    return replace(claim, n=[*(own if claim.over.lengths or claim.over.strategy else ()), length])
+    # A strategy is for testing only, so it adds no word of another length to a size that is just proved.
+    drawn = [*claim.sizes("tested"), *claim.sizes("thorough_tested")] if claim.over.strategy else []
+    return replace(claim, n=[*(own if claim.over.lengths else drawn), length])
 
 
 @contextmanager

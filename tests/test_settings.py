@@ -185,6 +185,16 @@ def test_a_strategy_adds_no_input_to_the_sizes_that_are_proved():
     assert result(replace(claim, tested=2), input="aabbb").verdict == "refuted"
 
 
+def test_a_model_that_was_built_in_python_is_validated_without_the_cache_too():
+    """A prover would take i for the round, and so never look at position 300."""
+    first = replace(MODEL.setup[0], name="first")
+    model = replace(MODEL, setup=(ahat.Repeat(name="i", count=ahat.Expression("1", ("n",), "repeat"), body=(first,)),))
+    model = replace(model, readout={"0": {}, "1": {}})
+    for claim in (Claim(model, ahat.Holds("i != 300", after="first"), n="all"), Claim(MODEL, model, n=2)):
+        with pytest.raises(InputError, match="'i' already has a meaning"):
+            result(claim, cache=False)
+
+
 def test_a_provers_word_of_another_length_is_not_a_counterexample(monkeypatch):
     monkeypatch.setattr(jobs, "prove", lambda *_: jobs.Outcome(counterexample=("b",)))
     found = result(Claim(MODEL, "true", n=2))

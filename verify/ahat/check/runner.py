@@ -22,6 +22,7 @@ from ahat.claims.outputs import SameAs
 from ahat.errors import InputError, Undecided, authors_code
 from ahat.transformer.model import weights
 from ahat.transformer.text import make_folder, write_text
+from ahat.transformer.validate import validate
 from ahat.transformer.words import read_input
 
 DEFAULT_TIMEOUT = 300.0
@@ -38,6 +39,7 @@ def run(
     """`origins` are, for each claim, the arguments of `ahat check` that name it. Ctrl-C keeps what is finished."""
     given, claims = claims, [_sized(claim, settings).frozen() for claim in claims]
     settings.require_use(claims)
+    _validate(claims)
     work, interrupted = _Work(claims, settings, progress or (lambda *_: None)), False
     try:
         work.do()
@@ -52,6 +54,17 @@ def run(
         for claim, own, original in zip(claims, results, given, strict=True)
     ]
     return Results(list(map(with_evidence, outcomes, given)), versions(), interrupted)
+
+
+def _validate(claims: Sequence[Claim]) -> None:
+    """The engines rely on these rules, and weights that were built in Python have met no reader yet."""
+    seen: set[int] = set()
+    for claim in claims:
+        for model in (claim.model, *([claim.says.model] if isinstance(claim.says, SameAs) else [])):
+            if id(model) not in seen:
+                seen.add(id(model))
+                with _named(claim):
+                    validate(weights(model))
 
 
 def _sized(claim: Claim, settings: Settings) -> Claim:

@@ -185,6 +185,13 @@ def test_a_strategy_adds_no_input_to_the_sizes_that_are_proved():
     assert result(replace(claim, tested=2), input="aabbb").verdict == "refuted"
 
 
+def test_a_drawn_word_of_another_length_contradicts_no_proof():
+    family = Family("drawn", where="size = n -> n = 0", strategy=lambda _: st.just("bbb"))
+    found = result(Claim(MODEL, "true", over=family, n=0, tested=0))
+    assert found.verdict == "refuted"
+    assert not any(own.internal_error for own in found.lengths)
+
+
 def test_a_model_that_was_built_in_python_is_validated_without_the_cache_too():
     """A prover would take i for the round, and so never look at position 300."""
     first = replace(MODEL.setup[0], name="first")

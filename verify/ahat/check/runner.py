@@ -312,7 +312,13 @@ def _contradicted(result: LengthResult, proof: str) -> LengthResult:
     return replace(result, internal_error=True, reason=f"internal error: this contradicts the proof {proof}")
 
 
-def _lengths(results: Mapping[Job, LengthResult], unasked: Collection[int]) -> Iterator[LengthResult]:
+def _strayed(claim: Claim, result: LengthResult) -> bool:
+    """Without `lengths`, a proof is about the words as long as the size, but a strategy may draw others."""
+    found, family = result.counterexample, claim.over
+    return found is not None and not (family.lengths or family.members) and len(found.input) != result.n
+
+
+def _lengths(claim: Claim, results: Mapping[Job, LengthResult], unasked: Collection[int]) -> Iterator[LengthResult]:
     """One result for each size and sweep. The default sizes end where a Python function has too many words."""
     if not any(job.mode == "prove" and own.verdict in ("proved", "refuted") for job, own in results.items()):
         unasked = ()
@@ -321,18 +327,18 @@ def _lengths(results: Mapping[Job, LengthResult], unasked: Collection[int]) -> I
         if job.mode == "every" or (job.mode == "test" and job._replace(mode="prove") in kept):
             continue
         if job.mode == "prove" and (test := kept.get(job._replace(mode="test"))):
-            if result.verdict in ("proved", "vacuous") and test.counterexample:
+            if result.verdict in ("proved", "vacuous") and test.counterexample and not _strayed(claim, test):
                 result = _contradicted(test, "for this length")
             elif result.verdict != "refuted" and (test.counterexample or test.internal_error):
                 result = replace(test, internal_error=test.internal_error or result.internal_error)
             else:
                 result = replace(result, samples=test.samples, seconds=result.seconds + test.seconds)
-        proof = kept.get(_proof_of(job))
+        proof = None if _strayed(claim, result) else kept.get(_proof_of(job))
         yield _contradicted(result, "for every length") if proof and every_length.contradicts(proof, result) else result
 
 
 def _claim_result(claim: Claim, results: Mapping[Job, LengthResult], unasked: Collection[int]) -> ClaimResult:
-    lengths = list(_lengths(results, unasked))
+    lengths = list(_lengths(claim, results, unasked))
     proofs = [result for job, result in results.items() if job.mode == "every"]
     model, verdict, reason = weights(claim.model), overall(lengths), None
     if proofs:

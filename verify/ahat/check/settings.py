@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Literal, get_args
 
-from ahat.claims.arguments import refuse, settle, several, sizes
+from ahat.claims.arguments import refuse, set_field, several, sizes
 from ahat.claims.claim import Claim, DefaultSizes, Sizes
 from ahat.claims.outputs import Function
 from ahat.errors import InputError
@@ -34,9 +34,9 @@ class Settings:
     def __post_init__(self) -> None:
         # An iterator would be used up by the first claim.
         if self.n is not None:
-            settle(self, "n", several(self.n) if isinstance(self.n, str | list | tuple) else sizes(self.n, "n"))
+            set_field(self, "n", several(self.n) if isinstance(self.n, str | list | tuple) else sizes(self.n, "n"))
         if self.tested is not None:
-            settle(self, "tested", sizes(self.tested, "tested"))
+            set_field(self, "tested", sizes(self.tested, "tested"))
         for field, kind in (("timeout", Real), ("memory", Real), ("jobs", Integral), ("samples", Integral)):
             given: Any = getattr(self, field)
             if given is not None and not (isinstance(given, kind) and float(given) > 0):

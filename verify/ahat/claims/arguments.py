@@ -10,7 +10,7 @@ from ahat.errors import InputError
 MOST_SIZES = 100_000
 
 
-def settle(owner: object, field: str, value: object) -> None:
+def set_field(owner: object, field: str, value: object) -> None:
     """Sets a field of a frozen dataclass while it is being made."""
     object.__setattr__(owner, field, value)
 
@@ -26,12 +26,12 @@ def text(owner: object, field: str, given: object) -> str:
     return str(given).lower() if isinstance(given, bool) else str(given)
 
 
-def settle_text(owner: Any) -> None:
-    """Settles each field that is declared as one text. Postponed annotations would hide those declarations."""
+def check_text(owner: Any) -> None:
+    """Checks each field that is declared as one text. Postponed annotations would hide those declarations."""
     for field in fields(owner):
         given = getattr(owner, field.name)
         if field.type is str or (field.type in (str | None, str | int | None) and given is not None):
-            settle(owner, field.name, text(owner, field.name, given))
+            set_field(owner, field.name, text(owner, field.name, given))
 
 
 def several(given: object) -> tuple[Any, ...]:
@@ -39,8 +39,8 @@ def several(given: object) -> tuple[Any, ...]:
     return tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
 
 
-def settle_texts(owner: object, field: str) -> None:
-    settle(owner, field, tuple(text(owner, field, entry) for entry in several(getattr(owner, field))))
+def check_texts(owner: object, field: str) -> None:
+    set_field(owner, field, tuple(text(owner, field, entry) for entry in several(getattr(owner, field))))
 
 
 def limit_sweep(count: int) -> None:

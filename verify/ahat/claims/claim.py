@@ -9,7 +9,7 @@ from typing import Literal, Protocol, cast, runtime_checkable
 
 from ahat.automata.automaton import Automaton
 from ahat.claims import arguments, made
-from ahat.claims.arguments import refuse, settle, several
+from ahat.claims.arguments import refuse, set_field, several
 from ahat.claims.families import WORDS, Family
 from ahat.claims.inner import Hinted, InnerProperty, hinted
 from ahat.claims.outputs import (
@@ -77,32 +77,32 @@ class Claim:
     thorough_every_length: bool = False
 
     def __post_init__(self) -> None:
-        arguments.settle_text(self)
+        arguments.check_text(self)
         for field, flag in (("n", "every_length"), ("thorough", "thorough_every_length")):
             given = getattr(self, field)
             if isinstance(given, str | list | tuple) and "all" in several(given):
-                settle(self, field, [size for size in several(given) if size != "all"])
-                settle(self, flag, True)
+                set_field(self, field, [size for size in several(given) if size != "all"])
+                set_field(self, flag, True)
         for field in ("n", "tested", "thorough", "thorough_tested"):
             if not isinstance(given := getattr(self, field), DefaultSizes):
-                settle(self, field, arguments.sizes(given, field))
+                set_field(self, field, arguments.sizes(given, field))
         if isinstance(self.loops, Mapping):
             columns = [
                 [f"{name}={arguments.text(self, 'loops', x)}" for x in several(counts)]
                 for name, counts in self.loops.items()
             ] or [[]]
             arguments.limit_sweep(prod(map(len, columns)))
-            settle(self, "loops", list(map("; ".join, product(*columns))))
+            set_field(self, "loops", list(map("; ".join, product(*columns))))
         for field in ("loops", "padding"):
             counts = [x if x is None else arguments.text(self, field, x) for x in several(getattr(self, field))]
             if not counts:
                 raise refuse(self, field, "at least one number or expression in n")
-            settle(self, field, tuple(dict.fromkeys(counts)))
+            set_field(self, field, tuple(dict.fromkeys(counts)))
         arguments.limit_sweep(len(several(self.loops)) * len(several(self.padding)))
         for field in ("assume", "definitions"):
-            arguments.settle_texts(self, field)
-        settle(self, "says", _as_property(self.says))
-        settle(self, "explained_by", several(self.explained_by))
+            arguments.check_texts(self, field)
+        set_field(self, "says", _as_property(self.says))
+        set_field(self, "explained_by", several(self.explained_by))
         if not isinstance(self.model, Model):
             raise refuse(self, "model", "a construction, or what ahat.load returns")
         if not isinstance(self.over, Family):

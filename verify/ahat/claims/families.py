@@ -29,8 +29,8 @@ class Family:
     strategy: "Callable[[int], SearchStrategy[Input]] | None" = None
 
     def __post_init__(self) -> None:
-        arguments.settle_text(self)
-        arguments.settle_texts(self, "definitions")
+        arguments.check_text(self)
+        arguments.check_texts(self, "definitions")
         for field in ("lengths", "members", "strategy"):
             if not (getattr(self, field) is None or callable(getattr(self, field))):
                 raise arguments.refuse(self, field, "a function of the size")

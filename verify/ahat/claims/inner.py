@@ -23,7 +23,7 @@ from ahat.transformer.model import Transformer
 @dataclass(frozen=True)
 class InnerProperty(ABC):
     def __post_init__(self) -> None:
-        arguments.settle_text(self)
+        arguments.check_text(self)
 
     @abstractmethod
     def conditions(self, vocabulary: Vocabulary) -> Iterator[Condition]: ...
@@ -228,7 +228,7 @@ class ScratchIsZero(InnerProperty):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        arguments.settle_texts(self, "keep")
+        arguments.check_texts(self, "keep")
 
     def conditions(self, vocabulary: Vocabulary) -> Iterator[Condition]:
         place = vocabulary.loop(self.loop)

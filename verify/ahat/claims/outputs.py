@@ -26,9 +26,9 @@ class Formula:
     labels: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
-        arguments.settle_text(self)
+        arguments.check_text(self)
         if self.labels is not None and not isinstance(self.labels, str):
-            arguments.settle_texts(self, "labels")
+            arguments.check_texts(self, "labels")
 
     def __str__(self) -> str:
         return self.text
@@ -41,7 +41,7 @@ class Regex:
     pattern: str
 
     def __post_init__(self) -> None:
-        arguments.settle_text(self)
+        arguments.check_text(self)
 
     def __str__(self) -> str:
         return f"matches {self.pattern}"

@@ -66,7 +66,7 @@ def hidden_units(graph: Graph, tree: Tree) -> dict[Label, Linear]:
     return {label: total(forms) for label, forms in units.items()}
 
 
-def settle(graph: Graph, tree: Tree, flag: bool) -> Tree:
+def materialise(graph: Graph, tree: Tree, flag: bool) -> Tree:
     """An equal tree that is linear."""
     if trees.is_shallow(tree):
         return tree
@@ -111,12 +111,12 @@ def sign(graph: Graph, form: Linear) -> Tree:
 def without_start(graph: Graph, tree: Tree, start: Linear, flag: bool) -> dict[Label, Linear]:
     """Indicators that are all zero at the start token. For a flag, only that of True."""
     if len(first := at_start(tree)) == 1:
-        forms = indicators(graph, settle(graph, tree, flag))
+        forms = indicators(graph, materialise(graph, tree, flag))
         forms = {label: form - start if label in first else form for label, form in forms.items()}
     else:
         blank: Label = False if flag else _Blank()
         masked = apply(lambda label, there: blank if there else label, tree, truth(graph, start))
-        forms = indicators(graph, settle(graph, masked, flag))
+        forms = indicators(graph, materialise(graph, masked, flag))
         forms.pop(blank, None)
     return {True: forms.get(True, ZERO)} if flag else forms
 

@@ -109,7 +109,7 @@ class Finite(Value):
         known = self._last_materialised
         if known is None or known[0] is not self._tree or known[1] is not self._call:
             with self._graph.tracer.within(self._call):
-                materialised = diagram.settle(self._graph, self._tree, isinstance(self, Flag))
+                materialised = diagram.materialise(self._graph, self._tree, isinstance(self, Flag))
             known = self._last_materialised = self._tree, self._call, materialised
         return known[2]
 

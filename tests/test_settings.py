@@ -176,6 +176,32 @@ def test_a_strategy_cannot_refute_with_a_word_outside_its_family():
         result(claim("bb", members=lambda _: ["aa"]))
 
 
+def test_a_strategy_adds_no_input_to_the_sizes_that_are_proved():
+    """Only the words of a's are in the family. At the size 2, aabbb would meet `where`."""
+    family = Family("full", where="count(i: Q_a(i)) >= size", strategy=lambda size: st.just("a" * size))
+    claim = Claim(MODEL, "n > 0", over=family, n=range(3))
+    assert result(claim).verdict == "proved"
+    assert result(claim, input="aabbb").verdict == "vacuous"
+    assert result(replace(claim, tested=2), input="aabbb").verdict == "refuted"
+
+
+def test_a_drawn_word_of_another_length_contradicts_no_proof():
+    family = Family("drawn", where="size = n -> n = 0", strategy=lambda _: st.just("bbb"))
+    found = result(Claim(MODEL, "true", over=family, n=0, tested=0))
+    assert found.verdict == "refuted"
+    assert not any(own.internal_error for own in found.lengths)
+
+
+def test_a_model_that_was_built_in_python_is_validated_without_the_cache_too():
+    """A prover would take i for the round, and so never look at position 300."""
+    first = replace(MODEL.setup[0], name="first")
+    model = replace(MODEL, setup=(ahat.Repeat(name="i", count=ahat.Expression("1", ("n",), "repeat"), body=(first,)),))
+    model = replace(model, readout={"0": {}, "1": {}})
+    for claim in (Claim(model, ahat.Holds("i != 300", after="first"), n="all"), Claim(MODEL, model, n=2)):
+        with pytest.raises(InputError, match="'i' already has a meaning"):
+            result(claim, cache=False)
+
+
 def test_a_provers_word_of_another_length_is_not_a_counterexample(monkeypatch):
     monkeypatch.setattr(jobs, "prove", lambda *_: jobs.Outcome(counterexample=("b",)))
     found = result(Claim(MODEL, "true", n=2))

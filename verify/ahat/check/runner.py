@@ -23,6 +23,7 @@ from ahat.claims.outputs import SameAs
 from ahat.errors import InputError, Undecided, authors_code
 from ahat.transformer.model import weights
 from ahat.transformer.text import make_folder, write_text
+from ahat.transformer.validate import validate
 from ahat.transformer.words import read_input
 
 DEFAULT_TIMEOUT = 300.0
@@ -48,6 +49,7 @@ def check(
     """As `run`, but each claim's certificate is returned."""
     given, claims = claims, [_sized(claim, settings).frozen() for claim in claims]
     settings.require_use(claims)
+    _validate(claims)
     work, interrupted = _Work(claims, settings, progress or (lambda *_: None)), False
     try:
         work.do()
@@ -68,6 +70,17 @@ def check(
     return Results(list(map(with_evidence, outcomes, given)), versions(), interrupted), texts
 
 
+def _validate(claims: Sequence[Claim]) -> None:
+    """The engines rely on these rules, and weights that were built in Python have met no reader yet."""
+    seen: set[int] = set()
+    for claim in claims:
+        for model in (claim.model, *([claim.says.model] if isinstance(claim.says, SameAs) else [])):
+            if id(model) not in seen:
+                seen.add(id(model))
+                with _named(claim):
+                    validate(weights(model))
+
+
 def _sized(claim: Claim, settings: Settings) -> Claim:
     """With `input`, `n` are the sizes at which to look for that word."""
     if settings.input is None or settings.n is not None:
@@ -77,7 +90,9 @@ def _sized(claim: Claim, settings: Settings) -> Claim:
         return replace(claim, n=own)  # at another size, the members may be too many to list
     with _named(claim):
         length = len(read_input(settings.input, weights(claim.model).alphabet))
-    return replace(claim, n=[*(own if claim.over.lengths or claim.over.strategy else ()), length])
+    # A strategy is for testing only, so it adds no word of another length to a size that is just proved.
+    drawn = [*claim.sizes("tested"), *claim.sizes("thorough_tested")] if claim.over.strategy else []
+    return replace(claim, n=[*(own if claim.over.lengths else drawn), length])
 
 
 @contextmanager
@@ -327,7 +342,13 @@ def _contradicted(result: LengthResult, proof: str) -> LengthResult:
     return replace(result, internal_error=True, reason=f"internal error: this contradicts the proof {proof}")
 
 
-def _lengths(results: Mapping[Job, LengthResult], unasked: Collection[int]) -> Iterator[LengthResult]:
+def _strayed(claim: Claim, result: LengthResult) -> bool:
+    """Without `lengths`, a proof is about the words as long as the size, but a strategy may draw others."""
+    found, family = result.counterexample, claim.over
+    return found is not None and not (family.lengths or family.members) and len(found.input) != result.n
+
+
+def _lengths(claim: Claim, results: Mapping[Job, LengthResult], unasked: Collection[int]) -> Iterator[LengthResult]:
     """One result for each size and sweep. The default sizes end where a Python function has too many words."""
     if not any(job.mode == "prove" and own.verdict in ("proved", "refuted") for job, own in results.items()):
         unasked = ()
@@ -336,18 +357,18 @@ def _lengths(results: Mapping[Job, LengthResult], unasked: Collection[int]) -> I
         if job.mode == "every" or (job.mode == "test" and job._replace(mode="prove") in kept):
             continue
         if job.mode == "prove" and (test := kept.get(job._replace(mode="test"))):
-            if result.verdict in ("proved", "vacuous") and test.counterexample:
+            if result.verdict in ("proved", "vacuous") and test.counterexample and not _strayed(claim, test):
                 result = _contradicted(test, "for this length")
             elif result.verdict != "refuted" and (test.counterexample or test.internal_error):
                 result = replace(test, internal_error=test.internal_error or result.internal_error)
             else:
                 result = replace(result, samples=test.samples, seconds=result.seconds + test.seconds)
-        proof = kept.get(_proof_of(job))
+        proof = None if _strayed(claim, result) else kept.get(_proof_of(job))
         yield _contradicted(result, "for every length") if proof and every_length.contradicts(proof, result) else result
 
 
 def _claim_result(claim: Claim, results: Mapping[Job, LengthResult], unasked: Collection[int]) -> ClaimResult:
-    lengths = list(_lengths(results, unasked))
+    lengths = list(_lengths(claim, results, unasked))
     proofs = [result for job, result in results.items() if job.mode == "every"]
     model, verdict, reason = weights(claim.model), overall(lengths), None
     if proofs:

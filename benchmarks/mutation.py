@@ -1,9 +1,10 @@
 """Puts small faults into the checker, and prints those that the tests which run the faulty line do not notice.
 
 python benchmarks/mutation.py [--sample COUNT] [--only REGEX] [--log FILE] SOURCE... -- [PYTEST ARGUMENT]...
-python benchmarks/mutation.py --referee [--sample COUNT] SOURCE...
+python benchmarks/mutation.py --referee | --certify [--sample COUNT] SOURCE...
 
 With --referee it puts true claims to each mutant instead, and exits 1 if one of them is refuted.
+With --certify it puts false claims, with no sample checks, and exits 1 if one of them is certified.
 No file is changed: each mutant lives in a fork. Tests that prove in workers of their own are not traced.
 """
 
@@ -19,13 +20,15 @@ import signal
 import sys
 import time
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from types import CodeType, FunctionType
 from typing import NamedTuple
+from unittest.mock import patch
 
 import coverage
 import pytest
@@ -33,8 +36,15 @@ from _pytest.runner import runtestprotocol
 
 from ahat import Claim, Holds, InputError
 from ahat.check.jobs import Checker, Job, Options
-from ahat.claims.claim import Statement
+from ahat.check.kernel_jobs import by_words, certify
+from ahat.check.results import LengthResult
+from ahat.claims.claim import Instance, Statement
+from ahat.claims.judge import judge
 from ahat.errors import Mismatch
+from ahat.prove.bounded.prover import _Proof, prove
+from ahat.prove.bounded.solver import Solver
+from ahat.prove.certify.document import by_steps
+from ahat.prove.every.prover import prove_every
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
@@ -44,6 +54,7 @@ import small
 import weights
 from claims import bundled_claims
 from clockwork import Clockwork
+from test_every_length import LATE
 
 QUESTIONS = {"oracle", "holds", "_hits", "valid", "_valid", "proves", "holds_by_induction", "agree", "_dominant"}
 OBLIGATIONS = {"require", "_check", "same", "_cross_check"}
@@ -257,8 +268,15 @@ class Refereeing(Campaign):
         *("exit 4, a counterexample that the kernel rejects", "wrong refuted"),
     )
 
+    def checks(self):
+        return true_claims()
+
+    def shuffled(self, drawn):
+        random.Random(self.options.seed).shuffle(drawn)
+        return drawn
+
     def passes(self, item):
-        return item.outcome() == "proved"
+        return item.outcome() == self.OUTCOMES[0]
 
     def attempt(self, mutant, items):
         """A claim that never ends leaves the outcome of those before it."""
@@ -271,37 +289,103 @@ class Refereeing(Campaign):
         return 10 + worst
 
     def run(self):
-        options, tally, items = self.options, Counter(dict.fromkeys(self.OUTCOMES, 0)), list(true_claims())
+        options, tally, items = self.options, Counter(dict.fromkeys(self.OUTCOMES, 0)), list(self.checks())
         gc.set_threshold(100_000)
         warm_up()
         if forked(lambda: self.trace([item for item in items if item.nodeid not in self.log["tests"]])):
-            sys.exit("a claim is not proved without a mutant")
+            sys.exit("a claim has the wrong outcome without a mutant")
         self.log = json.loads(options.log.read_text())
-        drawn = list(mutants(self.files))
-        random.Random(options.seed).shuffle(drawn)
+        drawn = self.shuffled(list(mutants(self.files)))
         reached = ((mutant, own) for mutant in drawn if (own := list(self.chosen(mutant, items, ()))))
         for mutant, own in islice(reached, options.sample):
             status = forked(partial(self.attempt, mutant, own))
             tally[outcome := self.OUTCOMES[status - 10] if status >= 10 else "crashed"] += 1
-            if outcome in ("wrong refuted", "crashed"):
+            if outcome in (self.OUTCOMES[-1], "crashed"):
                 print(f"{outcome}: {mutant}", flush=True)
         print(f"{tally.total()} of {len(drawn)} mutants, {len(items)} checks, {sum(os.times()[:4]):.0f} CPU seconds")
         print(*(f"{count:5} {outcome}" for outcome, count in tally.items()), sep="\n")
-        return int(tally["wrong refuted"] > 0)
+        return int(tally[self.OUTCOMES[-1]] > 0)
+
+
+class FalseClaim(NamedTuple):
+    nodeid: str
+    claim: Claim
+    n: int | None  # without it, for every length
+
+    def proofs(self, statement):
+        """If the search takes the claim for true, a way to write its proofs."""
+        if self.n is not None:
+            outcome = prove(Instance(statement, self.n, self.n))
+            return outcome.counterexample is None and partial(by_words, statement, self.n)
+        found = prove_every(statement, [])
+        return lambda: [by_steps(statement, found)]
+
+    def outcome(self):
+        statement, write = Statement(self.claim.frozen()), None
+        with every.hurry(), patch.object(Solver, "_sampled", lambda *_: 0), patch.object(_Proof, "_cross_check"):
+            with suppress(Exception):
+                write = self.proofs(statement)
+            if not write:
+                return "not proved"
+            with suppress(Exception):
+                result, _ = certify(LengthResult(0, "proved"), statement, write)
+                if result.certified or result.internal_error:
+                    return "certified" if result.certified else "proved by the search, and rejected by the kernel"
+        return "proved by the search, with no steps for the kernel"
+
+
+def false_claims():
+    """Each fails only beyond n = 1000, or on one word, or for a changed weight."""
+    rng, true = random.Random(0), every.true_claims()
+    for name, late in LATE.items():
+        yield FalseClaim(name, late()[0], None)
+    for name in (*small.FORMULAS, "parity", "nearest key", "padding", "no aa", "last", "three in order"):
+        claim = true[name].frozen()
+        word = rng.choices(range(len(claim.model.alphabet)), k=5)
+        spelt = " and ".join(f"letter({p}) = {x}" for p, x in enumerate(word, 1))
+        rare = replace(claim, says=f"({claim.says.text}) <-> not (n = 5 and {spelt})")
+        changed = (replace(claim, model=every.mutant(rng, claim.model)) for _ in range(20))
+        for k, false in enumerate([rare, *islice(filter(fails, changed), 2)]):
+            assert fails(false)
+            yield from (FalseClaim(f"{name} {k} {n}", false, n) for n in (None, 5))
+
+
+def fails(claim):
+    instance = Instance(Statement(claim.frozen()), 5, 5)
+    return any(judge(instance, word).violation for word in product(claim.model.alphabet, repeat=5))
+
+
+class Certifying(Refereeing):
+    OUTCOMES = (
+        *("not proved", "unknown", "proved by the search, with no steps for the kernel"),
+        *("proved by the search, and rejected by the kernel", "certified"),
+    )
+
+    def checks(self):
+        controls = [FalseClaim("true", every.true_claims()["majority"], n) for n in (None, 5)]
+        if forked(lambda: int(any(control.outcome() != "certified" for control in controls))):
+            sys.exit("a true claim is not certified")
+        return false_claims()
+
+    def shuffled(self, drawn):
+        rng = random.Random(self.options.seed)
+        return sorted(drawn, key=lambda mutant: rng.expovariate(WEIGHTS[mutant.kind]))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sources", nargs="+", type=Path)
     parser.add_argument("--referee", action="store_true", help="count the verdicts on true claims")
+    parser.add_argument("--certify", action="store_true", help="count the verdicts on false claims")
     parser.add_argument("--sample", type=int, default=300)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", help="of the sample, those whose description matches")
     parser.add_argument("--seconds", type=float, default=3, help="of tests for each mutant")
     parser.add_argument("--log", type=Path, default=Path("mutation.json"))
     split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
-    if (options := parser.parse_args(sys.argv[1:split])).referee:
-        return Refereeing(options).run()
+    options = parser.parse_args(sys.argv[1:split])
+    if options.referee or options.certify:
+        return (Certifying if options.certify else Refereeing)(options).run()
     campaign = Campaign(options)
     return pytest.main(["-q", "-s", "--tb=no", *sys.argv[split + 1 :]], [campaign])
 

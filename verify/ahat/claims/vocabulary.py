@@ -82,7 +82,7 @@ class Vocabulary:
             raise InputError(f"{self.model.name} has no {kind} {name!r}; {suggest(name, dict(named))}")
         if len(found) > 1:
             mend = "rename one" if name in found else "give its place"
-            raise InputError(f"{self.model.name}: the {kind} {name!r} could be {found[0]} or {found[1]}; {mend}")
+            raise InputError(f"the {kind} {name!r} could be {found[0]} or {found[1]}; {mend}")
         return found[0]
 
     def sublayer(self, name: str) -> str:

@@ -1,0 +1,37 @@
+"""The kernel's rules: certificates made by hand, and its facts and goals against the literal semantics."""
+
+import json
+
+import pytest
+
+from ahat import InputError
+from ahat.kernel import certificate
+from ahat.kernel.rules.solvers import by_z3
+from ahat.report.certificate import established
+
+# These weights accept every word that is not empty.
+WEIGHTS = {"format": "ahat/1", "alphabet": ["a", "b"], "bos": None, "embedding": {"a": {"x": 1}, "b": {"x": 1}}}
+WEIGHTS |= {"readout": {"0": {}, "1": {"x": 1}}}
+DOUBLE = {"read": {"r": {"x": 1}}, "norm": "none", "hidden": {"u": {"r": 1}}, "write": {"x": {"u": 1}}}
+WORDS, HAS_A_RUN = {"shortest": 1, "longest": 2}, {"goal": "the model has a run", "by": []}
+
+
+def by_steps(*steps):
+    return {"shortest": 1, "longest": None, "steps": [*steps, HAS_A_RUN]}
+
+
+def recheck(claim, proof, **weights):
+    data = {"format": certificate.FORMAT, "weights": WEIGHTS | weights, "claim": claim, "proofs": [proof]}
+    return established(*certificate.recheck(json.dumps(data), by_z3), "z3")
+
+
+@pytest.mark.parametrize(
+    ("name", "condition"),
+    [("n", {"kind": "IsTrue", "formula": "n = 1"}), ("j", {"kind": "NewKey", "head": 0, "where": "j = 0"})],
+)
+def test_a_loop_cannot_take_the_name_of_a_variable(name, condition):
+    """Both claims are false of aa."""
+    loop = {"repeat": 1, "name": name, "body": [{"read": {}, "heads": [{"write": {}}]}]}
+    proof = by_steps({"goal": "condition 0", "by": [["model setup[0] rounds"]]})
+    with pytest.raises(InputError, match="name of a variable"):
+        recheck({"conditions": [condition | {"place": "setup[0].body[0]"}]}, proof, setup=[loop])

@@ -35,3 +35,21 @@ def test_a_loop_cannot_take_the_name_of_a_variable(name, condition):
     proof = by_steps({"goal": "condition 0", "by": [["model setup[0] rounds"]]})
     with pytest.raises(InputError, match="name of a variable"):
         recheck({"conditions": [condition | {"place": "setup[0].body[0]"}]}, proof, setup=[loop])
+
+
+HALF = [["real variable", "x"], ["real number", "1/2"], ["=", 0, 1], {"define": "f", "parameters": [0], "as": 2}]
+ILL_SORTED = {
+    "a search among reals": (
+        [*HALF, ["number", 0], ["apply", "first f", 3], ["real", 4]],
+        [["first f", 3, 1], ["f", 1], ["f", 5]],
+    ),
+    "a fraction for an integer": (HALF, [["letter", 1]]),
+}
+
+
+@pytest.mark.parametrize("way", ILL_SORTED)
+def test_wrong_sorts_are_refused_however_often_they_are_tried(way):
+    steps, by = ILL_SORTED[way]
+    for _ in range(8):
+        with pytest.raises(InputError, match="malformed"):
+            recheck({"formula": "false"}, by_steps(*steps, {"goal": "the output", "by": by}))

@@ -73,6 +73,12 @@ def choose(condition: Node, a: Any, b: Any) -> Node:
     return M.Ite(condition, *alike(a, b))
 
 
+def well_sorted(formula: Node) -> Node:
+    """pysmt keeps a term that it has refused, and makes it without a check the next time."""
+    formula.get_type()
+    return formula
+
+
 @dataclass(frozen=True)
 class Fact:
     parameters: Sequence[Node]
@@ -112,7 +118,7 @@ class Logic:
         listed = variables_of(*parameters)
         if set(listed) != set(parameters) or len(listed) < len(parameters) or set(variables_of(formula)) - set(listed):
             raise Rejected("the parameters must be different variables, and include all that occur")
-        self.facts[name] = Fact(parameters, formula, self._symbol(parameters, BOOL))
+        self.facts[name] = Fact(parameters, well_sorted(formula), self._symbol(parameters, BOOL))
 
     def apply(self, name: str, *arguments: Any) -> Node:
         symbol = self.functions[self.derived(name)]
@@ -163,7 +169,7 @@ class Logic:
         """Rule of lemmas: a formula is a fact if it follows from instances of facts, each a name and its arguments."""
         cited = [self.facts[self.derived(own[0])] for own in by]
         premises = [fact(*own[1:]) for fact, own in zip(cited, by, strict=True)]
-        if not self.refutes(self.script(M.And(*premises, M.Not(formula)), cited)):
+        if not self.refutes(self.script(well_sorted(M.And(*premises, M.Not(formula))), cited)):
             raise Rejected("it does not follow from what it cites")
         self.assume(name, parameters, formula)
 

@@ -53,3 +53,9 @@ def test_wrong_sorts_are_refused_however_often_they_are_tried(way):
     for _ in range(8):
         with pytest.raises(InputError, match="malformed"):
             recheck({"formula": "false"}, by_steps(*steps, {"goal": "the output", "by": by}))
+
+
+def test_a_function_is_no_term():
+    steps = ["apply", "letter"], ["variable", "i"], {"define": "f", "parameters": [1], "as": 0}
+    with pytest.raises(InputError, match="malformed"):
+        recheck({"formula": "false"}, by_steps(*steps, {"goal": "the output", "by": [["f", 1]]}))

@@ -122,7 +122,7 @@ class Logic:
 
     def apply(self, name: str, *arguments: Any) -> Node:
         symbol = self.functions[self.derived(name)]
-        sorts = symbol.symbol_type().param_types if arguments else ()
+        sorts = getattr(symbol.symbol_type(), "param_types", ())
         return M.Function(
             symbol, [real(x) if own == REAL else number(x) for x, own in zip(arguments, sorts, strict=True)]
         )

@@ -6,6 +6,7 @@ import pytest
 
 from ahat import InputError
 from ahat.kernel import certificate
+from ahat.kernel.claims import Labelling
 from ahat.kernel.rules.solvers import by_z3
 from ahat.report.certificate import established
 
@@ -59,3 +60,8 @@ def test_a_function_is_no_term():
     steps = ["apply", "letter"], ["variable", "i"], {"define": "f", "parameters": [1], "as": 0}
     with pytest.raises(InputError, match="malformed"):
         recheck({"formula": "false"}, by_steps(*steps, {"goal": "the output", "by": [["f", 1]]}))
+
+
+def test_an_index_past_the_labels_names_no_output():
+    with pytest.raises(InputError, match="label"):
+        recheck({"formula": "5", "labels": ["x"]}, WORDS, readout={Labelling(None, ["x"]).name(5): {}})

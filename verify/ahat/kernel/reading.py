@@ -137,6 +137,7 @@ def read_claim(model: parts.Weights, data: Any) -> Proposition:
     if kind == "formula":
         term = scope.read(data[kind], "claim.formula", "i" * model.outputs_list)
         require(term.sort != "real", "a label is given by a whole number")
+        require(not any(x.startswith("a label with the index") for x in model.readout), "a label stands for none")
         against = Labelling(term, texts(data.get("labels", [])))
     elif kind == "equals":
         against = read_weights(data[kind])

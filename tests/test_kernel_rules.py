@@ -65,3 +65,12 @@ def test_a_function_is_no_term():
 def test_an_index_past_the_labels_names_no_output():
     with pytest.raises(InputError, match="label"):
         recheck({"formula": "5", "labels": ["x"]}, WORDS, readout={Labelling(None, ["x"]).name(5): {}})
+
+
+def test_an_inner_loop_without_rounds_changes_nothing_by_words_or_by_steps():
+    place, setup = "setup[0].body[1]", [{"repeat": 2, "body": [DOUBLE, {"repeat": 0, "body": [DOUBLE]}]}]
+    claim = {"conditions": [{"kind": "Unchanged", "channel": "x", "rounds": "last", "place": place}]}
+    terms = ["variable", "round of setup[0]"], ["variable", "i"], ["number", 0], ["number", -1]
+    by = [[f"model {place} rounds"], *([f"model {place} channel x", 0, t, 1] for t in (2, 3))]
+    for proof in (WORDS, by_steps(*terms, {"goal": "condition 0", "by": by})):
+        assert "holds" in recheck(claim, proof, setup=setup)

@@ -92,6 +92,7 @@ def moments(model: Weights, word: Word, stages: Iterable[tuple[Step | None, Stre
     for point in model.walk(extent.each_round):
         if point is START or isinstance(point, Step):
             before, (step, after) = after, next(remaining, (None, ()))
-        yield Moment(model, word, extent, point, step, before, after, starts.get(point.place, after), meaning)
+        start = starts[point.place] if point.place in model.repeats and point.rounds[-1] else after
+        yield Moment(model, word, extent, point, step, before, after, start, meaning)
         if point.place in model.repeats:
             starts[point.place] = after

@@ -74,3 +74,14 @@ def test_an_inner_loop_without_rounds_changes_nothing_by_words_or_by_steps():
     by = [[f"model {place} rounds"], *([f"model {place} channel x", 0, t, 1] for t in (2, 3))]
     for proof in (WORDS, by_steps(*terms, {"goal": "condition 0", "by": by})):
         assert "holds" in recheck(claim, proof, setup=setup)
+
+
+def test_the_report_hides_nothing_behind_a_comment():
+    text = recheck({"regex": "(?x)c#\n|.+"}, WORDS | {"padding": "(0 #\n* n)"})
+    assert "the padding (0 * n)" in text and "JSON string" in text and '"(?x)c#\\n|.+"' in text
+
+
+def test_the_report_says_what_counts_rounds():
+    claim = {"conditions": [{"kind": "IsTrue", "place": "setup[0]", "formula": "size = t"}]}
+    text = recheck(claim, WORDS, setup=[{"repeat": 2, "name": "size", "body": []}])
+    assert 'rounds of setup[0]: 2, counted by "size"' in text and "t counts the rounds" in text

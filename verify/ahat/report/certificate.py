@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from math import inf
 from typing import Any
@@ -58,6 +59,11 @@ def _quoted(text: object) -> str:
     return plain(json.dumps(text, ensure_ascii=False))
 
 
+def _count(text: str) -> str:
+    """On one line, a comment would seem to hide what follows it."""
+    return one_line(re.sub("#[^\r\n]*", "", text))
+
+
 def digest(weights: Json) -> str:
     """The name and the hints have no bearing on what the weights compute."""
     own = {key: x for key, x in weights.items() if key not in ("name", "hints")}
@@ -70,16 +76,17 @@ def _weights(data: Json) -> Iterator[str]:
     yield f"{_quoted(data.get('name', ''))}, with {', '.join(counted(len(x), noun) for noun, x in sizes.items())}"
     yield f"SHA-256: {digest(data)}"
     yield f"alphabet: {plain(' '.join(model.alphabet))}"
-    yield f"padding: {one_line(model.padding.text)}"
-    yield from (f"rounds of {place}: {one_line(repeat.count.text)}" for place, repeat in model.repeats.items())
+    yield f"padding: {_count(model.padding.text)}"
+    for place, loop in model.repeats.items():
+        yield f"rounds of {place}: {_count(loop.count.text)}" + f", counted by {_quoted(loop.name)}" * bool(loop.name)
     yield f"output: one of {', '.join(map(_quoted, model.readout))}, at {_READOUT[model.readout_at]}"
 
 
 def _inputs(proofs: Sequence[Proof]) -> Iterator[str]:
     spans: dict[str, list[tuple[int, float]]] = {}
     for proof in proofs:
-        changes = [f"{one_line(count)} rounds of {place}" for place, count in proof.loops.items()]
-        changes += [] if proof.padding is None else [f"the padding {one_line(proof.padding)}"]
+        changes = [f"{_count(count)} rounds of {place}" for place, count in proof.loops.items()]
+        changes += [] if proof.padding is None else [f"the padding {_count(proof.padding)}"]
         setting = f", with {' and '.join(changes)} in place of the model's own" if changes else ""
         setting += "" if proof.size is None else f", where size is {proof.size}"
         if proof.words is None:
@@ -102,6 +109,8 @@ def _lengths(spans: Sequence[tuple[int, float]]) -> str:
 def _said(claim: Json, model: Weights) -> Iterator[str]:
     if "conditions" in claim:
         yield from (_condition(own, model) for own in claim["conditions"])
+        if model.repeats:
+            yield "(t counts the rounds of the innermost loop, or outside all loops, of the last one before)"
     elif "equals" in claim:
         yield "the output is that of the other weights"
     elif "formula" in claim:
@@ -110,8 +119,10 @@ def _said(claim: Json, model: Weights) -> Iterator[str]:
         yield f"{output} is {named} is the value of this, with 1 for true and 0 for false:"
         yield f"  {one_line(claim['formula'])}"
     elif "regex" in claim:
-        yield 'the output is "1" if the joined input matches this regex, and "0" if not:'
-        yield "  " + plain(claim["regex"]).replace("\n", "\\n")
+        bare = (regex := claim["regex"]).isprintable() and regex == regex.strip()
+        spelt = "" if bare else " given as a JSON string,"
+        yield f'the output is "1" if the joined input matches this regex,{spelt} and "0" if not:'
+        yield f"  {regex if bare else _quoted(regex)}"
     else:
         own = claim["automaton"]
         yield f'the output is "1" if these moves lead from {own["start"]} to one of {own["accepting"]}, and "0" if not:'

@@ -8,7 +8,7 @@ from typing import Any
 
 from flint import fmpq
 from pysmt import operators
-from pysmt.typing import BOOL, REAL
+from pysmt.typing import BOOL, INT, REAL
 
 from ahat.kernel.exact import Real
 from ahat.kernel.exact.surd import Monomial, terms_of
@@ -109,7 +109,15 @@ class Algebra:
         formula = M.Implies(M.And(given), formula)
         unknowns = [x for x in nodes_in([formula], lambda x: () if is_unknown(x) else x.args()) if is_unknown(x)]
         names = {x: variable(f"@unknown {k}", x.get_type()) for k, x in enumerate(unknowns)}
-        shape = _rebuilt(formula, names)
+        # Solvers are slow to see that a product of integers is that of the same reals, so each gets a name.
+        equations = []
+        for x in nodes_in([formula], lambda own: () if own in names else own.args()):
+            if x not in names and _is_whole_product(x):
+                for y in (*x.args(), x):
+                    if y not in names and not y.is_constant():
+                        meaning, names[y] = _rebuilt(y, names), variable(f"@unknown {len(names)}")
+                        equations.append(equal(names[y], meaning))
+        shape = M.Implies(M.And(equations), _rebuilt(formula, names))
         general = self.book.promise("a fact of arithmetic", shape, lambda: self._by_polynomials(shape))
         return general({name: x for x, name in names.items()})
 
@@ -122,14 +130,24 @@ class Algebra:
         names = {x: variable(f"@real {k}", REAL) for k, x in enumerate(opaque)}
         meanings = [self.book.meaning(x) for x in opaque if x.args()]
         statement = _rebuilt(M.Implies(M.And(map(self.book.expanded, meanings)), shape), names, reals=True)
+        named = [own.args() for own in nodes_in([shape.arg(0)]) if own.is_equals() and _is_whole_product(own.arg(1))]
+        products = [self._as_reals(x, *factors.args()) for x, factors in named]
         values = {name: real(x) for x, name in names.items()}
-        return [self.book.lemma(f"the fact of arithmetic {self._shown(shape)}", statement)(values), *meanings]
+        return [
+            self.book.lemma(f"the fact of arithmetic {self._shown(shape)}", statement)(values),
+            *meanings,
+            *products,
+        ]
 
     def _shown(self, shape: Node) -> str:
         names = {
             x: M.Symbol(f"v{k}{x.get_type()}", x.get_type()) for k, x in enumerate(nodes_in([shape])) if x.is_symbol()
         }
         return str(substituted(shape, names).serialize())[:900]
+
+    @lemma
+    def _as_reals(self, product: Node, *factors: Node) -> Argument:
+        yield M.Implies(equal(product, M.Times(factors)), equal(real(product), M.Times(map(real, factors))))
 
     def product(self, a: Node, b: Node, result: Node) -> Instance:
         if a.is_constant() or b.is_constant():
@@ -158,6 +176,10 @@ class Algebra:
         given = M.And(equal(x, linear([(c * d, a)])), equal(y, linear([(d, b)])))
         yield (claim := M.Implies(given, equal(self.over(x, y), linear([(c, self.over(a, b))]))))
         yield self.fact(claim)
+
+
+def _is_whole_product(x: Node) -> bool:
+    return bool(x.is_times() and x.get_type() == INT and sum(not y.is_constant() for y in x.args()) > 1)
 
 
 def _rebuilt(formula: Node, names: dict[Node, Node], reals: bool = False) -> Node:

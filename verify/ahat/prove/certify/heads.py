@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
+from itertools import pairwise
 
 from ahat.derive import piecewise
 from ahat.derive.hashes import Class, Ratio
@@ -22,7 +23,8 @@ from ahat.prove.certify.book import Instance, Proved, Reasons, at, substituted
 from ahat.prove.certify.geometry import all_equal, cross, height, unimodal
 from ahat.prove.certify.reals import HERE, found, ranges_in
 from ahat.prove.certify.setting import Known, Replay, Setting, combined
-from ahat.prove.certify.sums import onset, searched, witness
+from ahat.prove.certify.sums import Series, maximum, minimum, onset, searched, termwise, witness
+from ahat.prove.every.plain import WINNER
 
 
 def _at_other(value: Value) -> list[Term]:
@@ -63,8 +65,14 @@ class Attending:
     # Selectors
 
     def member(self, part: Term, p: Node) -> Node:
-        wins = self.reals.translation.truth(self.reals.run.plain.wins(part, OTHER), {"i": I, "j": p})
+        wins = self.reals.translation.truth(self.reals.run.plain.wins(part, WINNER), {"i": I, WINNER.data[0]: p})
         return M.And(self.visible(p), wins)
+
+    def bounds(self, p: Node) -> list[Instance]:
+        """Those by which the selectors' tests of a position were simplified."""
+        sides = [part.halves for part in self.grounds.parts]
+        queries, keys = ([x for own in sides for x in own[k]] for k in (0, 1))
+        return self.reals.whole_bounds(queries) + self.reals.whole_bounds(keys, {"i": p})
 
     def among(self, parts: Sequence[Term], p: Node) -> Node:
         return M.Or(self.member(part, p) for part in parts)
@@ -80,24 +88,64 @@ class Attending:
         claim = M.And(
             M.Ite(less(0, size), some, equal(size, 0)),
             M.Implies(self.member(part, J), M.And(less(0, size), between(first, J, last))),
+            M.Iff(reals.truth(build.positive(count)), less(0, size)),
             *map(self.setting.run.has, (first, last)),
         )
 
         def proof() -> Iterator[Instance]:
-            counted, reasons = self.as_sum(count) if count.op is Op.TOTAL else (reals.plain(count), [])
+            counted, reasons = self.as_sum(part, ONE) if count is self.selection.layout.total(part, ONE) else (ZERO, [])
             terms = [counted, *(reals.plain(self.selection.pick(part, end)) for end in (False, True))]
             ranges = dict(own for term in terms for own in ranges_in(reals, term, HERE, but=[part]))
             ends = [reals.translation.number(members.end(end), HERE) for members in ranges for end in (False, True)]
             yield from (found(reals, members, HERE, p) for members in ranges for p in dict.fromkeys([J, *ends]))
-            yield from (*reasons, *reals.whole_bounds([count]))
+            yield from (*reasons, *reals.whole_bounds([count, self.selection.pick(part)]))
 
         return self.claim("the ends of the winners", claim, proof)
 
-    def as_sum(self, total: Term) -> tuple[Term, list[Instance]]:
-        """A total as a plain sum, and why it equals the closed form that the search may have found for it."""
-        reals, own = self.reals, self.reals.run.plain.as_sum(total)
-        closed = [reals.run.closed_forms[own]] if own in reals.run.closed_forms else []
-        return own, [reals.certified.fact("a closed form", build.equal(own, x))() for x in closed]
+    # Sums over the visible positions
+
+    def total(self, series: Series) -> Node:
+        return self.book.logic.total(series.name, series.xs, self.lo, self.hi)
+
+    def _induction(self, what: str, claim: Callable[[Node], Node], step: Callable[[Node], Reasons]) -> Instance:
+        """A claim about the sums up to k holds at hi, since it does before lo, and `step` takes it to any k."""
+
+        def proof() -> Reasons:
+            w, reasons = onset(self.book, lambda k: M.Not(claim(k)), shifted(self.lo, -1), self.hi)
+            return [*reasons, *step(w)]
+
+        return self.claim(what, M.Implies(self.sees, claim(self.hi)), proof)()
+
+    def _up_to(self, series: Series, k: Node) -> Node:
+        return M.Minus(series.sum(k), series.sum(shifted(self.lo, -1)))
+
+    def as_sum(self, part: Term, summand: Term) -> tuple[Term, list[Instance]]:
+        """A total as a plain sum, and why that equals the closed form that derive or the search may have for it."""
+        reals, total = self.reals, build.total_over(part, summand)
+        own = ZERO if total is ZERO else reals.run.plain.as_sum(total)
+        if (weights := self.selection.layout.by_region(total)) is None:
+            closed = reals.run.closed_forms.get(own)
+            return own, [reals.certified.fact("a closed form", build.equal(own, closed))()] if closed else []
+        series, ours = reals.translation.series("i", reals.plain(total.args[1]), HERE), reals.translation.number(own, HERE)
+
+        def proof() -> Reasons:
+            return [self._by_regions(series, weights), *termwise(self.book, self.total(series), ours)[1]]
+
+        claim = equal(ours, reals.node(self.selection.layout.total(part, summand)))
+        return own, [self.claim("a closed form", claim, proof)()]
+
+    def _by_regions(self, series: Series, weights: Sequence[int]) -> Instance:
+        """The summand is constant in each region."""
+        layout = self.selection.layout
+        ends = self.reals.nodes([build.subtract(layout.first, ONE), *layout.ends])
+
+        def claim(k: Node) -> Node:
+            sizes = (M.Minus(minimum(k, b), maximum(shifted(self.lo, -1), a)) for a, b in pairwise(ends))
+            return equal(
+                self._up_to(series, k), linear(zip(weights, (maximum(x, M.Int(0)) for x in sizes), strict=True))
+            )
+
+        return self._induction("a count of regions", claim, lambda w: series.steps([w]))
 
     # Scores
 
@@ -143,7 +191,7 @@ class Attending:
 
         def key(d: int, value: Value) -> Known:
             def proof() -> Iterator[Instance]:
-                yield from (*self.key[d].reasons, *reals.constant_hashes([value]))
+                yield from (*self.key[d].reasons, *reals.constant_hashes(value))
 
             return self.setting.known(f"the key of {self.title}", self.at(f"key {d}", I), value, proof)
 
@@ -186,7 +234,7 @@ class Attending:
     def _compared(self, p: Node, q: Node) -> Iterator[Instance]:
         """Whatever bears on the order of two positions' scores."""
         reals, geometry, grounds = self.reals, self.geometry, self.grounds
-        yield from self.facts
+        yield from (*self.facts, *self.bounds(p), *self.bounds(q))
         if grounds.breaker:
             yield from self._tie_breaker(p, q)
         if grounds.hashes is None or grounds.breaker:
@@ -339,8 +387,8 @@ class Attending:
         ends = [layout.clamp(build.subtract(POSITION, ONE)), layout.first, layout.last]
         proper = [x for key in self.key for x in key.reasons]
         reasons = [*self.facts, *proper, *(x for test in tests for x in reals.signs(test))]
-        for end in reals.nodes(ends):
-            reasons += (*at(proper, {I: end}), *reals.moved([small], {"i": end}))
+        for end in ends:
+            reasons += (*at(proper, {I: reals.node(end)}), *reals.fetched(small, end))
         rising = self._rising(linear([(direction, reals.node(small))]), True, reasons)
         first, last = reals.nodes(ends[1:])
         yield from reasons
@@ -399,7 +447,13 @@ class Attending:
             yield from (*self.facts, *(self.located(part)({J: self.pick(part)}) for part in parts))
             if parts[0].op is Op.RANK:
                 best, reason = self._some_best
-                yield from (reason, self._best({J: best}), self.located(parts[0])({J: best}))
+                yield from (reason, self.located(parts[0])({J: best}))
+                if self.grounds.breaker:
+                    rivals, reasons = self._ranked([best])
+                    yield from (*reasons, *self._unbeaten(best, rivals))
+                    yield from (x for rival in rivals for x in self._compared(best, rival))
+                else:
+                    yield self._best({J: best})
 
         claim = M.Or(self.member(part, self.pick(part)) for part in parts)
         return self.claim("a winner", M.Implies(self.sees, claim), proof)()
@@ -407,17 +461,15 @@ class Attending:
     @cached_property
     def _best(self) -> Proved:
         """The best positions are the selectors' winners."""
-        reals, parts, rival = self.reals, self.grounds.parts, self.search("beaten", "first", J)
+        parts, rival = self.grounds.parts, self.search("beaten", "first", J)
 
         def matched() -> Iterator[Instance]:
             picks, order = [*map(self.pick, parts)], self._order(parts)
             yield from (self._some, *self._unbeaten(J, picks), order({K: rival}), *(order({J: p, K: J}) for p in picks))
 
         def ranked() -> Iterator[Instance]:
-            ranges = ranges_in(reals, reals.run.plain.wins(parts[0], OTHER), HERE, but=parts)
-            points = [reals.translation.number(members.end(False), scope) for members, scope in ranges]
-            yield from self._unbeaten(J, points)
-            yield from (found(reals, *own, p) for own in ranges for p in (J, rival))
+            points, reasons = self._ranked([J], [rival])
+            yield from (*reasons, *self._unbeaten(J, points))
             yield from (self._leads({K: p}) for p in (rival, *points))
             if self.grounds.hashes:
                 order = self._order(parts[0].args[:1])
@@ -425,6 +477,14 @@ class Attending:
 
         claim = M.Iff(self.at("best", I, J), self.among(parts, J))
         return self.claim("the best positions", claim, ranked if parts[0].op is Op.RANK else matched)
+
+    def _ranked(self, points: Sequence[Node], more: Sequence[Node] = ()) -> tuple[list[Node], list[Instance]]:
+        """What it is for some points to win a rank, with the rivals that would keep them from it."""
+        reals, parts = self.reals, self.grounds.parts
+        wins = reals.run.plain.wins(parts[0], WINNER)
+        ranges = [own for p in points for own in ranges_in(reals, wins, {"i": I, WINNER.data[0]: p}, but=parts)]
+        rivals = [*dict.fromkeys(reals.translation.number(members.end(False), scope) for members, scope in ranges)]
+        return rivals, [found(reals, *own, p) for own in ranges for p in (*points, *more, *rivals)]
 
     @cached_property
     def _leads(self) -> Proved:
@@ -479,9 +539,10 @@ class Attending:
         )
 
         def proof() -> Iterator[Instance]:
-            yield from self._compared(position, K)
+            yield from (*self._compared(position, K), *self.reals.whole_bounds([self.winners.position]))
             for part in self.grounds.parts:
-                yield from (self.located(part)({J: p}) for p in (K, self.pick(part)))
+                yield from (self._some, *(self.located(part)({J: p}) for p in (K, self.pick(part))))
+                yield from self._ranked([position, K])[1] if part.op is Op.RANK else ()
 
         order = self.claim("the order of the scores", M.Implies(self.visible(K), claim), proof)
         chosen, reasons = self._chosen([position])

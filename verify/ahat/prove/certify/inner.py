@@ -58,16 +58,13 @@ class Inner:
                 case Op.PROBE:
                     yield from at(self._probe(own.data), {I: scope["i"]})
                 case Op.AT | Op.FETCH:
-                    inner = {
-                        **scope,
-                        **{x: reals.node(seen.term(y), scope) for x, y in zip(own.data, own.args[1:], strict=True)},
-                    }
-                    yield from self.probed(own.args[0], inner)
+                    values = dict(zip(own.data, map(seen.term, own.args[1:]), strict=True))
+                    yield from self.probed(
+                        own.args[0], {**scope, **{x: reals.node(y, scope) for x, y in values.items()}}
+                    )
                     if not own.whole:
-                        yield from (
-                            *reals.moved([seen.value(own.args[0])], inner),
-                            *reals.constant_hashes([seen.value(own)], scope),
-                        )
+                        yield from reals.moved(seen.value(own.args[0]), values, own.op, scope)
+                        yield from reals.constant_hashes(seen.value(own))
                 case Op.POS | Op.ZERO | Op.SIGN if own.mentions(Op.PROBE) or not own.args[0].whole:
                     yield from reals.signs(seen.value(own.args[0]), scope)
                 case Op.MUL if len(own.args) == 2 and own.args[0] is own.args[1] and not own.whole:

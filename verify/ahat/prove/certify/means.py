@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise
 
 from flint import fmpq
 
@@ -13,22 +12,19 @@ from ahat.kernel.exact import Real, Surd
 from ahat.kernel.rules.logic import M, Node, between, choose, equal, less, linear, number, real, shifted
 from ahat.kernel.rules.runs import I, J
 from ahat.logic import build
-from ahat.logic.build import ONE, ZERO
+from ahat.logic.build import ONE, POSITION, ZERO
 from ahat.logic.terms import Op, Term
 from ahat.prove.certify.book import Instance, Reasons, at
 from ahat.prove.certify.heads import Attending
 from ahat.prove.certify.reals import HERE, found, ranges_in
 from ahat.prove.certify.setting import Known, combined
-from ahat.prove.certify.sums import Series, maximum, minimum, onset, termwise
+from ahat.prove.certify.sums import Series, termwise
 
 
 class Means(Attending):
     def series(self, what: str) -> Series:
         applied = self.at(what, I, J)
         return Series(self.book, self.book.name_of(applied), applied.args()[:-1])
-
-    def total(self, series: Series) -> Node:
-        return self.book.logic.total(series.name, series.xs, self.lo, self.hi)
 
     @cached_property
     def _values(self) -> dict[str, Known]:
@@ -45,7 +41,7 @@ class Means(Attending):
 
         def proof() -> Iterator[Instance]:
             points, reasons = self.some_winner()
-            yield from (self.book.meaning(node), *reasons, *self.reals.constant_hashes([result]))
+            yield from (self.book.meaning(node), *reasons, *self.reals.constant_hashes(result))
             if self.winners.position is not None or are_few(self.selection, parts):
                 yield from self._of_few(own, brings, points)
             elif agree(self.selection, parts, [x.value for x in self._values.values()]):
@@ -56,18 +52,6 @@ class Means(Attending):
 
         return self.claim(f"the mean for {channel}", self.reals.holds(node, result), proof)()
 
-    def _induction(self, what: str, claim: Callable[[Node], Node], step: Callable[[Node], Reasons]) -> Instance:
-        """A claim about the sums up to k holds at hi, since it does before lo, and `step` takes it to any k."""
-
-        def proof() -> Reasons:
-            w, reasons = onset(self.book, lambda k: M.Not(claim(k)), shifted(self.lo, -1), self.hi)
-            return [*reasons, *step(w)]
-
-        return self.claim(what, M.Implies(self.sees, claim(self.hi)), proof)()
-
-    def _up_to(self, series: Series, k: Node) -> Node:
-        return M.Minus(series.sum(k), series.sum(shifted(self.lo, -1)))
-
     # One winner in each part
 
     def _of_few(self, own: Known, brings: Series, points: Sequence[Node]) -> Iterator[Instance]:
@@ -75,8 +59,14 @@ class Means(Attending):
         for count in range(1, len(points) + 1):
             yield from (("inverse", real(count)), ("times", self.total(brings), real(fmpq(1, count))))
         for p in points:
-            yield from (*brings.defined([p]), *at(own.reasons, {I: p}), *self.reals.moved([own.value], {"i": p}))
+            yield from (*brings.defined([p]), *at(own.reasons, {I: p}))
+        for p in self._picks():
+            yield from self.reals.fetched(own.value, p)
+        yield from self.reals.fetched(own.value, ZERO) if points[1:] else ()
         yield from (self.located(part)({J: p}) for part in self.winners.parts for p in points)
+
+    def _picks(self) -> list[Term]:
+        return [*map(self.selection.pick, self.winners.parts)] or [self.winners.position]
 
     def _supported(self, series: Series, points: Sequence[Node]) -> Instance:
         """A sum over the winners has a summand for each of a few points."""
@@ -145,7 +135,7 @@ class Means(Attending):
             yield from (self.winning(), *self.some_winner()[1])
             for scope, other in (scopes, scopes[::-1]):
                 yield from at([*own.reasons, *self.oracle.facts()], {I: scope["i"]})
-                yield from (*reals.moved([own.value], scope), *reals.constant_hashes([self._fetched(own)], scope))
+                yield from (*reals.fetched(own.value, POSITION, scope), *reals.constant_hashes(self._fetched(own)))
                 for members, _ in ranges_in(reals, reals.plain(alike), HERE, but=[part]):
                     yield from (found(reals, members, scope, x) for x in (scope["i"], reals.node(alike, other)))
 
@@ -156,7 +146,7 @@ class Means(Attending):
             same,
         )
         yield from self._all_have(brings, value, lambda w: [lemma({J: w}), *at(own.reasons, {I: w})])
-        yield from (*at(own.reasons, {I: p}), *reals.moved([own.value], {"i": p}))
+        yield from (*at(own.reasons, {I: p}), *reals.fetched(own.value, self.selection.pick(part)))
 
     def _fetched(self, own: Known) -> Value:
         return next(self._gathered[name] for name, x in self._values.items() if x is own)
@@ -201,33 +191,13 @@ class Means(Attending):
 
     def _summed(self, ours: Node, c: Real, summand: Term, step: Sequence[Instance]) -> Instance:
         """One of the kernel's sums is c times derive's totals, since the summands agree."""
-        reals, layout = self.reals, self.selection.layout
+        reals = self.reals
 
         def proof() -> Iterator[Instance]:
-            sums = []
-            for total in (build.total_over(part, summand) for part in self.winners.parts):
-                if (weights := layout.by_region(total)) is not None:
-                    series = reals.translation.series("i", reals.plain(total.args[1]), HERE)
-                    sums.append(self.total(series))
-                    yield self._by_regions(series, weights)
-                elif total is not ZERO:
-                    own, reasons = self.as_sum(total)
-                    sums.append(reals.translation.number(own, HERE))
-                    yield from reasons
-            w, reasons = termwise(self.book, ours, linear((c, x) for x in sums))
-            yield from (*reasons, self.winning({J: w}), *at(step, {I: w}), *reals.whole_bounds([summand], {"i": w}))
+            sums = [self.as_sum(part, summand) for part in self.winners.parts]
+            yield from (x for _, reasons in sums for x in reasons)
+            w, reasons = termwise(self.book, ours, linear((c, reals.translation.number(x, HERE)) for x, _ in sums))
+            yield from (*reasons, self.winning({J: w}), *self.bounds(w), *at(step, {I: w}), *reals.whole_bounds([summand], {"i": w}))
 
         return self.claim("a total", equal(ours, linear([(c, reals.node(self.totalled(summand)))])), proof)()
 
-    def _by_regions(self, series: Series, weights: Sequence[int]) -> Instance:
-        """The summand is constant in each region."""
-        layout = self.selection.layout
-        ends = self.reals.nodes([build.subtract(layout.first, ONE), *layout.ends])
-
-        def claim(k: Node) -> Node:
-            sizes = (M.Minus(minimum(k, b), maximum(shifted(self.lo, -1), a)) for a, b in pairwise(ends))
-            return equal(
-                self._up_to(series, k), linear(zip(weights, (maximum(x, M.Int(0)) for x in sizes), strict=True))
-            )
-
-        return self._induction("a count of regions", claim, lambda w: series.steps([w]))

@@ -1,6 +1,7 @@
 """Derived terms and values in the kernel's logic, and the reasons why derive's rules for them are right."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import product
 
 from flint import fmpq
@@ -17,7 +18,6 @@ from ahat.kernel.rules.runs import I, J
 from ahat.logic import build, trees
 from ahat.logic.build import ONE, ZERO
 from ahat.logic.terms import Op, Term, intern, subterms
-from ahat.logic.trees import Split
 from ahat.prove.certify.algebra import same_sign
 from ahat.prove.certify.book import Book, Instance, substituted
 from ahat.prove.certify.facts import Certified
@@ -358,73 +358,49 @@ class Reals:
         for p in points:
             yield from (*self._positive(summand, {**scope, "i": p}), *self.bounds([summand], {**scope, "i": p}))
 
-    def moved(self, values: Iterable[Value], scope: Scope = HERE) -> Iterator[Instance]:
-        """Values are what `transport` makes of them, in the scope to which it moves them."""
-        for value in values:
-            c, primitive = piecewise.primitive(value)
-            if piecewise.finite(value) or any(x.op is Op.UNIT for leaf in leaves(value) for x in build.parts(leaf)[1]):
-                continue
-            if (found := as_quotient(primitive)) is None:
-                yield from self.products(build.const(c), primitive, scope) if isinstance(c, Surd) else ()
-                continue
-            factor, top, bottom = c * found[0], *found[1:]
-            for leaf, own in leaves(piecewise.together([value, top])):
-                if bottom.op is not Op.CONST:
-                    quotient = build.scale(factor, intern(Op.QUOT, (own, bottom)))
-                    claim = self.holds(self.node(leaf, scope), quotient, scope)
-                    yield (
-                        self.geometry.fact(claim, less(0, self.node(bottom, scope)))
-                        if isinstance(value, Split)
-                        else self.geometry.fact(claim, *self.premises([leaf], scope, False)[0])
-                    )
-            yield from self.bounds([bottom], scope)
-            yield from self.products(build.const(factor), top, scope) if isinstance(factor, Surd) else ()
+    def fetched(self, value: Value, position: Term, scope: Scope = HERE) -> Iterator[Instance]:
+        """A value at a position is what `fetch` makes of it."""
+        return self.moved(value, {"i": position}, Op.FETCH, scope)
 
-    def quotients(self, a: Value, b: Value, scope: Scope) -> Iterator[Instance]:
-        """The kernel's quotient of two leaves is that of `without_scale` of them, as `build.divide` gives it."""
-        geometry = self.geometry
-        for pair in leaves(piecewise.together([a, b])):
-            factor, axes, reasons = self.along(pair, scope)
-            yield from (*reasons, geometry.cancelled(factor, *map(real, self.nodes([*pair, *axes], scope))))
-            yield from (self.divided(*axes, scope), *self.bounds(axes, scope))
+    def moved(self, value: Value, values: Mapping[str, Term], op: Op, scope: Scope) -> Iterator[Instance]:
+        """A value with some variables set is what `transport` makes of it."""
+        inner = {**scope, **{name: self.node(x, scope) for name, x in values.items()}}
+        move, (c, primitive) = partial(build.bind, values=values, op=op), piecewise.primitive(value)
+        units = [(x, c) for leaf in leaves(value) for x, c in build.parts(leaf)[1].items() if x.op is Op.UNIT]
+        if units or piecewise.finite(value):
+            yield from (x for atom, c in units for x in self._constant_hash([*map(move, atom.args)], c))
+        elif (found := as_quotient(primitive)) is None:
+            yield from self.products(build.const(c), primitive, inner) if isinstance(c, Surd) else ()
+        else:
+            c, (_, top, bottom) = c * found[0], found
+            yield from self._as_quotient(value, c, top, bottom, inner)
+            a, b = move(piecewise.to_term(top)), move(bottom)
+            if b.op is not Op.CONST or bottom.op is not Op.CONST:
+                ours, theirs = (build.scale(c, x) for x in (intern(Op.QUOT, (a, b)), build.quotient(a, b)))
+                if ours is not theirs:
+                    claim = self.holds(self.node(ours, scope), theirs, scope)
+                    yield self.geometry.fact(claim, less(0, self.node(b, scope)))
 
-    def divided(self, a: Term, b: Term, scope: Scope) -> Instance:
-        """`build.divide` keeps the denominator positive."""
-        geometry, result = self.geometry, build.divide(a, b)
-        top, bottom = self.nodes([a, b], scope)
-        ours = geometry.times(top, geometry.inverse(bottom))
+    def _as_quotient(self, value: Value, c: Real, top: Value, bottom: Term, scope: Scope) -> Iterator[Instance]:
+        if bottom.op is Op.CONST:
+            yield from self.products(build.const(c), top, scope) if isinstance(c, Surd) else ()
+            return
+        yield from self.bounds([bottom], scope)
+        denominators = [x for leaf in leaves(value) for x in self.premises([leaf], scope, opened=False)[0]]
+        for leaf, own in leaves(piecewise.together([value, top])):
+            claim = self.holds(self.node(leaf, scope), build.scale(c, intern(Op.QUOT, (own, bottom))), scope)
+            yield self.geometry.fact(claim, *dict.fromkeys(denominators))
 
-        def proof() -> Iterator[Instance]:
-            yield from (*self.bounds([a, b], scope), ("inverse", real(0)), ("times", real(top), real(0)))
-            if b.op is Op.CONST:
-                yield geometry.fact(equal(ours, self.node(result, scope)))
-            for atom, c in build.parts(result)[1].items():
-                if atom.op is Op.QUOT:
-                    x, y = self.nodes(atom.args, scope)
-                    yield ("times", real(0), geometry.inverse(y))
-                    yield from (
-                        geometry.rescaled(*map(real, (top, bottom, x, y)), c=c, d=side * build.primitive(b)[0])
-                        for side in (1, -1)
-                    )
+    def constant_hashes(self, value: Value) -> Iterator[Instance]:
+        """The hashes in a value, in the cases in which their numbers are constants."""
+        atoms = (pair for leaf in leaves(value) for pair in build.parts(leaf)[1].items())
+        return (x for atom, c in atoms if is_hash(atom) for x in self._constant_hash(atom.args, c))
 
-        return self.book.promise("a division", self.holds(ours, result, scope), proof)()
-
-    def constant_hashes(self, values: Sequence[Value], scope: Scope = HERE) -> Iterator[Instance]:
-        """The hashes in some values, in the cases in which their numbers are constants."""
-        weights = {
-            (atom.args, c)
-            for value in values
-            for leaf in leaves(value)
-            for atom, c in build.parts(leaf)[1].items()
-            if is_hash(atom)
-        }
-        for args, c in sorted(weights, key=lambda own: ([x.serial for x in own[0]], str(own[1]))):
-            for ratio in product(*map(_constants, args)):
-                if ratio[1].data > 0:
-                    yield self.constant_unit(ratio)
-                    for root, x in product(terms_of(c), build.unit(ratio)):
-                        if root != (1, ()):
-                            yield self._product(build.const(Surd({root: fmpq(1)})), x, scope)
+    def _constant_hash(self, numbers: Sequence[Term], weight: Real) -> Iterator[Instance]:
+        for ratio in product(*map(_constants, numbers)):
+            yield self.constant_unit(ratio)
+            for root, x in product(terms_of(weight).keys() - {(1, ())}, build.unit(ratio)):
+                yield self._product(build.const(Surd({root: fmpq(1)})), x, HERE)
 
 
 def ranges_in(reals: Reals, term: Term, scope: Scope, but: Sequence[Term] = ()) -> list[tuple[Range, Scope]]:

@@ -1,45 +1,53 @@
 """From the weights to the derived terms: the embedding, the norm, and a sublayer's sum."""
 
+import ast
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from ahat.derive import piecewise
 from ahat.derive.norm import along_axes, as_constant, normalise, square_length
 from ahat.derive.piecewise import Value, leaves
+from ahat.derive.ratios import Ratios
 from ahat.derive.stream import Stream
 from ahat.kernel.exact import Real, reciprocal, sign, sqrt
 from ahat.kernel.exact.surd import root
-from ahat.kernel.rules.logic import M, Node, equal, less, real
+from ahat.kernel.expression import Expression
+from ahat.kernel.rules.logic import M, Node, equal, real
 from ahat.kernel.rules.runs import I
 from ahat.kernel.weights import START, FeedForward, written
 from ahat.logic import build
-from ahat.logic.terms import Op, Term
+from ahat.logic.terms import Op, Term, subterms
 from ahat.prove.certify.book import Instance
 from ahat.prove.certify.means import Means
 from ahat.prove.certify.setting import Known, Replay, Setting, combined
 
 
 def embedded(setting: Setting, channel: str) -> Known:
-    reals, run = setting.reals, setting.run
-    value = reals.run.derivation.embedding[channel]
-
     def proof() -> Iterator[Instance]:
         yield setting.meaning(START.place, f"channel {channel}", I)
-        if channel in run.model.position:
-            expression, words = run.model.position[channel], run.words
-            known, feature = len(words.needs), reals.run.derivation.layout.feature(expression)
-            own = words.expression(
-                expression.tree, {"i": I, "N": reals.node(reals.run.derivation.layout.last), "n": words.n}
-            )
-            yield from (*needs(setting), *reals.bounds([feature]))
-            if not feature.whole and feature.op is not Op.FEATURE:
-                yield reals.geometry.fact(
-                    reals.holds(own, feature),
-                    *words.needs[known:],
-                    *(less(0, x) for x in reals.nodes(x.args[1] for x in build.parts(feature)[1] if x.op is Op.QUOT)),
-                )
+        if expression := setting.run.model.position.get(channel):
+            yield from (*needs(setting), *_feature(setting, expression))
 
-    return setting.known(f"the embedding of {channel}", run.at(START.place, f"channel {channel}", I), value, proof)
+    node, value = setting.run.at(START.place, f"channel {channel}", I), setting.reals.run.derivation.embedding[channel]
+    return setting.known(f"the embedding of {channel}", node, value, proof)
+
+
+def _feature(setting: Setting, expression: Expression) -> Iterator[Instance]:
+    """A position embedding is derive's quotient, if its whole parts are derive's."""
+    reals, words, layout = setting.reals, setting.run.words, setting.reals.run.derivation.layout
+    feature, ratios = layout.feature(expression), Ratios({"i": build.POSITION, "N": layout.last, "n": build.LENGTH})
+    yield from reals.bounds([feature])
+    if feature.whole or feature.op is Op.FEATURE:
+        return
+    known, at = len(words.needs), {name: reals.node(term) for name, term in ratios.variables.items()}
+    own = words.expression(expression.tree, at)
+    given = [*words.needs[known:], reals.proper(feature)]
+    for part in ast.walk(expression.tree):
+        if isinstance(part, ast.Call | ast.BinOp) and (ratio := ratios.of(part))[1] is build.ONE:
+            given.append(equal(words.expression(part, at), reals.node(ratio[0])))
+    for flip in (x for x in subterms([feature]) if x.op is Op.SIGN):
+        given.append(M.Or(equal(reals.node(flip), 1), equal(reals.node(flip), -1)))
+    yield reals.geometry.fact(equal(own, reals.node(feature)), *given)
 
 
 def needs(setting: Setting) -> Iterator[Instance]:

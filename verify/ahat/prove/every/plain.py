@@ -14,6 +14,7 @@ from ahat.logic.terms import Op, Term
 from ahat.prove.every.extent import OpenExtent
 from ahat.prove.every.rules import COS
 
+WINNER = build.var("@j", 0)  # the position over which a selector is summed or searched
 MOST_VALUES = 12  # of a summand that is split into one count for each
 
 
@@ -50,7 +51,7 @@ class Plain:
         j, lo, hi = self._range(term.args[0])
         return total(j.data[0], lo, hi, self.wins(term.args[0], j), build.at(self.term(term.args[1]), j))
 
-    def _range(self, selector: Term, name: str = "@j") -> tuple[Term, Term, Term]:
+    def _range(self, selector: Term, name: str = WINNER.data[0]) -> tuple[Term, Term, Term]:
         lo, hi = map(self.term, self.layout.visible(selector.data))
         # Within the sequence this changes nothing, and it makes the range end where a claim's does.
         return build.var(name, 0), lo, build.minimum(self.extent.last, hi) if hi.free else hi

@@ -164,6 +164,13 @@ class Algebra:
         return self.times(a, self.inverse(b))
 
     @lemma
+    def negated(self, x: Node, y: Node) -> Argument:
+        """A quotient is that of the negated numbers, and is 0 if the denominator is."""
+        zeros = equal(self.over(real(0), real(1)), 0), M.Implies(equal(y, 0), equal(self.over(x, y), 0))
+        yield (claim := M.And(equal(self.over(x, y), self.over(*(linear([(-1, z)]) for z in (x, y)))), *zeros))
+        yield self.fact(claim)
+
+    @lemma
     def cancelled(self, factor: Node, x: Node, y: Node, a: Node, b: Node) -> Argument:
         """A common factor does not change a quotient."""
         given = less(0, factor), equal(x, self.times(factor, a)), equal(y, self.times(factor, b))

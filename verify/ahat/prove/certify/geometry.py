@@ -216,6 +216,21 @@ class Geometry(Algebra):
         yield self.fact(M.And(bounded, M.Iff(equal(cos, 1), equal(sin, 0))), self._circle(p, q))
 
     @lemma
+    def gap(self, a: Node, b: Node) -> Argument:
+        """For whole numbers it is below 1 by at least (a - b)²/(2(a² + 1)(b² + 1))."""
+        p, q = (a, M.Int(1)), (b, M.Int(1))
+        cos, sin, factor = self.cos(p, q), self._sin(p, q), self.times(self.scale(p), self.scale(q))
+        lengths = M.Times(shifted(M.Times(a, a), 1), shifted(M.Times(b, b), 1))
+        square = M.Times(M.Minus(a, b), M.Minus(a, b))
+        bound = M.LE(real(square), self.times(lengths, linear([(2, 1), (-2, cos)])))
+        yield M.And(M.Ite(equal(a, b), equal(cos, 1), less(cos, 1)), bound)
+        yield from (self._angle(*p, *q), self.cosine(*p, *q))
+        multiples = all_equal([cos, sin], [self.times(factor, _dot(p, q)), self.times(factor, cross(p, q))])
+        sines = equal(square, self.times(lengths, sin, sin))
+        yield self.fact(M.And(sines, less(0, lengths)), multiples, self._circle(p, q), whole=[factor])
+        yield self.fact(bound, sines, less(0, lengths), self._circle(p, q), whole=[lengths, square])
+
+    @lemma
     def ordered(self, a: Node, b: Node, c: Node, d: Node) -> Argument:
         """The first coordinate of a hash rises with its number."""
         p, q = (a, b), (c, d)

@@ -124,9 +124,14 @@ class Attending:
         reals, total = self.reals, build.total_over(part, summand)
         own = ZERO if total is ZERO else reals.run.plain.as_sum(total)
         if (weights := self.selection.layout.by_region(total)) is None:
-            closed = reals.run.closed_forms.get(own)
-            return own, [reals.certified.fact("a closed form", build.equal(own, closed))()] if closed else []
-        series, ours = reals.translation.series("i", reals.plain(total.args[1]), HERE), reals.translation.number(own, HERE)
+            if (closed := reals.run.closed_forms.get(own)) is None:
+                return own, []
+            counts = [found(reals, *members, J) for members in ranges_in(reals, own, HERE, but=[part, summand])]
+            return own, [reals.certified.fact("a closed form", build.equal(own, closed))(), *counts]
+        series, ours = (
+            reals.translation.series("i", reals.plain(total.args[1]), HERE),
+            reals.translation.number(own, HERE),
+        )
 
         def proof() -> Reasons:
             return [self._by_regions(series, weights), *termwise(self.book, self.total(series), ours)[1]]

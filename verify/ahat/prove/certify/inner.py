@@ -12,8 +12,9 @@ from ahat.kernel.conditions import Condition, Encodes
 from ahat.kernel.formulas import BINDERS, QUANTIFIERS, Expr
 from ahat.kernel.moments import counters, loops_at
 from ahat.kernel.rules.goals import Goals
-from ahat.kernel.rules.logic import M, Node, equal
+from ahat.kernel.rules.logic import M, Node, equal, real
 from ahat.kernel.rules.runs import I, J, round_of
+from ahat.kernel.rules.words import form_at
 from ahat.logic import build
 from ahat.logic.conditions import demand, inner_term, whole_condition
 from ahat.logic.formula import term_of
@@ -69,6 +70,12 @@ class Inner:
                     yield from reals.signs(seen.value(own.args[0]), scope)
                 case Op.MUL if len(own.args) == 2 and own.args[0] is own.args[1] and not own.whole:
                     yield from reals.squares([seen.value(own.args[0])], scope)
+                case Op.MUL if len(own.args) == 2 and own.mentions(Op.PROBE) and not own.whole:
+                    a, b = map(seen.value, own.args)
+                    yield from reals.products(a, b, scope)
+                    yield from (("times", reals.value(a, scope), real(c)) for c in (-1, 0, 1))
+                case Op.QUOT if own.mentions(Op.PROBE):
+                    yield from reals.quotients(*map(seen.value, own.args), scope)
                 case Op.UNIT if not own.args[0].whole:
                     yield from (
                         x for leaf in leaves(seen.value(own.args[0])) for x in reals.direction([leaf, build.ONE], scope)
@@ -201,6 +208,9 @@ class _Reading(Written):
                 or part.op == "/"
             ):
                 reasons += inner.probed(term_of(part, terms), scope)
+            if part.op == "value" and part.data[0].kind == "hash":
+                p = self.node(part.args[0], variables)
+                reasons.append(inner.geometry.negated(*(form_at(x, self.stream, p) for x in part.data[0].forms)))
             if part.op in ("*", "/") and part.sort == "real":
                 a, b = (inner.seen.value(term_of(x, terms)) for x in part.args)
                 reasons += inner.reals.products(a, b, scope) if part.op == "*" else inner.reals.quotients(a, b, scope)

@@ -197,7 +197,12 @@ class Means(Attending):
             sums = [self.as_sum(part, summand) for part in self.winners.parts]
             yield from (x for _, reasons in sums for x in reasons)
             w, reasons = termwise(self.book, ours, linear((c, reals.translation.number(x, HERE)) for x, _ in sums))
-            yield from (*reasons, self.winning({J: w}), *self.bounds(w), *at(step, {I: w}), *reals.whole_bounds([summand], {"i": w}))
+            yield from (
+                *reasons,
+                self.winning({J: w}),
+                *self.bounds(w),
+                *at(step, {I: w}),
+                *reals.whole_bounds([summand], {"i": w}),
+            )
 
         return self.claim("a total", equal(ours, linear([(c, reals.node(self.totalled(summand)))])), proof)()
-

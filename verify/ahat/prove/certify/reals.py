@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import product
+from itertools import permutations, product
 
 from flint import fmpq
 
@@ -19,13 +19,13 @@ from ahat.logic import build, trees
 from ahat.logic.build import ONE, ZERO
 from ahat.logic.terms import Op, Term, intern, subterms
 from ahat.prove.certify.algebra import same_sign
-from ahat.prove.certify.book import Book, Instance, substituted
+from ahat.prove.certify.book import Book, Instance, nodes_in, substituted
 from ahat.prove.certify.facts import Certified
 from ahat.prove.certify.geometry import Geometry, all_equal, nonzero
 from ahat.prove.certify.sums import Series, onset, summands, termwise
 from ahat.prove.certify.translation import Translation, granted, scope_of
 from ahat.prove.every.extent import OpenExtent
-from ahat.prove.every.rules import COS, Range
+from ahat.prove.every.rules import COS, A, B, Lemma, Range
 from ahat.prove.every.run import Run
 from ahat.prove.every.smt import Scope
 
@@ -51,6 +51,12 @@ class RealTranslation(Translation):
         if term.op in (Op.CONST, Op.QUOT, Op.UNIT, Op.FEATURE, Op.SLOT):
             return self.arithmetic(term, scope, self.number)
         return super()._of_term(term, scope)
+
+    def reasons(self, lemma: Lemma, scope: Scope) -> list[Instance]:
+        if lemma.rule != "cos":
+            return super().reasons(lemma, scope)
+        own, (a, b) = self.geometry, (scope[x.data[0]] for x in (A, B))
+        return [own.gap(a, b), own.fact(self.truth(lemma.term, scope), self.book.expanded(own.gap(a, b)))]
 
     def arithmetic(self, term: Term, scope: Scope, node: Callable[[Term, Scope], Node]) -> Node:
         """One operator, with `node` of its operands. No real is multiplied by anything but a rational."""
@@ -318,12 +324,24 @@ class Reals:
             yield from self.whole_bounds([*own.args, *other], scope)
             return
         yield from self.bounds([term], scope)
-        if signed(term) is not term:
+        if signed(term) is term:
+            yield from (x for atom in atoms if atom.op is Op.MUL and not atom.whole for x in self._multiplied(atom, scope))
+        else:
             if _has_root(term):
                 signs = build.linear(((sign(c), atom) for atom, c in atoms.items()), sign(constant))
                 given = (self._within(atom, scope) for atom in atoms)
                 yield geometry.fact(same_sign(*self.nodes([term, signs], scope)), *given)
             yield from (x for atom in atoms for x in self._positive(atom, scope))
+
+    def _multiplied(self, product: Term, scope: Scope) -> Iterator[Instance]:
+        """The search multiplies reals itself, and writes the product of two hashes by their cos."""
+        geometry = self.geometry
+        theirs, *factors = (self.translation.number(self.plain(x), scope) for x in (product, *product.args))
+        firsts = [y.args() for x, y in zip(product.args, factors, strict=True) if is_hash(x) and x.data[0] == 0]
+        cosines = {geometry.cos(*pair) for pair in permutations(firsts, 2)}
+        meanings = [self.book.meaning(x) for x in nodes_in([theirs]) if x in cosines]
+        given = all_equal(self.nodes(product.args, scope), factors), *map(self.book.expanded, meanings)
+        yield from (*meanings, geometry.fact(equal(self.node(product, scope), theirs), *given))
 
     def _positive(self, term: Term, scope: Scope) -> Iterator[Instance]:
         """For a term that is never negative, when it is positive."""
@@ -357,6 +375,25 @@ class Reals:
         yield from (found(self, members, at, w) for members, at in ranges)
         for p in points:
             yield from (*self._positive(summand, {**scope, "i": p}), *self.bounds([summand], {**scope, "i": p}))
+
+    def quotients(self, a: Value, b: Value, scope: Scope) -> Iterator[Instance]:
+        """The kernel's quotient of two leaves is that of `without_scale` of them, as `build.divide` gives it."""
+        for pair in leaves(piecewise.together([a, b])):
+            factor, axes, reasons = self.along(pair, scope)
+            yield from (*reasons, self.geometry.cancelled(factor, *map(real, self.nodes([*pair, *axes], scope))))
+            yield from self._divided(axes[0], axes[1], scope)
+
+    def _divided(self, a: Term, b: Term, scope: Scope) -> Iterator[Instance]:
+        """`build.divide` keeps the denominator positive."""
+        geometry, result = self.geometry, build.divide(a, b)
+        top, bottom = map(real, self.nodes([a, b], scope))
+        yield from (*self.bounds([a, b], scope), geometry.negated(top, bottom))
+        if b.op is Op.CONST:
+            yield geometry.fact(equal(geometry.over(top, bottom), self.node(result, scope)))
+        for atom, c in build.parts(result)[1].items():
+            if atom.op is Op.QUOT:
+                x, y = map(real, self.nodes(atom.args, scope))
+                yield from (geometry.rescaled(top, bottom, x, y, c=c, d=k * build.primitive(b)[0]) for k in (1, -1))
 
     def fetched(self, value: Value, position: Term, scope: Scope = HERE) -> Iterator[Instance]:
         """A value at a position is what `fetch` makes of it."""

@@ -45,7 +45,7 @@ class Stock:
                 return self.prefix(lemma.of[0], lemma.term, scope, variables or [self.own.words.n])
             case "division":
                 return self._division(variables, scope[rules.D.data[0]])
-        raise Gap(f"the rule {lemma.rule}")
+        return self.own.reasons(lemma, scope)
 
     def _division(self, dividends: Sequence[Node], d: Node) -> list[Instance]:
         """Each quotient, and the difference of two, is set against the small numbers."""

@@ -8,7 +8,7 @@ from ahat.kernel.rules.logic import M, Node, choose, less, variable
 from ahat.kernel.rules.runs import Run
 from ahat.logic import build
 from ahat.logic.terms import Op, Recurrence, Term
-from ahat.prove.certify.book import Book, Gap
+from ahat.prove.certify.book import Book, Gap, Instance
 from ahat.prove.certify.sums import Series, maximum
 from ahat.prove.every import rules
 from ahat.prove.every.extent import OpenExtent
@@ -80,6 +80,10 @@ class Translation(Theory):
             found = self.logic.apply(f"first {own.name}", *own.xs, lo)
             return M.And(M.LE(lo, found), self.logic.apply(own.name, *own.xs, found)), found
         return self.logic.search(own.name, own.xs, lo, self.number(members.hi, scope), "last" if last else "first")
+
+    def reasons(self, lemma: rules.Lemma, scope: Scope) -> list[Instance]:
+        """For a lemma about the real terms to which a subclass gives a meaning."""
+        raise Gap(f"the rule {lemma.rule}")
 
     def _translate(self, term: Term, scope: Scope) -> Node:
         if term.op in (Op.DIV, Op.MOD):

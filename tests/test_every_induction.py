@@ -24,7 +24,7 @@ def proves(method):
 
 
 def by_induction(text):
-    return proves(Facts(SIZES)._by_induction([read(text)]))
+    return proves(Facts(SIZES)._by_induction([read(text)], facts.Evidence([], [], {}, [])))
 
 
 def test_methods_prove_only_what_they_say():

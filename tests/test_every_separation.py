@@ -243,12 +243,12 @@ def test_a_goal_fails_exactly_where_one_of_its_flat_goals_does():
         text = f"{rng.choice(['i <= N', 'i <= n', '1 < i and i < 9'])} -> {Texts(rng).formula(1, ('i',))}"
         goal = READ.term(text, **I)
         own, closed = separation(), rng.random() < 0.5
-        while (goals := own.goals(goal, (), closed)) is None:
+        while (call := own.goals(goal, (), closed)) is None:
             pass
         for word in (evaluator(rng) for _ in range(2)):
             for i in range(32):
                 holds = word.value(goal, {"i": i})
-                assert holds == all(word.value(own, dict.fromkeys(own.free, i)) for own in goals), (text, i)
+                assert holds == all(word.value(own, dict.fromkeys(own.free, i)) for own in call.result), (text, i)
                 failed += not holds
     assert failed > 50
 
@@ -256,7 +256,7 @@ def test_a_goal_fails_exactly_where_one_of_its_flat_goals_does():
 @pytest.mark.parametrize("text", ["j != -2", "j != 0", "j != 1", "j != n", "j != n + 1", "j > 0 or j * j != 4"])
 def test_the_flat_goals_cover_every_place(text):
     goal, word = READ.term(text, **BOTH), Evaluator([0, 1, 2])
-    goals = separation().goals(goal, (), False)
+    goals = separation().goals(goal, (), False).result
     for j in range(-3, 6):
         assert word.value(goal, {"j": j}) == all(word.value(own, dict.fromkeys(own.free, j)) for own in goals)
 

@@ -125,6 +125,9 @@ class Stock:
         points, missing = [w for w, _ in found], self.search(gap_term, scope)
         reasons += [x for _, own in found for x in own] + counted.steps(points) + counted.defined([gap, missing])
         reasons += searched(book, first, points) + searched(book, last, points)
+        reasons += counted.steps([first, last]) + counted.rising([before, first, shifted(last, -1)])
+        reasons += counted.rising([before, shifted(gap, -1)]) + counted.rising([gap, last]) + counted.steps([gap])
+        reasons += counted.rising([before, last]) + self.literally(members.count, scope)
         return reasons + searched(book, missing, points[2:])
 
     def _comparison(

@@ -15,7 +15,6 @@ from ahat.kernel.rules.logic import Logic, M, equal, variable, variables_of
 from ahat.kernel.rules.solvers import by_cvc5, by_z3
 from ahat.logic import build
 from ahat.logic.terms import Op
-from ahat.prove.certify import replay
 from ahat.prove.certify.book import Book, Gap, Proved
 from ahat.prove.certify.document import document
 from ahat.prove.certify.facts import Certified
@@ -38,7 +37,9 @@ class Numbers:
 
     def __init__(self, assume="true"):
         model = raw(alphabet=list(ALPHABET), embedding={"$": {"out": 0}}, padding="n * n")
-        statement = Statement(Claim(model, "true", n="all", assume=assume, definitions=[*DEFINITIONS, *COPIED]).frozen())
+        statement = Statement(
+            Claim(model, "true", n="all", assume=assume, definitions=[*DEFINITIONS, *COPIED]).frozen()
+        )
         own, run = json.loads(json.dumps(document(statement, []))), Run(statement.model, [], "0")
         self.claim, self.vocabulary = read_claim(read_weights(own["weights"]), own["claim"]), statement.vocabulary
         sizes = [build.at_most(build.const(3), build.LENGTH), build.equal(build.LAST, run.extent.last)]
@@ -155,7 +156,9 @@ def test_the_searchs_lemmas_follow_from_the_kernels_rules(rule):
 
 
 def test_every_rule_is_tried():
-    marked = {name for name, own in vars(rules).items() if hasattr(own, "__wrapped__") and "Lemma" in str(own.__annotations__)}
+    marked = {
+        name for name, own in vars(rules).items() if hasattr(own, "__wrapped__") and "Lemma" in str(own.__annotations__)
+    }
     assert marked - set(RULES) == {"cos"}
 
 
@@ -245,7 +248,6 @@ def test_a_goal_may_rest_on_a_premise_under_a_guard():
 @pytest.mark.parametrize("text", ["n < 40", "Q_a(i) -> last(v: Q_a(v)) <= i", INDUCTIVE.replace("Q_c", "Q_a")])
 def test_a_false_goal_is_a_gap_even_if_the_search_has_proved_it(monkeypatch, text):
     monkeypatch.setattr(smt.Question, "ask", lambda *_: smt.Answer(True))
-    monkeypatch.setattr(replay, "TRIES", replay.TRIES[:1])
     numbers = Numbers()
     assert numbers.facts.proves(numbers.term(text))
     with pytest.raises(Gap):

@@ -119,7 +119,8 @@ class Separated:
             return self.quotients(term) + self.stock.bounds(terms, scope_of(*terms))
 
         def replayed() -> Reasons:
-            return [*plainly(), *self.instances(title, self.facts.arithmetic.question(asked))]
+            question = self.facts.arithmetic.question(asked)
+            return [*plainly(), *self.instances(title, question._replace(made=question.ask().made))]
 
         return self.book.promise(title, statement, plainly, replayed)
 

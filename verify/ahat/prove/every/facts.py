@@ -10,7 +10,7 @@ from ahat.prove.every import induction, rules
 from ahat.prove.every.matching import Matching, searches
 from ahat.prove.every.methods import PROVED, Method, all_of, one_of, succeeds
 from ahat.prove.every.separation import Separation
-from ahat.prove.every.smt import Arithmetic, Question, Theory, steps_taken
+from ahat.prove.every.smt import Answer, Arithmetic, Question, Theory, steps_taken
 from ahat.prove.every.trace import Call
 
 THOROUGH, BRIEF = 200_000_000, 4_000_000  # steps for one goal
@@ -84,9 +84,9 @@ class Facts:
     ) -> Method:
         for question in questions:
             yield surcharge + question.resources // 4 if question else 0  # most end long before their limit
-            proved, model = question.ask() if question else (False, None)
+            proved, model, made = question.ask() if question else Answer(False)
             if question and proved:
-                keep(question)
+                keep(question._replace(made=made))
                 yield PROVED
             elif question and model is not None and question.resources <= GUESS:
                 self._doubts.append(question)

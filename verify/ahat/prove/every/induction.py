@@ -43,9 +43,9 @@ def questions(
             break
         premise, conclusion = rules.induction(invariant)
         inductive = stepping.granting(given, build.all_of((hypotheses, build.negate(premise))), 1, PATIENT)
-        if not inductive.ask().proved:
+        if not (answer := inductive.ask()).proved:
             break
-        proved = Lemma(conclusion, rule="induction", of=(invariant, inductive))
+        proved = Lemma(conclusion, rule="induction", of=(invariant, inductive._replace(made=answer.made)))
         asked.append(final.granting(_at([*steps, *equations, proved], guesses.places), denied, 0, STEADY))
         yield asked[-1]
         equations = equations or [proved] * (conclusion is not build.TRUE)

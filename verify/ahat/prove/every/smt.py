@@ -4,7 +4,6 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import cache, reduce
 from itertools import count as numbers
-from random import Random
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -42,6 +41,8 @@ class Answer(NamedTuple):
     proved: bool
     # Values under which the goal fails as far as the solver looked. They may belong to no word.
     model: Any = None
+    # If it is proved: each instance that Z3 made, as inst(axiom, its denial there, bind(values), depth).
+    made: Sequence[Any] = ()
 
 
 def _variable(name: str) -> Formula:
@@ -363,11 +364,8 @@ class Theory:
         question = self.question(build.all_of((denied, rules.at_points(lemmas))), depth, resources)
         return question._replace(granting=lemmas)
 
-    def solver(self, depth: int, resources: int, questions: int = 1, order: int = 0) -> Any:
-        """`depth` limits how far instances may lead from the question. `resources` are in Z3's own steps.
-
-        An `order` shuffles the axioms.
-        """
+    def solver(self, depth: int, resources: int, questions: int = 1) -> Any:
+        """`depth` limits how far instances may lead from the question. `resources` are in Z3's own steps."""
         self.close()
         # A solver ignores these as its own settings, and reads the global ones when it is made.
         z3.set_param("smt.qi.eager_threshold", depth * WEIGHT + 1.0, "smt.qi.lazy_threshold", depth * WEIGHT + 1.0)
@@ -386,7 +384,7 @@ class Theory:
         anchors = [
             z3.ForAll([x], anchor, depth * WEIGHT, patterns=[term]) for x, anchor, term in self._anchors.values()
         ]
-        solver.add(*(Random(order).sample(self.axioms, len(self.axioms)) if order else self.axioms), *anchors)
+        solver.add(*self.axioms, *anchors)
         return solver
 
 
@@ -400,13 +398,28 @@ class Question(NamedTuple):
     resources: int
     # The term has these lemmas in K among its conjuncts, each at its points.
     granting: Sequence[Lemma] = ()
+    made: Sequence[Any] = ()  # as in its `Answer`, once it is proved
 
     def ask(self, *more: Any) -> Answer:
-        solver = self.theory.solver(self.depth, self.resources)
+        """Z3 may never find the same proof again, and building proofs makes it ten times slower. So it logs clauses."""
+        solver, reasons = self.theory.solver(self.depth, self.resources), dict[int, Any]()
+
+        def note(_: object, address: int, *__: object) -> None:
+            # Most reasons come again and again, and z3.OnClause would wrap each in objects every time.
+            if address not in reasons:
+                reasons[address] = z3.ExprRef(z3.to_Ast(address), solver.ctx)
+
+        z3.Z3_solver_register_on_clause(solver.ctx.ref(), solver.solver, None, callback := z3.Z3_on_clause_eh(note))
         solver.push()
         solver.add(self.denied, *more)
-        result = check(solver)
-        return Answer(result == z3.unsat, model_of(solver, result))
+        model = model_of(solver, result := check(solver))
+        solver.reset()
+        del callback  # only now that nothing can call it
+        if result != z3.unsat:
+            return Answer(False, model)
+        return Answer(
+            True, made=[own for own in reasons.values() if own.num_args() == 4 and own.decl().name() == "inst"]
+        )
 
     def shortest(self, least: int) -> int:
         """About the least n in a model, or `least` if that is larger."""

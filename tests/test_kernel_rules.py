@@ -109,6 +109,57 @@ def test_the_report_says_what_counts_rounds():
     assert 'rounds of setup[0]: 2, counted by "size"' in text and "t counts the rounds" in text
 
 
+TERMS = ["variable", "i"], ["number", 0], ["and"], ["+", 0, 0]
+BAD_STEPS = {
+    "a hidden variable": [{"define": "f", "parameters": [], "as": 0}],
+    "a number as a parameter": [{"define": "f", "parameters": [0, 1], "as": 0}],
+    "a sum as a parameter": [{"define": "f", "parameters": [3], "as": 0}],
+    "a parameter twice": [{"define": "f", "parameters": [0, 0], "as": 0}],
+    "a function's name": [{"define": "%", "parameters": [], "as": 1}],
+    "a fact's name": [{"lemma": "lengths", "parameters": [], "states": 2, "by": []}],
+    "too few arguments": [{"lemma": "f", "parameters": [], "states": 2, "by": [["letter"]]}],
+}
+
+
+@pytest.mark.parametrize("way", BAD_STEPS)
+def test_a_step_outside_the_rules_is_rejected(way):
+    with pytest.raises(Rejected, match=r"steps\[4\]"):
+        recheck({"formula": "true"}, by_steps(*TERMS, *BAD_STEPS[way]))
+
+
+def test_every_goal_needs_a_step():
+    with pytest.raises(Rejected, match="no step proves the goal 'the output'"):
+        recheck({"formula": "false"}, by_steps())
+
+
+def test_a_real_variable_takes_fractions():
+    steps = [*HALF, ["not", 2], {"lemma": "never", "parameters": [0], "states": 3, "by": []}]
+    with pytest.raises(Rejected, match="does not follow"):
+        recheck({"formula": "true"}, by_steps(*steps))
+
+
+@pytest.mark.parametrize(
+    "proof",
+    [
+        *(by_steps() | own for own in ({"shortest": 0}, {"shortest": True}, {"size": -1}, {"words": [["a"]]})),
+        *(WORDS | own for own in ({"loops": {"loop": "1"}}, {"words": [["a"], ["a"] * 3]})),
+        by_steps(["and"], ["not", -1]),
+    ],
+)
+def test_a_proof_outside_the_format_is_refused(proof):
+    with pytest.raises(InputError, match="malformed"):
+        recheck({"formula": "true"}, proof)
+
+
+@pytest.mark.parametrize("word", ["a", "b", "ab", "bb"])
+def test_the_rule_of_words_runs_each_word_that_meets_the_assumptions(word):
+    it = " and ".join([f"n = {len(word)}", *(f"Q_{x}({i})" for i, x in enumerate(word, 1))])
+    for size, proof in (("n", WORDS), ("7", WORDS | {"size": 7})):
+        assert "holds" in recheck({"formula": f"not ({it})", "assume": [f"not ({it})"]}, proof)
+        with pytest.raises(Rejected, match=f"false of '{' '.join(word)}'"):
+            recheck({"formula": f"not ({it})", "assume": [f"size = {size}"]}, proof)
+
+
 # The facts and goals on one word. Built-in functions get their meaning from Python, and others from their facts.
 
 OPERATIONS = {
@@ -244,7 +295,17 @@ def test_states_mean_what_they_say():
 
 
 EXPRESSIONS = [*weights.FEATURES, *weights.IN_N, "1/(i - 2)", "3 // (n - i)", "i % (n - 2)", "isqrt(i - 2)", "-i + +n"]
-EXPRESSIONS += ["(i - 2)**3", "i**n", "(-1)**(i - 2)", "clog2(i - 2)", "max(i, 2, n)", "i/2", "1/i", "1/(i - N - 1)"]
+EXPRESSIONS += [
+    "(i - 2)**3",
+    "i**n",
+    "(-1)**(i - 2)",
+    "clog2(i - 2)",
+    "max(i, 2, n)",
+    "i/2",
+    "1/i",
+    "1/(i - N - 1)",
+    "-1 + i",
+]
 
 
 @pytest.mark.parametrize("text", EXPRESSIONS)
@@ -375,3 +436,51 @@ def test_an_automaton_stands_only_for_a_regex_of_its_language():
         assert accepted == alike, (ours, theirs)
         seen.add(alike)
     assert seen == {True, False}
+
+
+@pytest.mark.parametrize(
+    ("claim", "readout_at", "holds"),
+    [
+        ({"formula": "N = n + 1"}, "last", False),
+        ({"formula": "N = n + 1"}, "first", True),
+        ({"formula": "i - 1", "labels": ["1", "1", "0"]}, "each", True),
+        ({"formula": "i", "labels": ["1", "1", "0"]}, "each", False),
+        ({"formula": "2", "labels": ["0", "0", "1"]}, "first", True),
+        ({"equals": WEIGHTS}, "first", True),
+        ({"equals": WEIGHTS}, "each", False),
+        ({"equals": WEIGHTS | {"readout_at": "each", "readout": {"1": {}}}}, "first", False),
+    ],
+)
+def test_the_output_is_read_where_and_how_the_weights_say(claim, readout_at, holds):
+    """The label is 1 at the letters, and there is none at the padding."""
+    world = World(plain(padding="1", readout_at=readout_at), claim, "ab")
+    assert world.holds("the output") == holds == world.claim.tried_on(("a", "b"), Memory()).holds
+
+
+def test_a_regex_says_nothing_of_a_list():
+    proof = by_steps() | {"automaton": table(compile_regex(".*", "ab"))}
+    with pytest.raises(Undecided, match="no rule"):
+        recheck({"regex": ".*"}, proof, readout_at="each")
+    with pytest.raises(Rejected, match="another language"):
+        recheck({"regex": "a*"}, proof)
+
+
+@pytest.mark.parametrize(
+    ("kind", "held", "true", "false"),
+    [
+        ("flag", [1], "true", "false"),
+        ("flag", [-1], "false", "true"),
+        ("hash", ["3/5", "4/5"], "3/4", "3/2"),
+        ("symbol", [0, 1], "1", "0"),
+        ("raw", [2], "2", "1"),
+    ],
+)
+def test_each_kind_of_value_has_its_encoding(kind, held, true, false):
+    value = {"kind": kind, "forms": [{"x": x} for x in held], "labels": ["x", "y"] * (kind == "symbol")}
+    conditions = [{"kind": "Encodes", "place": "end", "value": value, "meaning": x} for x in (true, false)]
+    world = World(plain(), {"conditions": conditions}, "a")
+    assert world.holds("condition 0") and not world.holds("condition 1")
+
+
+def test_padding_without_a_token_is_zero():
+    assert World(plain(padding="1", pad=None), {"formula": "true"}, "a").call("model embedding channel x", 2) == 0

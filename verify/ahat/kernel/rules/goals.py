@@ -65,8 +65,8 @@ class Goals:
     def term(self, e: Expr, place: str, i: Node = I) -> Node:
         """As a claim reads it at a place."""
         run, inside = self.run, loops_at(self.run.model, place)
-        begun = {None: M.Int(0), **run.counts, **{loop: round_of(loop) for loop in inside}}
-        rounds = {name: begun[loop] for name, loop in counters(run.model, place).items()}
+        begun = run.counts | {loop: round_of(loop) for loop in inside}
+        rounds = {name: begun[loop] if loop else M.Int(0) for name, loop in counters(run.model, place).items()}
         return self.words.term(e, {**rounds, "i": i, "j": J}, run.streams[place])
 
     def _condition(self, own: kinds.Condition) -> Node:

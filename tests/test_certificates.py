@@ -169,6 +169,15 @@ def test_a_gap_costs_the_verdict_only_under_certify(certify, monkeypatch, tmp_pa
     assert written(tmp_path) == []
 
 
+def test_an_interrupted_kernel_certifies_nothing(certify, monkeypatch, tmp_path):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(certification.Certification, "by_words", interrupt)
+    results = certify(TRUE)
+    assert (results.status, results.claims[0].reason, written(tmp_path)) == (3, "not certified: interrupted", [])
+
+
 def test_the_words_are_run_where_steps_fail(certify, monkeypatch, recheck):
     monkeypatch.setattr(document, "by_steps", gap)
     monkeypatch.setattr(certification, "FEW_WORDS", 0)

@@ -30,6 +30,7 @@ class Certification:
         """`finished` is the run's own, and grows. If it is `required`, a proof counts only once it is certified."""
         self.checker, self.index, self.claim = checker, index, checker.claims[index]
         self.finished, self.required, self.limit = finished, required, limit
+        self._left_out: set[Job] = set()  # by `by_words`
 
     @cached_property
     def _searched(self) -> Results:
@@ -101,7 +102,8 @@ class Certification:
         stuck = self.claim.every_length and not all(self._is_certified(self._steps(job)) for job in self._sweep)
         if self._failed or stuck or any(seconds[job] > self.limit for job in needed):
             needed = set()
-        return [job._replace(mode="words") for job in seconds if job in needed or seconds[job] <= IN_PASSING]
+        self._left_out = {job for job in seconds if job not in needed and seconds[job] > IN_PASSING}
+        return [job._replace(mode="words") for job in seconds if job not in self._left_out]
 
     def _is_needed(self, job: Job) -> bool:
         """A claim says nothing of its vacuous lengths, unless it speaks of every length."""
@@ -115,7 +117,7 @@ class Certification:
             if answer and (answer.certified or answer.internal_error):
                 return answer
         whys = [answer.uncertified or answer.reason for answer in (steps, words) if answer]
-        if job.mode == "prove" and not words and (self.required or not steps):
+        if job in self._left_out:
             whys.append("the kernel has not run the words, which are too many for the time")
         why = self._python or ("the claim as a whole is not proved" if self._failed else "; ".join(map(str, whys)))
         return LengthResult(job.size, "unknown", uncertified=why or "interrupted")

@@ -5,6 +5,7 @@ from functools import cache, cached_property
 from itertools import pairwise
 
 from ahat.derive import piecewise
+from ahat.derive.attention import attends
 from ahat.derive.hashes import Class, Ratio
 from ahat.derive.norm import as_constant, square_length
 from ahat.derive.piecewise import Value, combine, leaves, lift
@@ -72,7 +73,9 @@ class Attending:
         """Those by which the selectors' tests of a position were simplified."""
         sides = [part.halves for part in self.grounds.parts]
         queries, keys = ([x for own in sides for x in own[k]] for k in (0, 1))
-        return self.reals.whole_bounds(queries) + self.reals.whole_bounds(keys, {"i": p})
+        reals, there = self.reals, {"i": p}
+        quotients = *reals.as_searched(queries), *reals.as_searched(keys, there)
+        return [*reals.whole_bounds(queries), *reals.whole_bounds(keys, there), *quotients]
 
     def among(self, parts: Sequence[Term], p: Node) -> Node:
         return M.Or(self.member(part, p) for part in parts)
@@ -503,6 +506,8 @@ class Attending:
 
         def proof() -> Iterator[Instance]:
             yield from (*self._products, *at(self._products, {J: K}), *self._unhashed(J, K))
+            for p in (J, K):
+                yield from reals.as_searched([own.value for own in self.key], {"i": p})
 
         return self.claim("the scores", claim, proof)
 
@@ -518,6 +523,15 @@ class Attending:
         direct = self.winners.position is not None and (self.grounds.breaker or not self.grounds.parts)
         claim = M.Iff(self.at("wins", I, J), self.wins(J))
         return self.claim("the winners", claim, self._at_position if direct else self._by_selectors)
+
+    def attended(self, p: Node) -> Iterator[Instance]:
+        """A position wins exactly if `attends` says so."""
+        reals, term = self.reals, self.reals.plain(attends(self.selection, self.winners, OTHER))
+        yield from (self.winning({J: p}), *self.bounds(p))
+        if any(part.op is Op.RANK for part in self.winners.parts):
+            yield from (
+                found(reals, *own, p) for own in ranges_in(reals, term, {"i": I, "j": p}, but=self.winners.parts)
+            )
 
     def _chosen(self, points: Sequence[Node]) -> tuple[list[Node], list[Instance]]:
         """What it is for j to win, and the position that the rule for ties chooses."""

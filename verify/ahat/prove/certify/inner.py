@@ -169,17 +169,18 @@ class Inner:
                 w, reasons = termwise(
                     reals.book, head.total(head.series("wins")), reals.node(self.seen.term(count), scope)
                 )
-                yield from (*reasons, head.winning({J: w}))
+                yield from (*reasons, *head.attended(w))
             yield from head.some_winner()[1]
             return
         for count in counts:
             yield from self.probed(count.args[2], scope)
             plain = reals.plain(self.seen.term(count))
+            yield from reals.whole_bounds([self.seen.term(count.args[2])], scope)
             yield from (found(reals, *members, J) for members in ranges_in(reals, plain, scope))
         if isinstance(own, kinds.NewKey):
             yield from at(written.at(own.where), {I: J})
             return
-        yield head.winning()
+        yield from head.attended(J)
         yield from written.at(own.formula if isinstance(own, kinds.WinnersAre) else own.position)
 
 

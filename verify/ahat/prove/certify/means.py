@@ -201,6 +201,7 @@ class Means(Attending):
                 *reasons,
                 self.winning({J: w}),
                 *self.bounds(w),
+                *reals.as_searched([summand], {"i": w}),
                 *at(step, {I: w}),
                 *reals.whole_bounds([summand], {"i": w}),
             )

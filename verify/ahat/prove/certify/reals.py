@@ -48,7 +48,7 @@ class RealTranslation(Translation):
     def _of_term(self, term: Term, scope: Scope) -> Node:
         if term is COS:
             return self.geometry.cos(*((scope[name], M.Int(1)) for name in "xy"))
-        if term.op in (Op.CONST, Op.QUOT, Op.UNIT, Op.FEATURE, Op.SLOT):
+        if term.op in (Op.CONST, Op.UNIT, Op.FEATURE, Op.SLOT):
             return self.arithmetic(term, scope, self.number)
         return super()._of_term(term, scope)
 
@@ -210,6 +210,10 @@ class Reals:
             elif _has_root(term):
                 yield from (x for c in _numbers(term) for x in geometry.enclosures(c))
 
+    def as_searched(self, values: Sequence[Value], scope: Scope = HERE) -> Iterator[Instance]:
+        """The quotients in some values are those of the search's terms, which multiply outright."""
+        return (self.book.meaning(self.node(x, own)) for x, own in self.atoms(values, scope) if x.op is Op.QUOT)
+
     def _quotient(self, term: Term, scope: Scope) -> Instance:
         top, bottom = self.nodes(term.args, scope)
         return self.geometry.fact(same_sign(self.node(term, scope), top), less(0, bottom), whole=[top, bottom])
@@ -325,7 +329,10 @@ class Reals:
             return
         yield from self.bounds([term], scope)
         if signed(term) is term:
-            yield from (x for atom in atoms if atom.op is Op.MUL and not atom.whole for x in self._multiplied(atom, scope))
+            yield from self.as_searched([term], scope)
+            yield from (
+                x for atom in atoms if atom.op is Op.MUL and not atom.whole for x in self._multiplied(atom, scope)
+            )
         else:
             if _has_root(term):
                 signs = build.linear(((sign(c), atom) for atom, c in atoms.items()), sign(constant))
@@ -374,6 +381,7 @@ class Reals:
         yield from (*reasons, *own.steps(points))
         yield from (found(self, members, at, w) for members, at in ranges)
         for p in points:
+            yield from self.as_searched([summand], {**scope, "i": p})
             yield from (*self._positive(summand, {**scope, "i": p}), *self.bounds([summand], {**scope, "i": p}))
 
     def quotients(self, a: Value, b: Value, scope: Scope) -> Iterator[Instance]:

@@ -27,6 +27,7 @@ from test_every_separation import ALPHABET, BOTH, DEFINITIONS, EDGES, Texts
 
 BOTH_NAMES = tuple(BOTH)
 COPIED = ["copied[0](p) := letter(p)", "copied[t+1](p) := if Q_a(p) then copied[t](p - 1) else 7"]
+COPIED += ["late[0](p) := true", "late[t+1](p) := exists z. late[t](z) and Q_b(z + 5 * p)"]
 RANGES = ["1..n: Q_a(v)", "1..i: Q_b(v - 1)", "i..n: Q_b(v)", "j..i: letter(v) = letter(i)"]
 RULES = ["found", "search", "counting", "comparison", "prefix_bounds", "monotony", "prefix_order", "arrival"]
 RULES += ["division", "unfolding", "state_bounds"]
@@ -143,7 +144,7 @@ def stock(numbers):
         yield from (*rules.prefix_bounds(counted), *rules.monotony(counted), *rules.prefix_order(counted))
         yield rules.arrival(counted)
     yield from (*rules.division(Op.DIV), *rules.division(Op.MOD))
-    for state in (numbers.term(f"{name}[j](i)").args[0].data for name in ("s", "c", "copied")):
+    for state in (numbers.term(f"{name}[j](i)").args[0].data for name in ("s", "c", "copied", "late")):
         yield from (*rules.unfolding(state, rules.K), *rules.state_bounds(state))
 
 

@@ -14,7 +14,7 @@ _A, _B, _C, _Q, _R = (variable(f"@{name}") for name in "abcqr")
 _ZERO = M.Int(0)
 
 
-class Arithmetic:
+class Nonlinear:
     def __init__(self, book: Book) -> None:
         self.book = book
 

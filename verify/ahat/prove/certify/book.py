@@ -107,7 +107,7 @@ class Book:
         return self._defined[body, last], xs
 
     def meaning(self, applied: Node) -> Instance:
-        """The fact that defines a function, where it is applied. Not for a search, whose fact has one more parameter."""
+        """The fact that defines a function, where it is applied. That of a search has one more parameter."""
         return self.name_of(applied), *applied.args()
 
     def expanded(self, instance: Instance) -> Node:

@@ -20,9 +20,6 @@ from ahat.prove.every.plain import Plain
 from ahat.prove.every.rules import Lemma, Range
 from ahat.prove.every.smt import Question
 
-# For each term that a goal was `given`: the lemma that it holds under the guard.
-Premises = Mapping[Term, Proved]
-
 
 class Certified:
     """The facts of one search, as lemmas."""
@@ -38,8 +35,11 @@ class Certified:
         sized = [own for own in sized if not self.book.logic.facts[own[0]].parameters]
         self.book.always = [self.book.lemma("the sizes", translation.statement(facts.hypotheses), sized)()]
 
-    def fact(self, title: str, goal: Term, premises: Premises = {}, guard: Node = None) -> Proved:
-        """The lemma that a plain term is true for all values of its variables, under the guard of any premises."""
+    def fact(self, title: str, goal: Term, premises: Mapping[Term, Proved] = {}, guard: Node = None) -> Proved:
+        """The lemma that a plain term is true for all values of its variables, under any guard.
+
+        The premises have a lemma, under that guard, for each term that the goal was `given`.
+        """
         statement = self.own.statement(goal) if guard is None else M.Implies(guard, self.own.statement(goal))
         reasons = self.stock.bounds([goal], scope_of(goal))
         try:
@@ -65,7 +65,9 @@ class Certified:
 
         return self.book.promise(f"{title}, in its flat form", self.own.statement(form), proof)
 
-    def refuted(self, title: str, question: Question, premises: Premises = {}, guard: Node = None) -> Proved:
+    def refuted(
+        self, title: str, question: Question, premises: Mapping[Term, Proved] = {}, guard: Node = None
+    ) -> Proved:
         """The lemma that a question's term is false."""
         statement = self.own.statement(build.negate(question.term))
         statement = statement if guard is None else M.Implies(guard, statement)
@@ -78,7 +80,7 @@ class Certified:
         w, reasons = onset(self.book, lambda x: M.Not(self.own.truth(invariant, {rules.K.data[0]: x})), M.Int(0), k)
         return [*reasons, step({k: w}), step({k: M.Int(0)})]
 
-    def _instances(self, title: str, question: Question, premises: Premises = {}) -> Iterator[Instance]:
+    def _instances(self, title: str, question: Question, premises: Mapping[Term, Proved] = {}) -> Iterator[Instance]:
         """Those that refute a question, with the lemmas that it grants."""
         for lemma in question.granting:
             general = self._origin(lemma._replace(points=()))

@@ -116,19 +116,18 @@ class Ranges:
         def proof() -> list[Instance]:
             if last is None:
                 w, reasons = termwise(self.book, *sides)
-                return reasons + self._pointwise(call, [w])
-            points = list(dict.fromkeys(end for _, end in ends))
-            reasons = searched(self.book, found, points) + [x for p in points for x in searched(self.book, p, [found])]
-            return reasons + self._pointwise(call, [found, *points])
+                points = [w]
+            else:
+                points = [found, *(end for _, end in ends)]
+                reasons = searched(self.book, found, points) + [
+                    x for p in points for x in searched(self.book, p, [found])
+                ]
+            reasons += [x for own in parts for x in self._bounds(*own.stretch)]
+            return reasons + self._pointwise(call, list(dict.fromkeys([*points, *(own.lo for own in parts)])))
 
-        # Whoever uses a part has to know what its lemma takes for granted.
+        # Whoever uses a part has to know what its lemma takes for granted, which is said of its start.
         claim = M.Implies(self._given(whole), M.And(claim, *map(self._given, parts)))
-        starts = list(dict.fromkeys(own.lo for own in parts))
-
-        def with_starts() -> list[Instance]:
-            return proof() + [x for own in parts for x in self._bounds(*own.stretch)] + self._pointwise(call, starts)
-
-        return self.book.promise("the pieces of a range", claim, with_starts)
+        return self.book.promise("the pieces of a range", claim, proof)
 
     # Pieces
 

@@ -88,11 +88,10 @@ class Separated:
         for own in call.all("rebuilt"):
             term, new = own.arguments[:2]
             if term.op is Op.MUL and term.whole:
-                scope = self._scope(call) if call.name == "term" else scope_of(term)
-                old = map(node, call.arguments[1]) if call.name == "rebuilt" else ()
-                old = list(old) or [self.own.number(x, scope) for x in term.args]
-                if call.name != "rebuilt" or term is call.arguments[0]:
-                    yield arithmetic.congruent(old, list(map(node, new)))
+                # The factors were those of an outer call that moved a choice out, or else the term's own.
+                old = call.arguments[1] if call.name == "rebuilt" else term.args
+                scope = self._scope(call) if call.name == "term" else scope_of(*old)
+                yield arithmetic.congruent([self.own.number(x, scope) for x in old], list(map(node, new)))
         match call.name, call.arguments:
             case "term", (term, _) if term.op is Op.STATE:
                 yield from self.unfolding(term.data, self.own.number(term, self._scope(call)))

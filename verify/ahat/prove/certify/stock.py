@@ -5,8 +5,8 @@ from functools import cache
 
 from ahat.kernel.rules.logic import M, Node, less, shifted, variable
 from ahat.logic.terms import Op, Term, subterms
-from ahat.prove.certify.arithmetic import Arithmetic
-from ahat.prove.certify.book import Gap, Instance, Proved
+from ahat.prove.certify.arithmetic import Nonlinear
+from ahat.prove.certify.book import Instance, Proved
 from ahat.prove.certify.sums import Series, in_branches, minimum, onset, searched, summands, termwise
 from ahat.prove.certify.translation import Translation, scope_of
 from ahat.prove.every import rules
@@ -17,7 +17,7 @@ from ahat.prove.every.smt import Scope
 class Stock:
     def __init__(self, translation: Translation) -> None:
         self.own, self.book = translation, translation.book
-        self.arithmetic = Arithmetic(self.book)
+        self.arithmetic = Nonlinear(self.book)
         self._count = cache(self._of_count)
 
     def reasons(self, lemma: Lemma, scope: Scope) -> list[Instance]:
@@ -36,11 +36,7 @@ class Stock:
             case "comparison":
                 larger, smaller = lemma.of
                 theirs = {name: scope[f"{name}'"] for name in smaller.count.free}
-                return self._comparison(larger, scope, smaller, theirs, lemma.points[0], M.Int(0))
-            case "reindexing":
-                return self._comparison(
-                    lemma.of[0], scope, lemma.of[1], scope, lemma.points[0], number(lemma.of[2], {})
-                )
+                return self._comparison(larger, scope, smaller, theirs, lemma.points[0])
             case "prefix_bounds" | "monotony" | "prefix_order" | "step" | "arrival":
                 return self.prefix(lemma.of[0], lemma.term, scope, variables or [self.own.words.n])
             case "division":
@@ -58,11 +54,8 @@ class Stock:
         """Why a count or its test, which may be read off prefix counts, is that of its own condition over its range."""
         count = binder.args[0] if binder.op is Op.POS else binder
         reasons = self.bounds(count.args[:2], scope)
-        if (
-            count.op is Op.SUM
-            and count.args[2].boolean
-            and rules.as_prefixes(members := Range(count.data, *count.args))
-        ):
+        members = Range(count.data, *count.args)
+        if count.op is Op.SUM and members.condition.boolean and rules.as_prefixes(members):
             if binder.op is Op.POS:
                 return reasons + (self.members(members, scope)[1] if count.free else [])
             ends = (self.own.number(end, scope) for end in count.args[:2])
@@ -89,13 +82,13 @@ class Stock:
     def search(self, term: Term, scope: Scope) -> Node:
         """The kernel's search behind a term's."""
         if term.op is Op.AT:
-            return self.search(
-                term.args[0],
-                {**scope, **{x: self.own.number(y, scope) for x, y in zip(term.data, term.args[1:], strict=True)}},
-            )
+            return self.search(term.args[0], self._inside(term, scope))
         if ranked := rules.as_nth(term):
             term = self.own.canonical(ranked).nth(rules.B)
         return self.own.search(Range(term.data[0], *term.args), term.data[1], scope)[1]
+
+    def _inside(self, binding: Term, scope: Scope) -> Scope:
+        return {**scope, **{x: self.own.number(y, scope) for x, y in zip(binding.data, binding.args[1:], strict=True)}}
 
     def members(self, members: Range, scope: Scope, points: Sequence[Node] = ()) -> tuple[list[Node], list[Instance]]:
         """Ties a range's count, its ends and whether it has a member to each other, and to some points.
@@ -103,7 +96,11 @@ class Stock:
         It returns those points too, with the first and last member and one that a positive count gives.
         """
         book, ends = self.book, [self.own.search(members, last, scope)[1] for last in (False, True)]
-        sums, points, reasons = summands(book, self.own.number(members.count, scope)), [*points, *ends], []
+        sums, points, reasons = (
+            summands(book, self.own.number(members.count, scope)),
+            [*points, *ends],
+            list[Instance](),
+        )
         if sums:
             counted, places = Series.of(book, sums[0]), [own.args()[-1] for own in sums]
             # Those of a difference of two prefix counts are its end, -1, its start and -1 again.
@@ -113,6 +110,7 @@ class Stock:
         return points, reasons + [x for end in ends for x in searched(book, end, points)]
 
     def _counting(self, members: Range, scope: Scope, gap: Node, gap_term: Term) -> list[Instance]:
+        """No member lies outside the first and the last, and between them the count lags only from a gap on."""
         book, counted = self.book, self.own.series(members.name, members.condition, scope)
         (first, last, _), reasons = self.members(members, scope)
         lo, hi = (self.own.number(end, scope) for end in (members.lo, members.hi))
@@ -130,21 +128,19 @@ class Stock:
         reasons += counted.rising([before, last]) + self.literally(members.count, scope)
         return reasons + searched(book, missing, points[2:])
 
-    def _comparison(
-        self, larger: Range, here: Scope, smaller: Range, there: Scope, extra: Term, shift: Node
-    ) -> list[Instance]:
+    def _comparison(self, larger: Range, here: Scope, smaller: Range, there: Scope, extra: Term) -> list[Instance]:
         """Up to k, the first count less the second falls behind or stays, unless the first has a member of its own."""
         book, number = self.book, self.own.number
         counts = number(larger.count, here), number(smaller.count, there)
         sums = [summands(book, count) for count in counts]
         (_, spare, *_), reasons = self.members(smaller, there)
-        ends = [own.args()[-1] for own in sums[0]] + [M.Minus(own.args()[-1], shift) for own in sums[1]]
+        ends = [own.args()[-1] for side in sums for own in side]
 
         def up_to(side: int, k: Node) -> Node:
             return in_branches(counts[side], {x: Series.of(book, x).sum(minimum(x.args()[-1], k)) for x in sums[side]})
 
         def exceeds(k: Node) -> Node:
-            lead = M.Minus(up_to(0, k), up_to(1, M.Plus(k, shift)))
+            lead = M.Minus(up_to(0, k), up_to(1, k))
             if larger == smaller:
                 has = larger.has(rules.POINT)
                 counts_spare = M.And(
@@ -154,8 +150,7 @@ class Stock:
             return less(0, lead)
 
         w, more = onset(book, exceeds, M.Min(ends), M.Max(ends))
-        for own, place in zip(sums, (w, M.Plus(w, shift)), strict=True):
-            more += [x for total in own for x in Series.of(book, total).steps([place])]
+        more += [x for side in sums for total in side for x in Series.of(book, total).steps([w])]
         return reasons + more + searched(book, self.search(extra, here), [w])
 
     def prefix(self, prefix: Prefix, term: Term, scope: Scope, points: Sequence[Node]) -> list[Instance]:
@@ -173,13 +168,9 @@ class Stock:
         """The counts, searches and states at the top of some terms, each with the values of its variables."""
 
         def below(own: Term) -> Sequence[Term]:
-            return (
-                own.args[1:]
-                if own.op in (Op.AT, Op.FETCH)
-                else own.args[:2]
-                if own.op in (Op.SUM, Op.FIND)
-                else own.args
-            )
+            if own.op in (Op.AT, Op.FETCH):
+                return own.args[1:]
+            return own.args[:2] if own.op in (Op.SUM, Op.FIND) else own.args
 
         seen = set() if seen is None else seen
 
@@ -190,8 +181,7 @@ class Stock:
 
         for own in subterms(filter(is_new, terms), lambda own: filter(is_new, below(own))):
             if own.op in (Op.AT, Op.FETCH):
-                values = {name: self.own.number(x, scope) for name, x in zip(own.data, own.args[1:], strict=True)}
-                yield from self.applied(own.args[:1], {**scope, **values}, seen)
+                yield from self.applied(own.args[:1], self._inside(own, scope), seen)
             elif own.op in (Op.SUM, Op.FIND, Op.STATE, Op.DIV, Op.MOD):
                 yield own, scope
 

@@ -30,7 +30,7 @@ def granted(terms: Iterable[Term], scope: Scope) -> Node:
 
 
 def clock_variable(clock: Term) -> Node:
-    """The variable for any one round of a loop. The search's size for it is at least 1, so that is its maximum with 1."""
+    """For any one round of a loop. The search has rounds from 1 on, so its size is the maximum of this and 1."""
     return variable(f"any {clock.data}")
 
 

@@ -2,12 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import permutations
 
 from ahat.logic import build
 from ahat.logic.terms import Op, Term
-from ahat.prove.every import rules
-from ahat.prove.every.points import shifts
 from ahat.prove.every.rules import Lemma, Range
 from ahat.prove.every.smt import Question, Theory
 
@@ -25,7 +22,6 @@ class Matching:
         theory.close()
         theory.assume(lemma for fact in facts for lemma in _instances(fact, goal))
         theory.assume(Lemma(fact, [build.var(name) for name in fact.free], cost=1) for fact in given)
-        theory.assume(_reindexed(goal))
 
     def quick(self) -> Iterator[Question]:
         return (self.theory.question(self.denied, *effort, self.variables) for effort in QUICK)
@@ -38,15 +34,6 @@ class Matching:
     def patient(self, case: Term) -> Iterator[Question]:
         denied = build.all_of((self.denied, case))
         return (self.theory.question(denied, *effort, self.variables) for effort in PATIENT)
-
-
-def _reindexed(goal: Term) -> Iterator[Lemma]:
-    """A count of blanks that each read one letter is set against the counts over the letters themselves."""
-    counted = sorted((own for own in searches(goal) if not own.count.free and own.count.dynamic), key=_serial)
-    for members, other in permutations(counted, 2):
-        for shift in () if shifts(other) else shifts(members):
-            yield from rules.reindexing(members, other, build.scale(-1, shift))
-            yield from rules.reindexing(other, members, shift)
 
 
 def _serial(members: Range) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from ahat.logic import build
-from ahat.logic.terms import POINTWISE, Op, Term
+from ahat.logic.terms import Op, Term
 from ahat.prove.every.rules import Range, as_prefixes
 
 _TARGET = build.var("@target")
@@ -12,31 +12,6 @@ _TARGET = build.var("@target")
 def guesses(members: Range) -> list[Term]:
     found = [members.lo, members.hi, *_solutions(members.condition, members.name)]
     return [term for term in dict.fromkeys(found) if set(term.free) <= set(members.count.free)]
-
-
-def shifts(members: Range) -> list[Term]:
-    """Each s for which a member at x + s may read the letter at x."""
-    found = (build.subtract(_spelt(reader), _TARGET) for reader in _readers(members.condition, members.name))
-    return [shift for shift in dict.fromkeys(found) if not shift.free and shift.op is not Op.CONST]
-
-
-def _spelt(term: Term) -> Term:
-    """With bindings into sums carried out, so that the target can cancel."""
-    if term.op is Op.AT and (body := _spelt(term.args[0])).op in (Op.ADD, Op.VAR):
-        values = dict(zip(term.data, map(_spelt, term.args[1:]), strict=True))
-        constant, atoms = build.parts(body)
-        return build.linear(((c, build.bind(atom, values)) for atom, c in atoms.items()), constant)
-    return term
-
-
-def _readers(term: Term, name: str) -> Iterator[Term]:
-    if term.dynamic and name in term.free:
-        if term.op is Op.LETTER:
-            yield from _inverse(term.args[0], name)
-        elif term.op in (Op.AT, Op.FETCH):
-            yield from _inside(term, name, _readers)
-        elif term.op in POINTWISE:
-            yield from (reader for arg in term.args for reader in _readers(arg, name))
 
 
 def _inside(term: Term, name: str, solve: Callable[[Term, str], Iterator[Term]]) -> Iterator[Term]:

@@ -128,17 +128,6 @@ def comparison(larger: Range, smaller: Range) -> Iterator[Lemma]:
     yield Lemma(implies(exceeds, extra(found)), [larger.count, other], [found], 1, exceeds)
 
 
-@rule
-def reindexing(larger: Range, smaller: Range, shift: Term) -> Iterator[Lemma]:
-    """`comparison` along the bijection x ↦ x + shift, for ranges and a shift without variables."""
-
-    def extra(x: Term) -> Term:
-        return all_of((larger.has(x), negate(smaller.has(add(x, shift)))))
-
-    found, exceeds = witness(larger.lo, larger.hi, extra(WITNESS)), less(smaller.count, larger.count)
-    yield Lemma(implies(exceeds, extra(found)), [], [found, add(found, shift)], when=exceeds)
-
-
 @dataclass(frozen=True)
 class Prefix:
     """The sum from position 0 to k of a whole term in the position alone. For a condition, it counts the members."""

@@ -417,9 +417,7 @@ class Question(NamedTuple):
         del callback  # only now that nothing can call it
         if result != z3.unsat:
             return Answer(False, model)
-        return Answer(
-            True, made=[own for own in reasons.values() if own.num_args() == 4 and own.decl().name() == "inst"]
-        )
+        return Answer(True, made=[x for x in reasons.values() if x.num_args() == 4 and x.decl().name() == "inst"])
 
     def shortest(self, least: int) -> int:
         """About the least n in a model, or `least` if that is larger."""

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-Function, R = TypeVar("Function", bound=Callable[..., Any]), TypeVar("R")
+Function = TypeVar("Function", bound=Callable[..., Any])
+R = TypeVar("R")
 
 
 @dataclass(eq=False, slots=True)

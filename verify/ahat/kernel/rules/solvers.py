@@ -6,9 +6,9 @@ from typing import Any
 from ahat.kernel.errors import Undecided
 
 STEPS, MILLISECONDS = 50_000_000, 60_000
-# Z3's engine for arithmetic, whether a product is more than an unknown, and by what the steps are divided. Z3 can lose
-# itself in a product that hardly matters, and then a fresh start does better than more steps.
-TRIES = ((2, False, 4), (2, True, 50), (6, False, 25), (6, True, 25), (6, False, 4), (6, True, 1))
+# Z3's engine for arithmetic, whether a product is more than an unknown, its relevancy, and by what the steps are
+# divided. Z3 can lose itself in a product that hardly matters, and then a fresh start does better than more steps.
+TRIES = ((2, False, 2, 4), (2, True, 2, 50), (6, True, 0, 25), (6, True, 2, 25), (6, True, 0, 4), (6, True, 2, 1))
 
 
 def _refuted(answer: str) -> bool:
@@ -22,9 +22,9 @@ def ask_z3(script: str, steps: int, switches: Sequence[str] = ()) -> tuple[str, 
     import z3
 
     polynomial = script.startswith("(set-logic QF_NRA)")
-    for engine, multiplies, share in TRIES[-1:] if polynomial else TRIES:
+    for engine, multiplies, relevancy, share in TRIES[-1:] if polynomial else TRIES:
         z3.reset_params()  # a solver reads these from the global settings
-        z3.set_param("smt.arith.solver", engine, "smt.arith.nl", multiplies)
+        z3.set_param("smt.arith.solver", engine, "smt.arith.nl", multiplies, "smt.relevancy", relevancy)
         solver = z3.SolverFor("QF_NRA") if polynomial else z3.SimpleSolver()
         solver.set(rlimit=steps // share, timeout=MILLISECONDS // share)
         solver.from_string(script)

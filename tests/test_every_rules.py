@@ -77,10 +77,10 @@ ARGUMENTS = {
     rules.Recurrence: a_recurrence,
     rules.Term: lambda rng: rng.choice([K, rules.A, rules.ROUND, build.ZERO, build.const(2)]),
 }
-RULES = [rules.step, rules.arrival, rules.cleared] + [
+RULES = [rules.cleared] + [
     function
     for name, function in inspect.getmembers(rules, inspect.isfunction)
-    if "Lemma" in str(function.__annotations__.get("return")) and not name.startswith("_")
+    if "Lemma" in str(function.__annotations__.get("return")) and name != "rule" and not name.startswith("_")
 ]
 
 

@@ -27,6 +27,7 @@ def steps(statement: Statement, claim: Proposition, proof: Proof, found: Found) 
     goals = goals_of(claim, proof, Logic(by_z3))
     book = Book(goals.logic)
     translation = RealTranslation(book, goals, found.facts.hypotheses, [run.extent for run in found.runs])
+    translation.definitions = statement.vocabulary.scope.definitions
     certified = Certified(translation, found.facts, found.runs[0].plain, claim, build.LENGTH)
     walks = [
         Walk(

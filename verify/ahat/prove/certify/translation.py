@@ -1,6 +1,6 @@
 """The search's plain terms, in the kernel's logic. It gives each function that Z3 took for unknown its meaning."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ahat.kernel.rules.goals import Goals
@@ -40,6 +40,8 @@ class Translation(Theory):
     def __init__(self, book: Book, goals: Goals, hypotheses: Term, extents: Sequence[OpenExtent]) -> None:
         super().__init__(hypotheses)
         self.book, self.logic, self.words = book, book.logic, goals.words
+        # As the search read them. The kernel's are copies, whose states would be other terms, in another order.
+        self.definitions: Mapping[str, object] = {}
         self._search = Theory(hypotheses)
         self.sizes = {build.LENGTH: goals.words.n, build.LAST: goals.run.last}
         for extent, run in zip(extents, (goals.run, goals.other), strict=False):

@@ -23,7 +23,7 @@ class Written:
 
     def __init__(self, stock: Stock, plain: Callable[[Term], Term]) -> None:
         self.stock, self.own, self.book, self.plain = stock, stock.own, stock.book, plain
-        self.definition = cache(self._definition)
+        self.definition, self._ours = cache(self._definition), cache(self._with_the_searchs_definitions)
         # For a text that reads a run: the kernel's stream, and the guard of what is known of that.
         self.stream: Stream = {}
         self.guard = M.TRUE()
@@ -37,7 +37,14 @@ class Written:
         return node
 
     def term(self, e: Expr, variables: Variables) -> Term:
-        return self.plain(term_of(e, {name: own for name, (_, own) in variables.items()}))
+        return self.plain(self._simplified(e, variables))
+
+    def _simplified(self, e: Expr, variables: Variables) -> Term:
+        return term_of(self._ours(e), {name: own for name, (_, own) in variables.items()})
+
+    def _with_the_searchs_definitions(self, e: Expr) -> Expr:
+        data = self.own.definitions.get(e.data.name, e.data) if e.op == "call" else e.data
+        return Expr(e.op, e.sort, list(map(self._ours, e.args)), data)
 
     def scope(self, variables: Variables) -> dict[str, Node]:
         return {name: node for name, (node, term) in variables.items() if term.free}
@@ -101,8 +108,8 @@ class Written:
     def _proof(self, e: Expr, variables: Variables) -> list[Instance]:
         """Two sums or searches agree if their bodies do at a few places."""
         book, scope, (name,), body = self.book, self.scope(variables), e.data, e.args[-1]
-        terms, ends = {x: own for x, (_, own) in variables.items()}, e.args[:-1] or (ONE, LENGTH)
-        lo, hi = (term_of(end, terms) for end in ends)
+        ends = e.args[:-1] or (ONE, LENGTH)
+        lo, hi = (self._simplified(end, variables) for end in ends)
         k = variable(f"bound {name}")
         inner = {**variables, name: (k, build.var(name, lo.lo))}
         term = self.term(e, variables)
@@ -111,7 +118,7 @@ class Written:
             w, more = termwise(book, self.node(e, variables), self.own.number(term, scope))
             points, reasons = [w], reasons + more
         else:
-            condition, node = term_of(body, {**terms, name: inner[name][1]}), self.node(body, inner)
+            condition, node = self._simplified(body, inner), self.node(body, inner)
             condition, node = (build.negate(condition), M.Not(node)) if e.op == "forall" else (condition, node)
             function, xs = self.own.words.abstracted(node, k)
             start, stop = (self.node(own, variables) for own in ends)

@@ -131,7 +131,8 @@ class Book:
 
     def lemma(self, title: str, formula: Node, by: Reasons = (), steps: int = STEPS) -> Proved:
         """Proves a formula for all values of its variables, or raises a `Gap` with the title."""
-        if formula not in self._lemmas:
+        # A promise will not do, since its proof may be the one that is asking.
+        if formula not in self._lemmas or self._lemmas[formula].name not in self._proofs:
             proof = self._needed(title, formula, by, steps)
             self._proofs[self._stated(formula).name] = proof
         return self._lemmas[formula]
@@ -192,6 +193,7 @@ class Book:
         steps: list[Any] = []
         made: dict[Node, int] = {}
         written: set[str] = set()
+        begun: set[str] = set()  # the lemmas whose proofs are being written
 
         def term(root: Node) -> int:
             for node in nodes_in([root], lambda x: () if x in made else x.args()):
@@ -208,6 +210,8 @@ class Book:
             return [[write(name), *map(term, arguments)] for name, *arguments in reasons]
 
         def write(name: str) -> str:
+            if name in begun:
+                raise Gap("a lemma whose proof rests on itself")
             if name in written:
                 return name
             written.add(name)
@@ -221,7 +225,9 @@ class Book:
                 if name in self._definitions:
                     steps.append({"define": name, **own, "as": term(self._definitions[name])})
                 else:
+                    begun.add(name)
                     steps.append({"lemma": name, **own, "states": term(fact.formula), "by": cited(self._proofs[name])})
+                    begun.remove(name)
                     self._lemmas[fact.formula] = Proved(name, fact.parameters, fact.formula)
             return name
 

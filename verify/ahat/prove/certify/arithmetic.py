@@ -85,8 +85,8 @@ class Nonlinear:
         formula = M.Implies(less(0, _B), M.And(alike, M.Implies(equal(_A, _C), equal(q, s)), *ranges))
 
         def proof() -> Reasons:
-            spread = [self._spread(_B, M.Minus(q, s)), self._spread(_B, M.Minus(s, q))]
-            return [("//", _A, _B), ("//", _C, _B), *spread, self.congruent([_B, q], [_B, s])]
+            levels = [self.cleared(_A, _B, s), self.cleared(_C, _B, q)]
+            return [("//", _A, _B), ("//", _C, _B), *levels, self.congruent([_B, q], [_B, s])]
 
         return self._cite("the order of quotients", formula, {_A: a, _B: b, _C: c}, proof)
 

@@ -103,6 +103,12 @@ def test_the_report_hides_nothing_behind_a_comment():
     assert "the padding (0 * n)" in text and "JSON string" in text and '"(?x)c#\\n|.+"' in text
 
 
+def test_no_assumption_can_pass_for_the_lack_of_one():
+    said = recheck({"formula": "true"}, WORDS).partition("must meet:")[2].splitlines()[1].strip()
+    with pytest.raises(InputError, match="syntax"):
+        recheck({"formula": "false", "assume": [said], "definitions": ["none := false"]}, WORDS)
+
+
 def test_the_report_says_what_counts_rounds():
     claim = {"conditions": [{"kind": "IsTrue", "place": "setup[0]", "formula": "size = t"}]}
     text = recheck(claim, WORDS, setup=[{"repeat": 2, "name": "size", "body": []}])

@@ -39,7 +39,7 @@ def established(data: Json, proofs: Sequence[Proof], solver: str) -> str:
         "Weights": _weights(data["weights"]),
         "Other weights": _weights(claim["equals"]) if "equals" in claim else (),
         "Inputs": _inputs(proofs),
-        "Assumptions, which an input must meet": list(map(one_line, claim.get("assume", ()))) or ["none"],
+        "Assumptions, which an input must meet": list(map(one_line, claim.get("assume", ()))) or ["(none at all)"],
         "On each such input": _said(claim, read_weights(data["weights"])),
         "Definitions": map(one_line, claim.get("definitions", ())),
         "Values": (f"{_quoted(name)} is {_value(own)}" for name, own in _values(claim).items()),

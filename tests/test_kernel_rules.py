@@ -109,6 +109,14 @@ def test_no_assumption_can_pass_for_the_lack_of_one():
         recheck({"formula": "false", "assume": [said], "definitions": ["none := false"]}, WORDS)
 
 
+@pytest.mark.parametrize("channel", [5, "y"])
+def test_what_is_unchanged_is_a_channel_of_the_model(channel):
+    """The channel 5 changes in each round."""
+    claim = {"conditions": [{"kind": "Unchanged", "place": "loop", "channel": channel}]}
+    with pytest.raises(InputError, match="unknown loop or channel"):
+        recheck(claim, WORDS, loop=[DOUBLE | {"write": {"5": {"u": 1}}}], loops=2)
+
+
 def test_the_report_says_what_counts_rounds():
     claim = {"conditions": [{"kind": "IsTrue", "place": "setup[0]", "formula": "size = t"}]}
     text = recheck(claim, WORDS, setup=[{"repeat": 2, "name": "size", "body": []}])

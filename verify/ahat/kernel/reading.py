@@ -160,7 +160,7 @@ def _condition(model: parts.Weights, scope: Scope, kind: str, place: str, **data
     require(data.get("rounds", "all") in (("all", "each", "last") if of_loop else ("all",)), "unknown rounds")
     needed = {field.name for field in fields(own)}
     require(place in model.sublayers or not needed & {"head", "group"}, f"{place!r} is not a sublayer")
-    require(of_loop or "channel" not in needed, f"{place!r} is not a loop")
+    require("channel" not in needed or (of_loop and data["channel"] in model.channels), "unknown loop or channel")
     require(all(type(data[key]) is int and data[key] >= 0 for key in needed & {"head", "group"}), "expected an index")
     variables = ["i", *counters(model, place)]
     if "value" in data:

@@ -117,6 +117,13 @@ def test_what_is_unchanged_is_a_channel_of_the_model(channel):
         recheck(claim, WORDS, loop=[DOUBLE | {"write": {"5": {"u": 1}}}], loops=2)
 
 
+def test_a_weight_has_only_ascii_digits():
+    """The Bengali 4 looks like an 8, and the report prints a value's weights as they are written."""
+    claim = {"conditions": [{"kind": "IsTrue", "place": "end", "formula": "v(i) = 4"}]}
+    with pytest.raises(InputError, match="not a number"):
+        recheck(claim | {"values": {"v": {"kind": "raw", "forms": [{"x": "\u09ea"}]}}}, WORDS)
+
+
 def test_the_report_says_what_counts_rounds():
     claim = {"conditions": [{"kind": "IsTrue", "place": "setup[0]", "formula": "size = t"}]}
     text = recheck(claim, WORDS, setup=[{"repeat": 2, "name": "size", "body": []}])

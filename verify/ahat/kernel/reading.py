@@ -25,7 +25,7 @@ def require(condition: object, problem: str) -> None:
 
 def rational(x: object) -> fmpq:
     """Decimals reach this as their text, so they are exact."""
-    require(re.fullmatch(r"[-+]?[\d./]{1,20000}([eE][-+]?\d{1,4})?", str(x)), f"{str(x)[:40]!r} is not a number")
+    require(re.fullmatch(r"[-+]?[0-9./]{1,20000}([eE][-+]?[0-9]{1,4})?", str(x)), f"{x!r:.40} is not a number")
     return fmpq(*Fraction(str(x)).as_integer_ratio())
 
 

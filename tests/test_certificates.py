@@ -148,6 +148,18 @@ def test_a_property_of_other_weights_is_not_certified(certify):
     assert result.verdict == "unknown" and "other weights" in result.reason
 
 
+def test_no_steps_are_written_for_a_claim_that_varies():
+    for claim in (Claim(MODEL, OfOtherWeights("true")), replace(TRUE, over=Family("long", lengths=lambda n: n + 1))):
+        with pytest.raises(Undecided, match="varies"):
+            document.by_steps(Statement(claim.frozen()), None)
+
+
+def test_a_definition_may_have_the_name_of_a_loop_that_the_claim_is_not_about(certify):
+    tick = {"read": {"x": {"out": 1}}, "hidden": {"u": {"x": 1}}, "write": {"ticks": {"u": 1}}}
+    model = small.raw(position={"out": "1"}, setup=[{"repeat": 2, "name": "k", "body": [tick]}])
+    assert certify(Claim(model, ahat.Equals("ticks", "k"), definitions="k := 2", n=2)).claims[0].certified
+
+
 def test_only_proved_claims_get_a_certificate(certify, tmp_path):
     changes = {"says": "n < 3 and " + MOST}, {"assume": "false"}, {"tested": 9}
     claims = certify([replace(TRUE, **own) for own in changes], samples=4).claims

@@ -207,6 +207,13 @@ class Statement:
             vocabulary.about_word(text, at, ["size"], "formula") for at, text in texts if text != "true"
         ]
 
+    @property
+    def is_uniform(self) -> bool:
+        """It says the same of all words: no Python picks their lengths, lists them, or a model for each length."""
+        claimed, family = self.claim.claimed, self.claim.over
+        varies = isinstance(claimed, InnerProperty) and type(claimed).model_for is not InnerProperty.model_for
+        return not (varies or family.lengths or family.members)
+
     @cached_property
     def hints(self) -> Hinted:
         return hinted(self.vocabulary)

@@ -15,6 +15,7 @@ from ahat.kernel import conditions as kinds
 from ahat.kernel.conditions import Condition, Encodes, IsTrue
 from ahat.kernel.expression import Expression
 from ahat.kernel.formulas import ZERO, Sort
+from ahat.kernel.moments import counters
 from ahat.kernel.weights import END, written
 from ahat.transformer.hints import Hint
 from ahat.transformer.model import Transformer
@@ -72,8 +73,9 @@ class Equals(InnerProperty):
         own = replace(own, where=vocabulary.about_run(self.where, "where", place))
         if place == END.place and not any(text.reads_run or "t" in text.free for text in (own.meaning, own.where)):
             # The same claim as at the end, but a counterexample points at what is to blame.
-            place = vocabulary.last_write(self.value)
-            own = replace(own, place=place, rounds="last" if place in vocabulary.model.repeats else "all")
+            place, model = vocabulary.last_write(self.value), vocabulary.model
+            if not (counters(model, place).keys() - {"t"}) & vocabulary.scope.definitions.keys():
+                own = replace(own, place=place, rounds="last" if place in model.repeats else "all")
         yield own
 
 

@@ -94,7 +94,9 @@ def read_weights(data: Any) -> parts.Weights:
     tokens, ends = model.alphabet, [x for x in (model.bos, model.eos) if x is not None]
     require(tokens and list(tokens) == " ".join(tokens).split(), "a token is empty, or has a space")
     require(len({*tokens, *ends}) == len(tokens) + len(ends), "two tokens are the same")
-    require(not {x.name for x in model.repeats.values()} & {*"nijt"}, "a loop has the name of a variable")
+    for place, repeat in model.repeats.items():
+        taken = {*"nijt", *(model.repeats[loop].name or "" for loop in model.nodes[place].around)}
+        require(not repeat.name or repeat.name not in taken, "a loop has the name of a variable")
     _require_known([model.embedding], [*tokens, *ends, model.pad])
     reads = [model.readout, *(sublayer.read for sublayer in model.sublayers.values())]
     _require_known((form for forms in reads for form in forms.values()), model.channels)

@@ -65,6 +65,8 @@ def by_steps(statement: Statement, found: "Found") -> Proof:
     """For all words from `SHORTEST` on."""
     from ahat.prove.certify.prover import steps
 
+    if not statement.is_uniform:
+        raise Undecided("steps cannot speak of a claim that varies with the length")
     against, own = statement.against, json.loads(certificate(statement, []))
     automaton = table(against) if isinstance(against, Automaton) and "regex" in own["claim"] else None
     proof = _counted(Proof(shortest=SHORTEST, longest=None, automaton=automaton, steps=[]), statement, statement.model)

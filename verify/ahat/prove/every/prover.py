@@ -42,9 +42,7 @@ def prove_every(statement: Statement, samples: Sequence[Word]) -> Found:
     claim, model = statement.claim, statement.model
     if isinstance(claim.claimed, Settled):
         raise Stuck("how many rounds a loop takes to settle is beyond the rules")
-    # A subclass may inspect another model at each length.
-    varies = isinstance(claim.claimed, InnerProperty) and type(claim.claimed).model_for is not InnerProperty.model_for
-    if claim.over.lengths or claim.over.members or isinstance(statement.against, Function) or varies:
+    if not statement.is_uniform or isinstance(statement.against, Function):
         raise Stuck("Python code has a say in this claim, and only terms can be proved for every length")
     models = [(model, statement.hints)]
     if isinstance(other := statement.against, Transformer):

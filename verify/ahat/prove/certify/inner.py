@@ -11,7 +11,6 @@ from ahat.kernel import conditions as kinds
 from ahat.kernel.conditions import Condition, Encodes
 from ahat.kernel.formulas import BINDERS, QUANTIFIERS, Expr
 from ahat.kernel.moments import counters, loops_at
-from ahat.kernel.rules.goals import Goals
 from ahat.kernel.rules.logic import M, Node, equal, real
 from ahat.kernel.rules.runs import I, J, round_of
 from ahat.kernel.rules.words import form_at
@@ -33,10 +32,8 @@ from ahat.prove.every.smt import Scope
 class Inner:
     """One stage of a run, as a hint or a condition sees it."""
 
-    def __init__(
-        self, setting: Setting, goals: Goals, stage: Stage[Any], channels: Channels, sublayer: Sublayer | None
-    ) -> None:
-        self.setting, self.goals, self.channels, self.sublayer = setting, goals, channels, sublayer
+    def __init__(self, setting: Setting, stage: Stage[Any], channels: Channels, sublayer: Sublayer | None) -> None:
+        self.setting, self.channels, self.sublayer = setting, channels, sublayer
         self.reals, self.geometry, self.place = setting.reals, setting.reals.geometry, stage.point.place
         self.seen = Inspection(self.reals.run.derivation, stage._replace(frame=Replay(setting, self.place)))
         self.scope = {**HERE, **{name: self.reals.node(t) for name, t in stage.rounds.items()}}
@@ -121,12 +118,15 @@ class Inner:
         yield from (self.setting.fact(f"the hint for {hint.subject}", fact), *self._encoded(hint))
         yield from (*self.reals.bounds([value]), *self.reals.whole_bounds([fact]))
 
-    def shown(self, ours: Condition, own: Condition, hypothesis: Term) -> Iterator[Instance]:
-        """For the kernel's reading of one of the search's conditions."""
+    def condition(self, ours: Condition) -> Term:
+        """The search's term for it."""
+        return self.seen.now(whole_condition(ours, self.reals.run.model))
+
+    def agrees(self, ours: Condition, own: Condition) -> Iterator[Instance]:
+        """That term says what the kernel's reading of the condition does."""
         reals, seen, scope, run = self.reals, self.seen, self.scope, self.setting.run
-        term = whole_condition(ours, reals.run.model)
-        yield from (self.setting.fact(own.subject, seen.now(term)), *reals.whole_bounds([seen.now(term)]))
-        yield from self.probed(term, scope)
+        yield from reals.whole_bounds([self.condition(ours)])
+        yield from self.probed(whole_condition(ours, reals.run.model), scope)
         written = _Reading(self)
         yield from written.at(own.where)
         match own:

@@ -29,12 +29,12 @@ def steps(statement: Statement, claim: Proposition, proof: Proof, found: Found) 
     translation = RealTranslation(book, goals, found.facts.hypotheses, [run.extent for run in found.runs])
     translation.definitions = statement.vocabulary.scope.definitions
     certified = Certified(translation, found.facts, found.runs[0].plain, claim, build.LENGTH)
-    walks = [
-        Walk(
-            Reals(translation, certified, run), theirs, goals, dict(zip(run.conditions, claim.conditions, strict=False))
-        )
-        for run, theirs in zip(found.runs, filter(None, (goals.run, goals.other)), strict=True)
-    ]
+    conditions = {
+        ours: (own, goals.formulas[f"condition {k}"])
+        for k, (ours, own) in enumerate(zip(statement.conditions, claim.conditions, strict=True))
+    }
+    runs = zip(found.runs, filter(None, (goals.run, goals.other)), strict=True)
+    walks = [Walk(Reals(translation, certified, ours), theirs, conditions) for ours, theirs in runs]
     reasons: dict[str, Reasons] = {"the model has a run": [x for walk in walks for x in needs(walk.setting)]}
     reasons |= {f"condition {k}": walks[0].shown[own] for k, own in enumerate(statement.conditions)}
     if found.output is not None:

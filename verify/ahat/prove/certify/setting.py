@@ -1,7 +1,7 @@
 """What is known at one point of a model's run."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ahat.derive.piecewise import Value
@@ -52,15 +52,20 @@ class Setting:
     def meaning(self, place: str, what: str, *positions: Node) -> Instance:
         return self.reals.book.meaning(self.run.at(place, what, *positions))
 
-    def fact(self, title: str, fact: Term) -> Instance:
-        """One that the search proved of every position."""
-        reals = self.reals
+    def fact(self, title: str, fact: Term, given: tuple[Term, Sequence[Instance]] | None = None) -> Instance:
+        """One that the search proved of every position. It may have been given another, which has its reasons."""
+        reals, guard = self.reals, self.guard if given else None
+
+        def premises(term: Term, reasons: Sequence[Instance]) -> dict[Term, Proved]:
+            goal = reals.run.everywhere(term)
+            statement = M.Implies(guard, reals.translation.statement(goal))
+            return {goal: reals.book.promise(title, statement, lambda: [*reasons, *reals.whole_bounds([term])])}
 
         def proof() -> Iterator[Instance]:
-            yield reals.certified.fact(title, reals.run.everywhere(fact))()
+            yield reals.certified.fact(title, reals.run.everywhere(fact), premises(*given) if given else {}, guard)()
             yield from reals.whole_bounds([fact])
 
-        return reals.book.promise(title, M.Implies(self.run.has(I), reals.truth(fact)), proof)()
+        return replace(self, guard=guard or M.TRUE()).claim(title, reals.truth(fact), proof)()
 
 
 class Replay:

@@ -2,21 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 from ahat.derive.induction import meant
 from ahat.derive.norm import sign_of
-from ahat.derive.piecewise import Value, combine
+from ahat.derive.piecewise import Value, combine, to_term
 from ahat.derive.stream import Stream
 from ahat.derive.walk import Stage
 from ahat.kernel.conditions import Condition
-from ahat.kernel.rules.goals import Goals
 from ahat.kernel.rules.logic import M, Node, between, equal, shifted
 from ahat.kernel.rules.runs import I, Run, round_of
 from ahat.kernel.weights import START, Step, written
 from ahat.logic import build
+from ahat.logic.build import ONE
 from ahat.prove.certify.book import Instance, Reasons, at, substituted
 from ahat.prove.certify.inner import Inner
 from ahat.prove.certify.reals import HERE, Reals
@@ -38,13 +38,15 @@ class _Loop:
     before: Channels
     entry: Stage[Any]  # the boundary before the first round, with its hints
     rounds: int = 0  # that have been unrolled
+    base: list[Instance] = field(default_factory=list)  # what holds before the first round
+    held: dict[Condition, list[Instance]] = field(default_factory=dict)  # why each invariant did when this round began
     induction: "_Induction | None" = None
 
 
 class Walk:
-    def __init__(self, reals: Reals, run: Run, goals: Goals, conditions: Mapping[Condition, Condition]) -> None:
-        """`conditions` gives the kernel's reading of each of the search's."""
-        self.reals, self.run, self.goals, self.conditions = reals, run, goals, conditions
+    def __init__(self, reals: Reals, run: Run, conditions: Mapping[Condition, tuple[Condition, Node]]) -> None:
+        """`conditions` gives the kernel's reading of each of the search's, and its formula."""
+        self.reals, self.run, self.conditions = reals, run, conditions
         self.setting = Setting(reals, run, M.TRUE())
         self.channels: Channels = {}
         self.shown: dict[Condition, list[Instance]] = defaultdict(list)  # why each holds
@@ -96,7 +98,7 @@ class Walk:
         self._stream = stage.after
 
     def _inner(self, stage: Stage[Any]) -> Inner:
-        return Inner(self.setting, self.goals, stage, self.channels, self._sublayer)
+        return Inner(self.setting, stage, self.channels, self._sublayer)
 
     def _hint(self, event: events.Hinted) -> None:
         inner, changed = self._inner(event.stage), dict(self.channels)
@@ -112,20 +114,24 @@ class Walk:
             self._loops[-1].entry = event.stage._replace(after=self._stream)
 
     def _check(self, event: events.Checked) -> None:
-        own, inner = self.conditions[event.condition], self._inner(event.stage)
-        formula = self.goals.formulas[f"condition {[*self.conditions].index(event.condition)}"]
+        ours, inner, setting = event.condition, self._inner(event.stage), self.setting
+        own, formula = self.conditions[ours]
         if own.rounds == "last":
             formula = substituted(formula, {round_of(own.place): self.run.counts[own.place]})
-        reasons = [
-            self.setting.claim(own.subject, formula, partial(inner.shown, event.condition, own, event.hypothesis))()
-        ]
+        held = None if event.hypothesis is build.TRUE else (event.hypothesis, self._loops[-1].held[ours])
+        fact = setting.fact(own.subject, inner.condition(ours), held)
+        reasons = [setting.claim(own.subject, formula, lambda: [fact, *inner.agrees(ours, own)])()]
+        if self._loops and (loop := self._loops[-1]).place == own.place and own.rounds == "all":
+            if loop.induction:
+                loop.induction.step += reasons
+            else:
+                loop.held[ours] = at([fact], {round_of(loop.place): M.Int(loop.rounds)})
+                loop.base += reasons
         for loop in reversed(self._loops):
             if loop.induction:
-                reasons = [
-                    *at(reasons, loop.induction.clock),
-                    loop.induction.always({round_of(loop.place): shifted(round_of(loop.place), -1)}),
-                ]
-        self.shown[event.condition] += reasons
+                t = round_of(loop.place)
+                reasons = [*at(reasons, loop.induction.clock), loop.induction.always({t: shifted(t, -1)})]
+        self.shown[ours] += reasons
 
     # Loops
 
@@ -167,30 +173,48 @@ class Walk:
         loop.rounds = t
 
     def _suppose(self, loop: _Loop, event: events.Supposed) -> None:
-        place, t = loop.place, round_of(loop.place)
-        seen = self.reals.run.in_round(loop.entry, _ROUND)
-        hinted = {name: value for hint in event.states for name, value in meant(hint, seen).items()}
-        names = [
-            name
-            for name in dict.fromkeys([*written(self.run.model.repeats[place]), *hinted])
+        """Any round begins. Its number is the kernel's variable for the round, and the search's clock."""
+        place, t, reals = loop.place, round_of(loop.place), self.reals
+        clock, seen = clock_variable(reals.run.extent.clocks[place]), reals.run.in_round(loop.entry, _ROUND)
+        stream = {name: loop.entry.after[name] for name in written(self.run.model.repeats[place])}
+        stream |= {name: value for hint in event.states for name, value in meant(hint, seen).items()}
+        formulas: dict[str | Condition, Node] = {
+            name: reals.holds(self._node(place, name), value, {**HERE, _ROUND.data[0]: t})
+            for name, value in stream.items()
             if name not in event.slots
+        }
+        loop.base += [
+            x for name, value in loop.entry.after.items() if name in formulas for x in self.known(name, value).reasons
         ]
-        stream = {name: hinted.get(name, loop.entry.after[name]) for name in names}
-        nodes, clock = (
-            {name: self._node(place, name) for name in names},
-            clock_variable(self.reals.run.extent.clocks[place]),
-        )
-        loop.induction = own = _Induction(loop, nodes, stream, clock)
-        own.base = [x for name in names for x in self.known(name, loop.entry.after[name]).reasons]
-        before = {t: shifted(t, -1)}
-        self._enter(loop, between(1, t, self.run.counts[place]), equal(clock, t), substituted(own.good, before))
-        self._fill(place, event.stream, event.slots, before)
-        self._carry(loop, event.stream, before[t], lambda name: [own.holds[name](before)] if name in names else [])
+        formulas |= {ours: self.conditions[ours][1] for ours in loop.held}
+        loop.induction = own = _Induction(loop, formulas, clock)
+        self._fill(place, event.stream, event.slots, shifted(clock, -1))
+
+        def begin(done: Node) -> None:
+            """The same round, where `done` is the number of the one before."""
+            guard = between(1, clock, self.run.counts[place]), equal(shifted(clock, -1), done)
+            self._enter(loop, *guard, substituted(own.good, {t: done}))
+            self._carry(loop, event.stream, done, lambda name: [own.holds[name]({t: done})] if name in formulas else [])
+
+        # The kernel's formulas speak of the stream after t rounds, so for the invariants that held, t is the one before.
+        begin(t)
+        stage = reals.run.in_round(
+            loop.entry._replace(after=event.stream), build.subtract(build.clock(place), ONE)
+        ).stage
+        loop.held = {ours: at([self._held(ours, stage, own.holds[ours]())], {t: shifted(t, -1)}) for ours in loop.held}
+        begin(shifted(t, -1))
         self._stream = event.stream
 
-    def _fill(self, place: str, stream: Stream, names: Iterable[str], rounds: Mapping[Node, Node]) -> None:
-        """A slot stands for a channel of which nothing is known."""
-        self.reals.translation.slots |= {stream[name]: self._node(place, name, rounds) for name in names}
+    def _held(self, ours: Condition, stage: Stage[Any], reason: Instance) -> Instance:
+        """From the kernel's formula for an invariant to the search's term."""
+        inner, (own, _) = self._inner(stage), self.conditions[ours]
+        claim = self.reals.truth(inner.condition(ours))
+        return self.setting.claim(f"{own.subject} before a round", claim, lambda: [reason, *inner.agrees(ours, own)])()
+
+    def _fill(self, place: str, stream: Stream, names: Iterable[str], t: Node) -> None:
+        """A slot stands for a channel, after t rounds, of which nothing is known."""
+        for name in names:
+            self.reals.translation.slots[to_term(stream[name])] = self._node(place, name, {round_of(place): t})
 
     def _leave(self, loop: _Loop, event: events.Left) -> None:
         place, own, inside = loop.place, loop.induction, self.setting
@@ -198,47 +222,37 @@ class Walk:
         if own is None:
             self._carried(loop, count)
             return
-        reals, known = self.reals, {name: self.known(name, self._stream[name]) for name in own.holds}
+        names = [name for name in event.stream if name in own.holds]
+        reals, known = self.reals, {name: self.known(name, self._stream[name]) for name in names}
 
         def step(name: str) -> Iterator[Instance]:
             yield from known[name].reasons
             if name in event.goals:
                 difference = combine([(1, known[name].value), (-1, event.wanted[name])])
                 yield inside.fact(f"a round leaves {name} as it was", build.is_zero(sign_of(difference)))
-                yield from (*reals.signs(difference), *at(own.base, {round_of(place): M.Int(0)}))
+                yield from (*reals.signs(difference), *at(loop.base, {round_of(place): M.Int(0)}))
 
-        own.step = [
-            inside.claim(f"{name} after a round of {place}", own.formulas[name], partial(step, name))()
-            for name in own.holds
-        ]
+        own.step += [inside.claim(f"{x} after a round of {place}", own.formulas[x], partial(step, x))() for x in names]
         ended = {round_of(place): count}
-        self._fill(
-            place, event.stream, [x for x in written(self.run.model.repeats[place]) if x not in own.holds], ended
-        )
-        self._carry(
-            loop,
-            event.stream,
-            count,
-            lambda name: [own.always(ended), own.holds[name](ended)] if name in own.holds else [],
-        )
+        self._fill(place, event.stream, [x for x in written(self.run.model.repeats[place]) if x not in names], count)
+        self._carry(loop, event.stream, count, lambda x: [own.always(ended), own.holds[x](ended)] if x in names else [])
         self._stream = event.stream
 
 
 class _Induction:
-    """Over a loop's rounds. It is `good` after t of them if no position breaks the formula for any channel."""
+    """Over a loop's rounds. It is `good` after t of them if no position breaks a channel's formula or an invariant."""
 
-    def __init__(self, loop: _Loop, nodes: Mapping[str, Node], stream: Stream, clock: Node) -> None:
-        setting, reals, book, t = loop.outside, loop.outside.reals, loop.outside.reals.book, round_of(loop.place)
-        self.clock, self.base, self.step = {clock: t}, list[Instance](), list[Instance]()
-        scope = {**HERE, _ROUND.data[0]: t}
-        self.formulas = {name: reals.holds(nodes[name], value, scope) for name, value in stream.items()}
+    def __init__(self, loop: _Loop, formulas: Mapping[str | Condition, Node], clock: Node) -> None:
+        setting, book, t = loop.outside, loop.outside.reals.book, round_of(loop.place)
+        self.formulas, self.clock = formulas, {clock: t}
+        self.step: list[Instance] = []  # why the formulas hold after any round, if it was good before
         name, xs = book.define(M.And(setting.run.has(I), M.Not(M.And(self.formulas.values()))), t, I)
         broken = book.logic.apply(name, *xs, t, I)
         values, somewhere = witness(book, broken, [I])
         self.good = M.Not(substituted(broken, values))
         self.holds = {
             name: setting.claim(
-                f"{name} in {loop.place}", M.Implies(self.good, formula), lambda: [somewhere(), book.meaning(broken)]
+                f"a round of {loop.place}", M.Implies(self.good, formula), lambda: [somewhere(), book.meaning(broken)]
             )
             for name, formula in self.formulas.items()
         }
@@ -246,7 +260,7 @@ class _Induction:
         def proof() -> Iterator[Instance]:
             w, reasons = onset(book, lambda k: M.Not(substituted(self.good, {t: k})), M.Int(0), t)
             yield from reasons
-            for k, why in ((M.Int(0), self.base), (w, at(self.step, self.clock))):
+            for k, why in ((M.Int(0), loop.base), (w, at(self.step, self.clock))):
                 yield from at([*why, book.meaning(broken)], {t: k, I: substituted(values[I], {t: k})})
 
         within = M.And(setting.guard, between(0, t, setting.run.counts[loop.place]))

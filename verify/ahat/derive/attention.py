@@ -99,7 +99,7 @@ def agree(selection: Selection, parts: Sequence[Term], values: Sequence[Value]) 
 
 
 def as_summand(value: Value) -> tuple[Real, Value, Term]:
-    """(c, top, bottom) with value = c·top/bottom. The bottom is the same at every position, so it comes out of a sum."""
+    """(c, top, bottom) with value = c·top/bottom. The bottom is the same everywhere, so it comes out of a sum."""
     below = ONE
     if isinstance(value, Term) and (cleared := fraction(leaves(value))) and not cleared[1].free:
         (value,), below = cleared

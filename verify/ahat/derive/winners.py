@@ -54,7 +54,7 @@ class Grounds:
     eligible: Term | None = None  # the keys to whose range the query was clamped
     parabola: Sequence[Value] = ()  # the A and 2B of a score A·j - B·j²
     around: tuple[Term, Term, Term] | None = None  # the a/b that was rounded, and the upper neighbour's lead
-    # The small part of a score, 1 if it rises and -1 if it falls, and the differences whose signs show that it is small.
+    # The small part of a score, 1 if it rises and -1 if it falls, and the differences whose signs say so.
     breaker: tuple[Term, int, Sequence[Value]] | None = None
 
 

@@ -13,7 +13,7 @@ from pysmt.typing import BOOL, INT, REAL
 from ahat.kernel.exact import Real
 from ahat.kernel.exact.surd import Monomial, terms_of
 from ahat.kernel.rules.logic import M, Node, between, equal, less, linear, real, variable
-from ahat.prove.certify.book import Book, Instance, Proved, nodes_in, substituted
+from ahat.prove.certify.book import Book, Instance, Proved, nodes_in
 
 # A statement, and then the reasons for it. They are looked at only if the certificate needs the statement.
 Argument = Iterator[Any]
@@ -103,7 +103,7 @@ class Algebra:
 
         def is_unknown(x: Node) -> bool:
             if x.is_ite():
-                return x.get_type() != BOOL and x not in self.relus or x in whole
+                return (x.get_type() != BOOL and x not in self.relus) or x in whole
             return x in whole or x.is_symbol() or (x.is_function_application() and not self._is_built_in(x))
 
         formula = M.Implies(M.And(given), formula)
@@ -125,7 +125,7 @@ class Algebra:
         return x.is_function_application() and self.book.name_of(x) in _BUILT_IN
 
     def _by_polynomials(self, shape: Node) -> list[Instance]:
-        """Each application of a built-in function becomes a variable, with its equation. Then the solver is complete."""
+        """Each use of a built-in function becomes a variable, with its equation. Then the solver is complete."""
         opaque = [x for x in nodes_in([shape]) if x.is_symbol() or self._is_built_in(x)]
         names = {x: variable(f"@real {k}", REAL) for k, x in enumerate(opaque)}
         meanings = [self.book.meaning(x) for x in opaque if x.args()]
@@ -134,16 +134,10 @@ class Algebra:
         products = [self._as_reals(x, *factors.args()) for x, factors in named]
         values = {name: real(x) for x, name in names.items()}
         return [
-            self.book.lemma(f"the fact of arithmetic {self._shown(shape)}", statement)(values),
+            self.book.lemma("a fact about polynomials", statement)(values),
             *meanings,
             *products,
         ]
-
-    def _shown(self, shape: Node) -> str:
-        names = {
-            x: M.Symbol(f"v{k}{x.get_type()}", x.get_type()) for k, x in enumerate(nodes_in([shape])) if x.is_symbol()
-        }
-        return str(substituted(shape, names).serialize())[:900]
 
     @lemma
     def _as_reals(self, product: Node, *factors: Node) -> Argument:

@@ -39,7 +39,7 @@ def height(a: Node, b: Node, j: Node) -> Node:
 
 
 def unimodal(score: Callable[[Node], Node], floor: Node, ahead: Node, p: Node, q: Node) -> Node:
-    """At p and q: a score rises up to `floor` and falls from the next position on. `ahead` has the sign between those."""
+    """At p and q: a score rises up to `floor` and falls after it. `ahead` has the sign of the step from there."""
     upper = shifted(floor, 1)
 
     def falls(near: Node) -> Node:
@@ -131,7 +131,7 @@ class Geometry(Algebra):
         yield from (*self.unfolded([a, b]), *self.unfolded([b, a]))
 
     @lemma
-    def norm(self, factor: Node, *terms: Node, spread: tuple[tuple[Real, int], ...], square: Real) -> Argument:
+    def norm(self, factor: Node, *terms: Node, spread: tuple[tuple[Real, int], ...], square: fmpq) -> Argument:
         """Let each x be factor·c·a[m] for its (c, m), where the c's of one m have length 1, and the factor is positive.
 
         Then the norm makes √square·c·unit(a)[m] of it. The terms are the x's and then the a's.
@@ -163,7 +163,7 @@ class Geometry(Algebra):
         yield from (*self.unfolded(xs), *(("times", real(1), real(x)) for x in (*xs, *self.unit(axes))))
 
     @lemma
-    def sign(self, y: Node, *xs: Node, spread: tuple[Real, ...], results: tuple[Real, ...], square: Real) -> Argument:
+    def sign(self, y: Node, *xs: Node, spread: tuple[Real, ...], results: tuple[Real, ...], square: fmpq) -> Argument:
         """The norm of y·c, for a constant vector c, depends on the sign of y alone."""
         stretched = [self.times(self.constant(c), y) for c in spread]
 

@@ -29,6 +29,12 @@ from ahat.prove.certify.written import Variables, Written
 from ahat.prove.every.smt import Scope
 
 
+def _outside_binders(term: Term) -> Sequence[Term]:
+    if term.op in (Op.AT, Op.FETCH):
+        return term.args[1:]
+    return term.args[:2] if term.op in (Op.SUM, Op.FIND) else term.args
+
+
 class Inner:
     """One stage of a run, as a hint or a condition sees it."""
 
@@ -39,19 +45,10 @@ class Inner:
         self.scope = {**HERE, **{name: self.reals.node(t) for name, t in stage.rounds.items()}}
 
     def probed(self, term: Term, scope: Scope) -> Iterator[Instance]:
-        """The inspection's term for one with probes has its value. That is short of what is inside counts and searches."""
+        """A term with probes has the value of the inspection's, but for what is inside its counts and searches."""
         reals, seen = self.reals, self.seen
 
-        def below(own: Term) -> Sequence[Term]:
-            return (
-                own.args[1:]
-                if own.op in (Op.AT, Op.FETCH)
-                else own.args[:2]
-                if own.op in (Op.SUM, Op.FIND)
-                else own.args
-            )
-
-        for own in subterms([term], below):
+        for own in subterms([term], _outside_binders):
             match own.op:
                 case Op.PROBE:
                     yield from at(self._probe(own.data), {I: scope["i"]})
@@ -72,7 +69,7 @@ class Inner:
                     yield from reals.products(a, b, scope)
                     yield from (("times", reals.value(a, scope), real(c)) for c in (-1, 0, 1))
                 case Op.QUOT if own.mentions(Op.PROBE):
-                    yield from reals.quotients(*map(seen.value, own.args), scope)
+                    yield from reals.quotients(seen.value(own.args[0]), seen.value(own.args[1]), scope)
                 case Op.UNIT if not own.args[0].whole:
                     yield from (
                         x for leaf in leaves(seen.value(own.args[0])) for x in reals.direction([leaf, build.ONE], scope)
@@ -105,13 +102,8 @@ class Inner:
             yield from reals.squares(held, scope)
             number = reals.node(seen.term(meaning), scope), M.Int(1)
             yield self.geometry.completed(*(reals.value(x, scope) for x in held), *number)
-            yield (
-                self.geometry.known_unit(
-                    reals.nodes([meaning, build.ONE]), reals.nodes(build.unit([meaning, build.ONE]))
-                )
-                if meaning.op is Op.CONST
-                else self.geometry.signs(*number)
-            )
+            if meaning.op is Op.CONST:
+                yield reals.constant_unit([meaning, build.ONE])
 
     def hinted(self, hint: Encodes, value: Value) -> Iterator[Instance]:
         fact = self.seen.now(demand(hint, self.reals.run.model))
@@ -133,6 +125,7 @@ class Inner:
             case kinds.IsTrue():
                 yield from written.at(own.formula)
             case kinds.Encodes():
+                assert isinstance(ours, Encodes)
                 yield from (*written.at(own.meaning), *self._encoded(ours))
                 if own.value.kind == "hash":
                     yield from self._hash(
@@ -181,6 +174,7 @@ class Inner:
             yield from at(written.at(own.where), {I: J})
             return
         yield from head.attended(J)
+        assert isinstance(own, kinds.WinnersAre | kinds.WinnerIs)
         yield from written.at(own.formula if isinstance(own, kinds.WinnersAre) else own.position)
 
 
@@ -191,8 +185,11 @@ class _Reading(Written):
         super().__init__(inner.reals.certified.stock, lambda term: inner.reals.plain(inner.seen.term(term)))
         self.inner, run = inner, inner.setting.run
         inside = loops_at(run.model, inner.place)
-        begun = {None: M.Int(0), **run.counts, **{loop: round_of(loop) for loop in inside}}
-        rounds = {name: (begun[loop], build.var(name)) for name, loop in counters(run.model, inner.place).items()}
+        begun = {**run.counts, **{loop: round_of(loop) for loop in inside}}
+        rounds = {
+            name: (M.Int(0) if loop is None else begun[loop], build.var(name))
+            for name, loop in counters(run.model, inner.place).items()
+        }
         self.variables: Variables = {**rounds, "i": (I, build.POSITION), "j": (J, OTHER)}
         self.stream, self.guard = run.streams[inner.place], inner.setting.guard
 
@@ -203,11 +200,7 @@ class _Reading(Written):
         inner, terms, scope = self.inner, {name: own for name, (_, own) in variables.items()}, self.scope(variables)
         reasons = super().agrees(e, variables)
         for part in nodes_in([e], lambda x: () if x.op in (*BINDERS, *QUANTIFIERS) else x.args):
-            if (
-                part.op == "value"
-                or (part.op in ("compare", "*", "/") and any(x.sort == "real" for x in part.args))
-                or part.op == "/"
-            ):
+            if part.op in ("value", "/") or (part.op in ("compare", "*") and any(x.sort == "real" for x in part.args)):
                 reasons += inner.probed(term_of(part, terms), scope)
             if part.op == "value" and part.data[0].kind == "hash":
                 p = self.node(part.args[0], variables)

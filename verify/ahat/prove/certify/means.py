@@ -60,13 +60,10 @@ class Means(Attending):
             yield from (("inverse", real(count)), ("times", self.total(brings), real(fmpq(1, count))))
         for p in points:
             yield from (*brings.defined([p]), *at(own.reasons, {I: p}))
-        for p in self._picks():
-            yield from self.reals.fetched(own.value, p)
-        yield from self.reals.fetched(own.value, ZERO) if points[1:] else ()
+        picks = [self.winners.position] if self.winners.position else [*map(self.selection.pick, self.winners.parts)]
+        for position in picks + [ZERO] * (len(picks) > 1):  # of two winners, one may be known to be the start token
+            yield from self.reals.fetched(own.value, position)
         yield from (self.located(part)({J: p}) for part in self.winners.parts for p in points)
-
-    def _picks(self) -> list[Term]:
-        return [*map(self.selection.pick, self.winners.parts)] or [self.winners.position]
 
     def _supported(self, series: Series, points: Sequence[Node]) -> Instance:
         """A sum over the winners has a summand for each of a few points."""
@@ -77,14 +74,14 @@ class Means(Attending):
             ]
             summands = [self.book.logic.apply(series.name, *series.xs, p) for p in points]
             return equal(
-                self._up_to(series, k), linear((1, choose(x, y, 0)) for x, y in zip(counts, summands, strict=True))
+                self.up_to(series, k), linear((1, choose(x, y, 0)) for x, y in zip(counts, summands, strict=True))
             )
 
         def alone() -> Iterator[Instance]:
             yield from (self.winning(), *self.oracle.facts(), *(self.located(part)() for part in self.winners.parts))
 
         only = self.claim("the few winners", M.Implies(self.at("wins", I, J), M.Or(equal(J, p) for p in points)), alone)
-        return self._induction("the sum over few winners", claim, lambda w: [*series.steps([w]), only({J: w})])
+        return self.induction("the sum over few winners", claim, lambda w: [*series.steps([w]), only({J: w})])
 
     # Many winners
 
@@ -106,15 +103,15 @@ class Means(Attending):
 
         def proof(w: Node) -> Iterator[Instance]:
             before, summand = (
-                self._up_to(other, shifted(w, -1)),
+                self.up_to(other, shifted(w, -1)),
                 number(self.book.logic.apply(other.name, *other.xs, w)),
             )
             split = equal(times(factor, M.Plus(before, summand)), M.Plus(times(factor, before), times(factor, summand)))
             yield from (*brings.steps([w]), *other.steps([w]), *step(w), *(("times", factor, real(x)) for x in (0, 1)))
             yield self.geometry.fact(split, whole=[factor, before])
 
-        return self._induction(
-            "a common factor", lambda k: equal(self._up_to(brings, k), times(factor, self._up_to(other, k))), proof
+        return self.induction(
+            "a common factor", lambda k: equal(self.up_to(brings, k), times(factor, self.up_to(other, k))), proof
         )
 
     def _all_have(self, brings: Series, value: Node, step: Callable[[Node], Reasons]) -> Iterator[Instance]:
@@ -158,8 +155,8 @@ class Means(Attending):
             yield from self._all_have(brings, reals.value(own.value), lambda w: at(own.reasons, {I: w}))
             return
         c, top, bottom = as_summand(own.value)
-        count, total = self.totalled(ONE), self.totalled(to_term(top))
-        yield from (self._positive, self.counted)
+        count, total = self._totalled(ONE), self._totalled(to_term(top))
+        yield from (self._positive, self._counted)
         scale = build.scale(c, build.quotient(ONE, bottom))
         if scale.op is Op.CONST and not isinstance(scale.data, Surd):
             yield self._summed(self.total(brings), scale.data, to_term(top), own.reasons)
@@ -181,11 +178,11 @@ class Means(Attending):
         mean = geometry.times(numerator, geometry.inverse(reals.node(size)))
         yield geometry.fact(reals.holds(mean, result), *(less(0, reals.node(x)) for x in (size, bottom)))
 
-    def totalled(self, summand: Term) -> Term:
+    def _totalled(self, summand: Term) -> Term:
         return build.add(*(self.selection.layout.total(part, summand) for part in self.winners.parts))
 
     @cached_property
-    def counted(self) -> Instance:
+    def _counted(self) -> Instance:
         """The number of winners."""
         return self._summed(self.total(self.series("wins")), 1, ONE, [])
 
@@ -206,4 +203,4 @@ class Means(Attending):
                 *reals.whole_bounds([summand], {"i": w}),
             )
 
-        return self.claim("a total", equal(ours, linear([(c, reals.node(self.totalled(summand)))])), proof)()
+        return self.claim("a total", equal(ours, linear([(c, reals.node(self._totalled(summand)))])), proof)()

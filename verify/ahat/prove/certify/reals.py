@@ -63,7 +63,8 @@ class RealTranslation(Translation):
         own = self.geometry
         if term.op in (Op.CONST, Op.ADD, Op.NOT):
             constant, atoms = build.parts(term)
-            summands = [(1, constant if isinstance(constant, int) else own.constant(constant))] * (constant != 0)
+            offset = constant if isinstance(constant, int) else own.constant(constant)
+            summands: list[tuple[object, Node]] = [(1, offset)] if constant != 0 else []
             for atom, c in atoms.items():
                 for root, weight in terms_of(c).items():
                     if root == (1, ()):
@@ -371,12 +372,16 @@ class Reals:
         total, counted = self.node(term, scope), self.plain(signed(term))
         (series, *_), (lo, hi) = summands(book, total), self.nodes(self.run.plain.as_sum(term).args[:2], scope)
         own, zero = Series.of(book, series), M.Int(0)
+
+        def falls(start: Node, k: Node) -> Node:
+            return less(own.sum(k), own.sum(start))
+
         w, reasons = termwise(book, total, zero, at_most=True)
         points, ranges = [w], ranges_in(self, counted, scope, but=[term.args[0], summand])
         points += [self.translation.number(members.end(False), at) for members, at in ranges]
         for p in points[1:]:
             for a, b in ((shifted(lo, -1), shifted(p, -1)), (p, hi)):
-                v, more = onset(book, lambda k, a=a: less(own.sum(k), own.sum(a)), a, b)
+                v, more = onset(book, partial(falls, a), a, b)
                 reasons, points = reasons + more, [*points, v]
         yield from (*reasons, *own.steps(points))
         yield from (found(self, members, at, w) for members, at in ranges)

@@ -45,8 +45,8 @@ def _feature(setting: Setting, expression: Expression) -> Iterator[Instance]:
     for part in ast.walk(expression.tree):
         if isinstance(part, ast.Call | ast.BinOp) and (ratio := ratios.of(part))[1] is build.ONE:
             given.append(equal(words.expression(part, at), reals.node(ratio[0])))
-    for flip in (x for x in subterms([feature]) if x.op is Op.SIGN):
-        given.append(M.Or(equal(reals.node(flip), 1), equal(reals.node(flip), -1)))
+    # Derive makes a denominator positive by multiplying with its sign.
+    given += (M.Or(equal(reals.node(x), side) for side in (1, -1)) for x in subterms([feature]) if x.op is Op.SIGN)
     yield reals.geometry.fact(equal(own, reals.node(feature)), *given)
 
 
@@ -89,7 +89,9 @@ class Sublayer:
     def _sum(self, channel: str) -> Iterator[Instance]:
         yield from (self.setting.meaning(self.place, f"channel {channel}", I), *self.before[channel].reasons)
         yield from (head.mean(channel) for head in self.heads if channel in head.head.write)
-        for unit in self.layer.write[channel] if isinstance(self.layer, FeedForward) else ():
+        if not isinstance(self.layer, FeedForward):
+            return
+        for unit in self.layer.write[channel]:
             own = combined(self.layer.hidden[unit], self.z, self.setting.meaning(self.place, f"unit {unit}", I))
             yield from (*own.reasons, *self.reals.rectified(own.value))
 
@@ -125,9 +127,9 @@ class Sublayer:
         if len(axes) == 1:
             results = tuple(sqrt(square) * c for c, _ in spread)
             yield geometry.sign(
-                reals.value(*axes), *xs, spread=tuple(c for c, _ in spread), results=results, square=square
+                reals.value(axes[0]), *xs, spread=tuple(c for c, _ in spread), results=results, square=square
             )
-            yield from reals.signs(*axes)
+            yield from reals.signs(axes[0])
             return
         for row in leaves(piecewise.together(axes)):
             yield from self._direction(xs, row, spread)

@@ -161,11 +161,12 @@ class Walk:
 
     def _carried(self, loop: _Loop, t: Node) -> None:
         """From the last unrolled round."""
+        count = self.reals.book.meaning(self.run.counts[loop.place])
         known, done = (
             {x: self.known(x, value) for x, value in self._stream.items()},
             {round_of(loop.place): M.Int(loop.rounds)},
         )
-        self._carry(loop, self._stream, t, lambda name: at(known[name].reasons, done))
+        self._carry(loop, self._stream, t, lambda name: [*at(known[name].reasons, done), count])
 
     def _unroll(self, loop: _Loop, t: int) -> None:
         self._enter(loop, equal(round_of(loop.place), t))
@@ -196,7 +197,7 @@ class Walk:
             self._enter(loop, *guard, substituted(own.good, {t: done}))
             self._carry(loop, event.stream, done, lambda name: [own.holds[name]({t: done})] if name in formulas else [])
 
-        # The kernel's formulas speak of the stream after t rounds, so for the invariants that held, t is the one before.
+        # The kernel's formulas speak of the stream after t rounds, so for what held before, t is the round before.
         begin(t)
         stage = reals.run.in_round(
             loop.entry._replace(after=event.stream), build.subtract(build.clock(place), ONE)

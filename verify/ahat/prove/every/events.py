@@ -54,8 +54,8 @@ class Left(NamedTuple):
     loop: str
     stream: Stream
     # After an induction: the stream as the hints have it after the round, and the goals that said so of some channels.
-    wanted: Stream = {}
-    goals: Mapping[str, Term] = {}
+    wanted: Stream
+    goals: Mapping[str, Term]
 
 
 Event = Visited | Hinted | Checked | Unrolled | Supposed | Left

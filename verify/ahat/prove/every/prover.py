@@ -38,7 +38,7 @@ class Found(NamedTuple):
 
 
 def prove_every(statement: Statement, samples: Sequence[Word]) -> Found:
-    """Proves the claim from `SHORTEST` on, or raises. The samples are words of such lengths that meet the assumption."""
+    """Proves the claim from `SHORTEST` on, or raises. The samples are such words, and meet the assumption."""
     claim, model = statement.claim, statement.model
     if isinstance(claim.claimed, Settled):
         raise Stuck("how many rounds a loop takes to settle is beyond the rules")

@@ -167,7 +167,7 @@ class Run(Induction["Run"]):
                 self.events.append(events.Unrolled(place, t))
                 yield t
             del self._unrolled[place]
-            self.events.append(events.Left(place, self.stream))
+            self.events.append(events.Left(place, self.stream, {}, {}))
         self.begun[place], self.facts.rounds = self.extent.rounds[place], around
         for condition in self.conditions:
             if condition.place == place and condition.rounds == "last":

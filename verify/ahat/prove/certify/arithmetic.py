@@ -36,11 +36,17 @@ class Nonlinear:
         formula = M.And(M.Iff(less(0, product), same), M.Iff(equal(product, 0), M.Or(equal(_A, 0), equal(_B, 0))))
         return self._cite("the sign of a product", formula, {_A: a, _B: b}, list)
 
+    def _named(self, factors: Sequence[Node]) -> Node:
+        """A product as a function. Z3 would cancel a common factor from an equation between two products."""
+        xs = [variable(f"@factor {k}") for k in range(len(factors))]
+        return self.book.logic.apply(self.book.define(reduce(M.Times, xs), *xs)[0], *factors)
+
     def congruent(self, old: Sequence[Node], new: Sequence[Node]) -> Instance:
         """Equal factors have equal products."""
         xs, ys = ([variable(f"@{name}{k}") for k in range(len(old))] for name in "ab")
-        formula = M.Implies(M.And(map(equal, xs, ys)), equal(reduce(M.Times, xs), reduce(M.Times, ys)))
-        return self._cite("equal factors", formula, dict(zip([*xs, *ys], [*old, *new], strict=True)), list)
+        both = (equal(self._named(xs), reduce(M.Times, own)) for own in (xs, ys))
+        formula, values = M.Implies(M.And(map(equal, xs, ys)), M.And(both)), zip([*xs, *ys], [*old, *new], strict=True)
+        return self._cite("equal factors", formula, dict(values), lambda: map(self.book.meaning, map(self._named, (xs, ys))))
 
     def bounds(self, a: Node, b: Node) -> Instance:
         """A remainder lies from 0 to short of the divisor, and a quotient from 0 to the dividend or its negative."""
@@ -94,7 +100,7 @@ class Nonlinear:
         """For b > 0, b·(a // b) is a less the remainder. Both sides are multiplied by `times`."""
         q, r = self._digits(_A, _B)
         sides = [_C, M.Times(_B, q)], [_C, M.Minus(_A, r)]
-        formula = M.Implies(less(0, _B), equal(*map(M.Times, sides)))
+        formula = M.Implies(less(0, _B), M.And(equal(self._named(sides[0]), M.Times(own)) for own in sides))
         values = {_A: a, _B: b, _C: times}
         return self._cite("a multiple of a quotient", formula, values, lambda: [("//", _A, _B), self.congruent(*sides)])
 

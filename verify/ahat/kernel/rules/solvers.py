@@ -25,6 +25,7 @@ def ask_z3(script: str, steps: int, switches: Sequence[str] = ()) -> tuple[str, 
     for engine, multiplies, relevancy, share in TRIES[-1:] if polynomial else TRIES:
         z3.reset_params()  # a solver reads these from the global settings
         z3.set_param("smt.arith.solver", engine, "smt.arith.nl", multiplies, "smt.relevancy", relevancy)
+        z3.set_param("rewriter.som_blowup", 1000)  # so that it multiplies long sums out too
         solver = z3.SolverFor("QF_NRA") if polynomial else z3.SimpleSolver()
         solver.set(rlimit=steps // share, timeout=MILLISECONDS // share)
         solver.from_string(script)

@@ -132,10 +132,7 @@ class Separated:
         def proof() -> list[Instance]:
             last = term.data[1] if term.op is Op.FIND else False if term.op is Op.POS else None
             reasons = [*self._own_reasons(call), *self.reasons(call.inner, last)]
-            reasons += self.stock.bounds([call.result], scope_of(call.result))
+            reasons += self.stock.bounds([term], scope) + self.stock.bounds([call.result], scope_of(call.result))
             return reasons + (self.stock.literally(term, scope) if call.all("regions") else [])
 
-        def with_bounds() -> Reasons:
-            return proof() + self.stock.bounds([term], scope)
-
-        return self.book.promise(f"the flat form of a term with {term.op.name.lower()}", statement, proof, with_bounds)
+        return self.book.promise(f"the flat form of a term with {term.op.name.lower()}", statement, proof)

@@ -476,3 +476,10 @@ class Trial:
             longer = [self.result(claim, n, "auto").verdict for n in (5, 9)]
             allowed = {verdict, "vacuous", "unknown"}
             self.require({wanted, *longer} <= allowed, f"{verdict} for every length, but {wanted}, {longer}: {said}")
+        if verdict == "proved":
+            with every.hurry():
+                result = Checker([claim], Options())(Job(0, 0, "steps", *claim.sweep[0])).result
+            self.require(not result.internal_error, f"{result.reason}: {said}")
+            self.tally[
+                "certificates", "certified" if result.certified else str(result.uncertified or result.reason)
+            ] += 1

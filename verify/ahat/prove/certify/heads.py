@@ -118,9 +118,7 @@ class Attending(Scores):
         )
 
         def proof() -> Iterator[Instance]:
-            yield from (*self.products, *at(self.products, {J: K}), *self.unhashed(J, K))
-            for p in (J, K):
-                yield from reals.as_searched([own.value for own in self.key], {"i": p})
+            yield from (*self.unhashed(J, K), *(x for p in (J, K) for x in self.outright(p)))
 
         return self.claim("the scores", claim, proof)
 

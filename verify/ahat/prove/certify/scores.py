@@ -41,6 +41,16 @@ class Scores(Selectors):
                 reasons += (x for leaf in _at_other(key.value) for x in self.reals.products(query.value, leaf))
         return reasons
 
+    def outright(self, p: Node) -> Iterator[Instance]:
+        """The score of a position as the search has it in a rank, where it multiplies any two terms."""
+        reals, there = self.reals, {"i": p}
+        yield from at(self.products, {J: p})
+        for d in self._varying():
+            query, key = self.query[d].value, self.key[d].value
+            yield from (*reals.as_searched([query]), *reals.as_searched([key], there))
+            if not piecewise.finite(query) and not piecewise.finite(key):
+                yield "times", reals.value(query), reals.value(key, there)
+
     def _varying(self) -> list[int]:
         pairs = enumerate(zip(self.query, self.key, strict=True))
         return [d for d, (query, key) in pairs if query.value is not ZERO and piecewise.varies(key.value)]

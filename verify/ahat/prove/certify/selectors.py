@@ -52,7 +52,8 @@ class Selectors:
 
     def bounds(self, p: Node) -> list[Instance]:
         """Those by which the selectors' tests of a position were simplified."""
-        sides = [part.halves for part in self.grounds.parts]
+        parts = self.grounds.parts
+        sides = [own.halves for own in (*parts, *(part.args[0] for part in parts if part.op is Op.RANK))]
         queries, keys = ([x for own in sides for x in own[k]] for k in (0, 1))
         reals, there = self.reals, {"i": p}
         quotients = *reals.as_searched(queries), *reals.as_searched(keys, there)

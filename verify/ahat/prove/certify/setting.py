@@ -4,13 +4,13 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ahat.derive.piecewise import Value
+from ahat.derive.piecewise import Value, selectors
 from ahat.derive.stream import apply
 from ahat.kernel.rules.logic import M, Node
 from ahat.kernel.rules.runs import I, Run
 from ahat.kernel.weights import Form
 from ahat.logic.build import TRUE
-from ahat.logic.terms import Term
+from ahat.logic.terms import Op, Term
 from ahat.prove.certify.book import Instance, Proved, Reasons
 from ahat.prove.certify.reals import Reals
 
@@ -47,7 +47,12 @@ class Setting:
         return self.reals.book.promise(title, M.Implies(M.And(self.guard, self.run.has(I)), formula), by)
 
     def known(self, title: str, node: Node, value: Value, by: Callable[[], Reasons]) -> Known:
-        return Known(value, [self.claim(title, self.reals.holds(node, value), by)()])
+        return self.because(value, self.claim(title, self.reals.holds(node, value), by))
+
+    def because(self, value: Value, lemma: Proved) -> Known:
+        """As one term, a value tests a sign by simplified comparisons, so the bounds of what they compare go along."""
+        signs = sorted((x for x in selectors(value) if x.op is Op.SIGN), key=lambda x: x.serial)
+        return Known(value, [lemma(), *self.reals.whole_bounds(signs)])
 
     def meaning(self, place: str, what: str, *positions: Node) -> Instance:
         return self.reals.book.meaning(self.run.at(place, what, *positions))

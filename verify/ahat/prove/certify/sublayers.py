@@ -109,7 +109,7 @@ class Sublayer:
             yield from oracle.facts()
 
         lemma = setting.claim(f"the norm of {place}", M.And(map(self.reals.holds, nodes, z)), proof)
-        return {name: Known(value, [lemma()]) for name, value in zip(group, z, strict=True)}
+        return {name: setting.because(value, lemma) for name, value in zip(group, z, strict=True)}
 
     def _norm(self, xs: Sequence[Node], entries: Sequence[Value], oracle: Replay) -> Iterator[Instance]:
         reals, geometry, square = self.reals, self.reals.geometry, self.layer.square_length

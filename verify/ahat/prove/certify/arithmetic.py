@@ -44,9 +44,10 @@ class Nonlinear:
     def congruent(self, old: Sequence[Node], new: Sequence[Node]) -> Instance:
         """Equal factors have equal products."""
         xs, ys = ([variable(f"@{name}{k}") for k in range(len(old))] for name in "ab")
-        both = (equal(self._named(xs), reduce(M.Times, own)) for own in (xs, ys))
+        named = self._named(xs), self._named(ys)
+        both = (equal(named[0], reduce(M.Times, own)) for own in (xs, ys))
         formula, values = M.Implies(M.And(map(equal, xs, ys)), M.And(both)), zip([*xs, *ys], [*old, *new], strict=True)
-        return self._cite("equal factors", formula, dict(values), lambda: map(self.book.meaning, map(self._named, (xs, ys))))
+        return self._cite("equal factors", formula, dict(values), lambda: [self.book.meaning(x) for x in named])
 
     def bounds(self, a: Node, b: Node) -> Instance:
         """A remainder lies from 0 to short of the divisor, and a quotient from 0 to the dividend or its negative."""

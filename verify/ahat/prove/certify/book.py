@@ -198,7 +198,7 @@ class Book:
         def term(root: Node) -> int:
             for node in nodes_in([root], lambda x: () if x in made else x.args()):
                 if node not in made:
-                    step = [*self._head(node), *(made[x] for x in node.args())]
+                    step: list[Any] = [*self._head(node), *(made[x] for x in node.args())]
                     if step[0] == "apply":
                         write(step[1])
                     if node not in made:

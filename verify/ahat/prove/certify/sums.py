@@ -115,7 +115,7 @@ def summands(book: Book, term: Node) -> list[Node]:
     """The applications of `sum` of which a term is a linear combination, by cases."""
 
     def below(x: Node) -> Sequence[Node]:
-        return () if x.is_function_application() else x.args()[1:] if x.is_ite() else x.args()  # type: ignore[no-any-return]
+        return () if x.is_function_application() else x.args()[1:] if x.is_ite() else x.args()
 
     return [x for x in nodes_in([term], below) if book.name_of(x).startswith("sum ")]
 

@@ -9,7 +9,7 @@ from ahat.kernel.rules.runs import I, J, K
 from ahat.logic import build
 from ahat.logic.probes import OTHER
 from ahat.logic.terms import Op, Term
-from ahat.prove.certify.book import Instance, Proved, at, substituted
+from ahat.prove.certify.book import Instance, Proved, substituted
 from ahat.prove.certify.reals import HERE, found, ranges_in
 from ahat.prove.certify.scores import Scores
 from ahat.prove.certify.sums import onset, searched, witness

@@ -9,7 +9,7 @@ from ahat.kernel.rules.runs import I, J
 from ahat.kernel.weights import Head
 from ahat.logic import build
 from ahat.logic.build import ONE, ZERO
-from ahat.logic.terms import Term
+from ahat.logic.terms import Op, Term
 from ahat.prove.certify.book import Instance, Proved, Reasons
 from ahat.prove.certify.reals import HERE, found, ranges_in
 from ahat.prove.certify.setting import Known, Replay, Setting, combined

@@ -11,8 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ahat.errors import Undecided
+from ahat.execute.levels import OrderedScores
 from ahat.kernel.exact import approximate, by_value, inverse, normalise, order, sign, sqrt, total
-from ahat.kernel.exact.ranking import Scores, dot
+from ahat.kernel.exact.ranking import dot
 
 TINY = fmpq(1, 10**30)
 PRIME = 2**127 - 1
@@ -82,7 +83,7 @@ def test_roots_of_huge_neighbours():
 
 def test_a_hash_is_nearest_to_itself_far_beyond_floats():
     a = 10**12
-    scores = Scores([hash_of(a)], [hash_of(a + k) for k in range(-2, 3)])
+    scores = OrderedScores([hash_of(a)], [hash_of(a + k) for k in range(-2, 3)])
     assert scores.best(0, range(5)) == [2]
     assert scores.levels(0).tolist() == [0, 2, 4, 3, 1]
 
@@ -136,7 +137,7 @@ def test_float_bounds_enclose_scores_and_levels_order_them(seed):
 
     query, keys = tuple(entry() for _ in range(size)), [tuple(entry() for _ in range(size)) for _ in range(4)]
     keys += [keys[0], tuple(x * (1 + TINY) for x in keys[1])]
-    scores, exact = Scores([query], keys), [dot(query, key) for key in keys]
+    scores, exact = OrderedScores([query], keys), [dot(query, key) for key in keys]
     for low, high, x in zip(*scores.bounds(0), exact, strict=True):
         assert low == -inf or sign(x - fmpq(*Fraction(low).as_integer_ratio())) >= 0
         assert high == inf or sign(x - fmpq(*Fraction(high).as_integer_ratio())) <= 0

@@ -13,6 +13,7 @@ from ahat.execute.arrays import HOST, Array, Arrays
 from ahat.execute.attention import Marked, Patchwork, Progress, Winners, best_visible, join, visible
 from ahat.execute.columns import Column, Whole, coded, distinct, variety
 from ahat.execute.deferred import Deferred, enclosure, exact_at
+from ahat.execute.levels import OrderedScores
 from ahat.kernel.exact.ranking import Floats, Indices, Scores, Vector
 from ahat.kernel.weights import Mask
 
@@ -150,7 +151,7 @@ def _levels(mask: Mask, query: Side, code: int, key: Side, cells: Truths) -> Ind
     """For each key a whole number that is ordered as its score is, wherever that decides a winner at the cells."""
     vector = query.vectors[code]
     if key.few:
-        return Scores([vector], key.vectors).levels(0)[key.codes]
+        return OrderedScores([vector], key.vectors).levels(0)[key.codes]
     place = np.unravel_index(np.argmax(query.codes == code), query.codes.shape)
     own = [part[place] for part in query.floats]
     scores, error = (key.floats[0] @ own[0]).ravel(), dot_error(own, key.floats).ravel()
@@ -161,7 +162,7 @@ def _levels(mask: Mask, query: Side, code: int, key: Side, cells: Truths) -> Ind
         return levels
     codes, which = np.unique(key.identify(crowded)[crowded], return_inverse=True)
     levels *= len(codes)
-    levels[crowded] += Scores([vector], [key.vectors[k] for k in codes.tolist()]).levels(0)[which]
+    levels[crowded] += OrderedScores([vector], [key.vectors[k] for k in codes.tolist()]).levels(0)[which]
     return levels
 
 

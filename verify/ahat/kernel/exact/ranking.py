@@ -1,12 +1,11 @@
 """The largest of many dot products: floats with a proven error bound rule most out, and algebra orders the rest."""
 
 from collections.abc import Iterable, Sequence
-from copy import copy
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ahat.kernel.exact.order import approximate, by_value, sign
+from ahat.kernel.exact.order import approximate, sign
 from ahat.kernel.exact.surd import Real, total
 
 Vector = tuple[Real, ...]
@@ -23,15 +22,9 @@ class Scores:
 
     def __init__(self, queries: Sequence[Vector], keys: Sequence[Vector]) -> None:
         self.queries, self.keys = queries, keys
-        self._rough_queries, self._rough_keys = _rough(queries), _rough(keys)
+        self._rough_queries, self._rough_keys = rough_floats(queries), rough_floats(keys)
         self._key_sizes = np.abs(self._rough_keys)
         self._exact: dict[tuple[int, int], Real] = {}
-
-    def for_query(self, query: Vector) -> "Scores":
-        """The same keys against another query, whose index is 0."""
-        scores = copy(self)
-        scores.queries, scores._rough_queries, scores._exact = [query], _rough([query]), {}
-        return scores
 
     def exact(self, query: int, key: int) -> Real:
         if (query, key) not in self._exact:
@@ -66,26 +59,8 @@ class Scores:
                 winners.append(key)
         return winners
 
-    def levels(self, query: int) -> Indices:
-        """For each key, how many distinct scores lie below its own."""
-        low, high = self.bounds(query)
-        order = np.argsort(low, kind="stable")
-        # A key starts a cluster if it is surely above all the keys before it. Only within one is algebra needed.
-        rises = np.ones(len(order), dtype=bool)
-        rises[1:] = low[order][1:] > np.maximum.accumulate(high[order])[:-1]
-        edges = np.append(np.flatnonzero(rises), len(order))
-        for cluster in np.flatnonzero(np.diff(edges) > 1):
-            start, stop = edges[cluster], edges[cluster + 1]
-            keys = sorted(order[start:stop].tolist(), key=lambda key: by_value(self.exact(query, key)))
-            order[start:stop] = keys
-            for offset in range(1, len(keys)):
-                rises[start + offset] = sign(self.exact(query, keys[offset]) - self.exact(query, keys[offset - 1])) > 0
-        levels = np.empty(len(order), dtype=np.intp)
-        levels[order] = np.cumsum(rises) - 1
-        return levels
 
-
-def _rough(vectors: Sequence[Vector]) -> Floats:
+def rough_floats(vectors: Sequence[Vector]) -> Floats:
     """Entries too large for the error bound become NaN, which rules nothing out."""
     rough = np.array([[approximate(x) for x in vector] for vector in vectors], dtype=np.float64)
     rough[np.abs(rough) >= 2.0**200] = np.nan

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ahat.kernel.exact.ranking import Scores
+from ahat.execute.levels import OrderedScores
 from ahat.kernel.weights import visible
 from ahat.logic.terms import Op, Term
 from ahat.prove.bounded.graph import FALSE, TRUE, Guard
@@ -120,8 +120,8 @@ class Rank(Selector):
         return np.array([next(iter(cases)) for cases in codes]) if all(len(cases) == 1 for cases in codes) else None
 
     @cached_property
-    def _scores(self) -> Scores:
-        return Scores([], self._keys[0])
+    def _scores(self) -> OrderedScores:
+        return OrderedScores([], self._keys[0])
 
     def _levels_for(self, query: Row) -> np.ndarray:
         if query not in self._levels:

@@ -35,6 +35,7 @@ import pytest
 from _pytest.runner import runtestprotocol
 
 from ahat import Claim, Holds, InputError
+from ahat.check.document import by_steps
 from ahat.check.jobs import Checker, Job, Options
 from ahat.check.kernel_jobs import by_words, certify
 from ahat.check.results import LengthResult
@@ -43,7 +44,6 @@ from ahat.claims.judge import judge
 from ahat.errors import Mismatch
 from ahat.prove.bounded.prover import _Proof, prove
 from ahat.prove.bounded.solver import Solver
-from ahat.prove.certify.document import by_steps
 from ahat.prove.every.prover import prove_every
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))

@@ -18,13 +18,12 @@ import ahat
 import pages
 import small
 from ahat import Claim, Family, InputError, Regex, Undecided
-from ahat.check import certification, jobs, runner, stored, workers
+from ahat.check import certification, document, jobs, runner, stored, workers
 from ahat.claims.claim import Instance, Statement
 from ahat.claims.judge import judge
 from ahat.kernel import certificate
 from ahat.kernel.rules import solvers
 from ahat.kernel.rules.logic import Rejected
-from ahat.prove.certify import document
 from ahat.report.certificate import established
 from ahat.transformer.file import from_json
 from ahat_models.doubling import doubling

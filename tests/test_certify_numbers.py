@@ -8,6 +8,7 @@ import pytest
 
 import formulas
 from ahat import Claim
+from ahat.check.document import document
 from ahat.claims.claim import Statement
 from ahat.kernel import certificate
 from ahat.kernel.reading import read_claim, read_weights
@@ -16,7 +17,6 @@ from ahat.kernel.rules.solvers import by_cvc5, by_z3
 from ahat.logic import build
 from ahat.logic.terms import Op
 from ahat.prove.certify.book import Book, Gap, Proved
-from ahat.prove.certify.document import document
 from ahat.prove.certify.facts import Certified
 from ahat.prove.certify.translation import Translation, granted, scope_of
 from ahat.prove.every import flat, pieces, rules, separation, smt, trace

@@ -5,6 +5,7 @@ import pytest
 import every
 import small
 from ahat import Attends, Claim, ConstantLength, Equals, Holds, Invariant, NonzeroRead, construction
+from ahat.check.document import by_steps, certificate, text_of
 from ahat.check.workers import with_deep_stack
 from ahat.claims.claim import Instance, Statement
 from ahat.derive import attention, norm, winners
@@ -13,7 +14,6 @@ from ahat.kernel.rules.solvers import by_cvc5, by_z3
 from ahat.logic import build
 from ahat.prove.bounded.prover import examples
 from ahat.prove.certify.book import Gap
-from ahat.prove.certify.document import by_steps, certificate, text_of
 from ahat.prove.every.prover import prove_every
 from ahat_specs import causal_spec, circuit_spec, hash_spec, logic_spec, published_spec
 from test_every_length import counter, hinted

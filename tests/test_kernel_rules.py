@@ -17,6 +17,7 @@ from pysmt.typing import INT
 import formulas
 import weights
 from ahat import InputError, Undecided, compile_regex
+from ahat.check.document import table
 from ahat.kernel import certificate, reference
 from ahat.kernel.claims import Labelling
 from ahat.kernel.exact import reciprocal, sign, sqrt, total
@@ -27,7 +28,6 @@ from ahat.kernel.rules.logic import Logic, Rejected, variables_of
 from ahat.kernel.rules.runs import I, round_of
 from ahat.kernel.rules.solvers import by_z3
 from ahat.kernel.weights import written
-from ahat.prove.certify.document import table
 from ahat.report.certificate import established
 from ahat.transformer.file import to_json
 from loop_trees import random_tree

@@ -154,7 +154,7 @@ class Certification:
 
     def certificate(self, proofs: Mapping[Job, Sequence[str]]) -> str:
         """Of a certified claim, from the proofs that the kernel has accepted."""
-        from ahat.prove.certify.document import certificate
+        from ahat.check.document import certificate
 
         jobs = [self._steps(job) if self._is_covered(job) else job._replace(mode="words") for job in self._held]
         order = {counts: k for k, counts in enumerate(self.claim.sweep)}

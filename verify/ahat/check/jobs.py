@@ -154,8 +154,8 @@ def _for_every_length(job: Job, statement: Statement) -> Done:
     if found is None or (job.mode == "every" and statement.claim.sweep[1:]):
         return Done(result)
     secure(replace(result, loops=job.loops, padding=job.padding))
+    from ahat.check.document import by_steps
     from ahat.check.kernel_jobs import certify
-    from ahat.prove.certify.document import by_steps
 
     result, proofs = certify(result, statement, lambda: [by_steps(statement, found)])
     return Done(result, proofs=proofs)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from ahat.check import document
 from ahat.check.membership import members
 from ahat.check.results import LengthResult
 from ahat.claims.claim import Instance, Statement
@@ -10,7 +11,6 @@ from ahat.errors import InputError, Undecided, authors_code
 from ahat.kernel.certificate import Proof, recheck
 from ahat.kernel.rules.logic import Rejected
 from ahat.kernel.rules.solvers import by_z3
-from ahat.prove.certify import document
 
 
 def by_words(statement: Statement, size: int) -> list[Proof]:

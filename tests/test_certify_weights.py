@@ -1,5 +1,11 @@
 """From weights to terms: what the search proves for every length gets a certificate that the kernel accepts."""
 
+import json
+import lzma
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
 import every
@@ -98,7 +104,19 @@ def test_a_sentence_with_two_variables():
 
 
 def test_the_circuit_evaluator():
-    assert_certified(circuit_spec.output)
+    """In a new process, since the search depends on the terms that Z3 has seen."""
+    command = [sys.executable, "-m", "ahat", "check", "--claim", "circuit.output", "--n", "all", "--no-cache"]
+    assert "for every length, certified" in subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def test_the_circuit_evaluators_stored_certificate():
+    """It needs no search at all. `--certify` writes it again, should the weights or the claim change."""
+    text = lzma.decompress(Path(__file__).with_name("circuit.certificate.json.xz").read_bytes()).decode()
+    data, proofs = recheck(text, by_z3)
+    assert [(proof.shortest, proof.longest) for proof in proofs] == [(0, 0), (1, 1), (2, 2), (3, None)]
+    bundled = json.loads(certificate(Statement(circuit_spec.output.frozen()), []))
+    assert data["claim"] | {"name": ""} == bundled["claim"] | {"name": ""}
+    assert data["weights"] | {"hints": {}} == bundled["weights"] | {"hints": {}}
 
 
 def _opposite_sign(patch):

@@ -228,6 +228,12 @@ def two_loops(first, second, **keys):
     return small.raw(setup=[{"repeat": 2, "body": [TICK], "name": name} for name in (first, second)], **keys)
 
 
+@pytest.mark.parametrize("name", ["last", "min"])
+def test_a_loop_may_have_the_name_of_a_function(name):
+    says = Invariant(f"ticks(i) = {name} and min(last(k: k = 1), 5) = 1", loop=name)
+    assert small.outcomes(Claim(two_loops(name, "late"), says), [1]) == ["proved"]
+
+
 @pytest.mark.parametrize("name", ["early", "setup[0]"])
 def test_a_loops_name_hides_no_other(name):
     assert small.outcomes(Claim(two_loops("early", "late"), Invariant("ticks(i) = t", loop=name)), [1]) == ["proved"]

@@ -100,7 +100,6 @@ TRUE, LENGTH, LAST = Expr("truth", "formula", data=1), Expr("n", "whole"), Expr(
 ZERO, ONE = Expr("number", "whole", data=0), Expr("number", "whole", data=1)
 _CONSTANTS = {"true": TRUE, "false": Expr("truth", "formula", data=0), "n": LENGTH}
 _ARITY = {"bit": 2, "min": 2, "max": 2, "letter": 1}
-RESERVED = frozenset((*_CONSTANTS, *BINDERS, *_ARITY))
 
 
 @dataclass(frozen=True)
@@ -299,7 +298,7 @@ class Reader:
             self._require_finished(name, [state for state, timely in self.uses if not timely])
             known.step, known.uses = step, frozenset(self.uses)
             return self.scope
-        if isinstance(known, Definition) or name in RESERVED:
+        if isinstance(known, Definition) or name in (*_CONSTANTS, *BINDERS, *_ARITY):
             raise self.error(name, f"{name.value!r} already has a meaning; choose another name")
         value = self.read(body, frozenset(parameters), None)
         if when == "0":

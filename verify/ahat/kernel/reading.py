@@ -95,7 +95,7 @@ def read_weights(data: Any) -> parts.Weights:
     require(tokens and list(tokens) == " ".join(tokens).split(), "a token is empty, or has a space")
     require(len({*tokens, *ends}) == len(tokens) + len(ends), "two tokens are the same")
     for place, repeat in model.repeats.items():
-        taken = {*"nijt", *(model.repeats[loop].name or "" for loop in model.nodes[place].around)}
+        taken = {*"nijt", "true", "false", *(model.repeats[loop].name or "" for loop in model.nodes[place].around)}
         require(not repeat.name or repeat.name not in taken, "a loop has the name of a variable")
     _require_known([model.embedding], [*tokens, *ends, model.pad])
     reads = [model.readout, *(sublayer.read for sublayer in model.sublayers.values())]

@@ -7,14 +7,14 @@ from flint import fmpq
 
 from ahat.errors import InputError, suggest
 from ahat.kernel.expression import Expression
-from ahat.kernel.formulas import RESERVED, Kind
+from ahat.kernel.formulas import Kind
 from ahat.kernel.weights import FeedForward, Form, Head, Layer, Mask, ReadoutAt, Ties
 from ahat.transformer.document import Node, member
 from ahat.transformer.hints import Hint
 from ahat.transformer.model import Transformer
 
 MAX_LOOP_DEPTH = 10
-NO_LOOP_NAMES = frozenset((*RESERVED, "i", "j", "t", "N", "loop"))
+NO_LOOP_NAMES = frozenset(("true", "false", "n", "i", "j", "t", "N", "loop"))
 _UNWRITTEN = "the channel {!r} is read but nowhere written"
 _UNREAD = "{!r} is not defined in this sublayer's 'read'"
 _NO_UNIT = "{!r} is not defined in this sublayer's 'hidden'"

@@ -39,9 +39,10 @@ class Certification:
     @cached_property
     def _held(self) -> list[Job]:
         """The lengths at which the prover found that the claim holds, if the kernel is to hear of them."""
+        if not (self.required or (self.claim.every_length and not self._failed)):
+            return []
         held = [job for job, result in self._searched.items() if job.mode == "prove" and result.verdict in HELD]
-        wanted = self.required or (self.claim.every_length and not self._failed)
-        return held if wanted and any(self.finished[job].verdict == "proved" for job in held) else []
+        return held if any(self.finished[job].verdict == "proved" for job in held) else []
 
     @cached_property
     def _failed(self) -> bool:
@@ -96,7 +97,9 @@ class Certification:
 
     def by_words(self) -> list[Job]:
         """The jobs for the lengths that are left. Where one is out of reach, not much is spent on the others."""
-        left = [job for job in self._held if not self._python and not self._is_covered(job)]
+        if not self._held or self._python:
+            return []
+        left = [job for job in self._held if not self._is_covered(job)]
         seconds = {job: self._seconds(job) for job in left if self.required or job.size < SHORTEST}
         needed = set(filter(self._is_needed, seconds))
         stuck = self.claim.every_length and not all(self._is_certified(self._steps(job)) for job in self._sweep)

@@ -1,4 +1,5 @@
 import os
+import signal
 
 import hypothesis
 import pytest
@@ -19,3 +20,12 @@ def cache_folder(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("AHAT_CACHE", str(folder))
     return folder
+
+
+@pytest.fixture
+def command_folder(tmp_path, monkeypatch):
+    """To run the command in this process, whose handler for SIGTERM it replaces."""
+    monkeypatch.chdir(tmp_path)
+    handler = signal.getsignal(signal.SIGTERM)
+    yield
+    signal.signal(signal.SIGTERM, handler)

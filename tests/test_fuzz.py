@@ -2,7 +2,6 @@
 
 import json
 import random
-import signal
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -16,13 +15,7 @@ from ahat.transformer import text
 from ahat_models.serialisation import parse
 from command import COMMAND, call
 
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    handler = signal.getsignal(signal.SIGTERM)
-    yield
-    signal.signal(signal.SIGTERM, handler)
+pytestmark = pytest.mark.usefixtures("command_folder")
 
 
 @pytest.mark.parametrize("kind", fuzz.COMMANDS)

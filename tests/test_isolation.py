@@ -4,7 +4,6 @@ import json
 import multiprocessing
 import os
 import py_compile
-import signal
 import subprocess
 import sys
 import time
@@ -34,13 +33,7 @@ WAYS = {
     ),
 }
 
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    handler = signal.getsignal(signal.SIGTERM)
-    yield
-    signal.signal(signal.SIGTERM, handler)
+pytestmark = pytest.mark.usefixtures("command_folder")
 
 
 @pytest.fixture(params=["fork", "spawn"])

@@ -261,7 +261,7 @@ def test_tests_that_the_length_decides_are_pruned(n):
     """The sign of n/(n + 1) - 3/5 passes through a head, and only its own case comes out."""
     signs = head(mask="none", size="one -1*start"), unit(long="size -3/5*one")
     stream = derived(model(*signs, head(out="long"), head(y="long a")), n)
-    assert stream["out"] is build.const(1 if n > 1 else -1) and piecewise.selectors(stream["long"])
+    assert stream["out"] is build.const(1 if n > 1 else -1) and piecewise.scrutinees(stream["long"])
 
 
 def test_large_tables_are_condensed():
@@ -270,7 +270,7 @@ def test_large_tables_are_condensed():
     total = " ".join(f"{k * k % 13}*at{k}" for k in range(1, 12))
     own = model(*letters, relu(r=f"{total} -30*one"), relu(out="r -9*one"))
     stream = derived(own, 11, "count(i: Q_a(i)) > 9 or count(i: Q_a(i)) < 2")
-    assert len(piecewise.selectors(stream["r"])) == 1
+    assert len(piecewise.scrutinees(stream["r"])) == 1
 
 
 @pytest.mark.parametrize("few", [1, transport.FEW_CASES])

@@ -216,7 +216,7 @@ def test_signs_and_counts_from_position_0_keep_their_values():
             assert word.value(separation().term(term), values) == word.value(term, values)
 
 
-def test_a_selector_may_have_wider_bounds_than_its_branches():
+def test_a_scrutinee_may_have_wider_bounds_than_its_branches():
     chosen = build.select(BOTH["j"], -1, [build.const(x) for x in (5, 6, 8)])
     assert [Evaluator([]).value(chosen, {"j": j}) for j in (-1, 0, 1)] == [5, 6, 8]
 

@@ -25,7 +25,7 @@ def gather(selection: Selection, winners: Winners, values: Sequence[Value]) -> l
 
 def _decided(value: Value, selection: Selection) -> Value:
     """Drops the branches that n rules out: in them a count's denominator may be zero."""
-    for test in sorted(piecewise.selectors(value), key=lambda term: term.serial):
+    for test in sorted(piecewise.scrutinees(value), key=lambda term: term.serial):
         if (not test.free and not test.dynamic) or selection.oracle(build.is_zero(selection.layout.last)):
             known = next((x for x in test.outcomes if selection.oracle(build.equal(test, build.const(x)))), None)
             value = value if known is None else piecewise.given(test, known, value)

@@ -1,6 +1,6 @@
-"""A wide feed-forward sublayer on finite values, as arrays with an axis for each selector.
+"""A wide feed-forward sublayer on finite values, as arrays with an axis for each scrutinee.
 
-Its outputs become functions of one new selector, which numbers the combinations that they take. So a product table
+Its outputs become functions of one new scrutinee, which numbers the combinations that they take. So a product table
 stays as large as what it multiplies, however many channels spell that out.
 """
 
@@ -12,7 +12,7 @@ import numpy as np
 from flint import fmpq
 from numpy.typing import NDArray
 
-from ahat.derive.piecewise import Value, cases, leaves, selectors
+from ahat.derive.piecewise import Value, cases, leaves, scrutinees
 from ahat.kernel.exact import Surd
 from ahat.kernel.weights import FeedForward, Form
 from ahat.logic import build
@@ -20,7 +20,7 @@ from ahat.logic.terms import Op, Term
 from ahat.logic.trees import Split
 
 FEWEST_UNITS = 64
-MOST_SELECTORS, MOST_CELLS, MOST_ROWS = 8, 1 << 20, 2048
+MOST_SCRUTINEES, MOST_CELLS, MOST_ROWS = 8, 1 << 20, 2048
 
 
 class Scaled(NamedTuple):
@@ -40,7 +40,7 @@ def _spread(value: Value, axes: Sequence[Term]) -> Scaled:
     numbers = [fmpq(leaf.data) for leaf in leaves(value)]
     scale = lcm(*(int(x.q) for x in numbers))
     bound = max(abs(int(x * scale)) for x in numbers)
-    own = selectors(value)
+    own = scrutinees(value)
     done: dict[tuple[Value, int], Any] = {}
 
     def visit(node: Value, depth: int) -> Any:
@@ -57,8 +57,8 @@ def _spread(value: Value, axes: Sequence[Term]) -> Scaled:
     return Scaled(np.array(visit(value, 0), dtype=_whole_type(bound)), scale, bound)
 
 
-def _size(selector: Term) -> int:
-    return int(selector.hi - selector.lo) + 1
+def _size(scrutinee: Term) -> int:
+    return int(scrutinee.hi - scrutinee.lo) + 1
 
 
 def _apply(form: Form, values: Mapping[str, Scaled], axes: int) -> Scaled:
@@ -95,24 +95,24 @@ def on_a_grid(sublayer: FeedForward, z: Mapping[str, Value]) -> dict[str, Value]
         return None
     if not all(x.op is Op.CONST and not isinstance(x.data, Surd) for value in z.values() for x in leaves(value)):
         return None
-    axes = sorted(set().union(*map(selectors, z.values())), key=lambda selector: selector.serial)
+    axes = sorted(set().union(*map(scrutinees, z.values())), key=lambda scrutinee: scrutinee.serial)
     shape = tuple(map(_size, axes))
-    if not 1 < len(axes) <= MOST_SELECTORS or prod(shape) > MOST_CELLS:
+    if not 1 < len(axes) <= MOST_SCRUTINEES or prod(shape) > MOST_CELLS:
         return None
     read = {name: _spread(value, axes) for name, value in z.items()}
     outputs = [_apply(form, _Units(sublayer.hidden, read, len(axes)), len(axes)) for form in sublayer.write.values()]
     table = np.stack([np.broadcast_to(output.whole, shape).ravel() for output in outputs], axis=1)
     if table.dtype == object:
         return None
-    # Rows are numbered as they first occur, so a sublayer that is run again negated has the same selector.
+    # Rows are numbered as they first occur, so a sublayer that is run again negated has the same scrutinee.
     first: dict[bytes, int] = {}
     starts = [first.setdefault(row.tobytes(), k) for k, row in enumerate(table)]
     if len(first) > MOST_ROWS:
         return None
     codes = {start: build.const(code) for code, start in enumerate(first.values())}
     level = [codes[start] for start in starts]
-    for selector, size in zip(reversed(axes), reversed(shape), strict=True):
-        level = [build.switch(selector, level[k : k + size]) for k in range(0, len(level), size)]
+    for scrutinee, size in zip(reversed(axes), reversed(shape), strict=True):
+        level = [build.switch(scrutinee, level[k : k + size]) for k in range(0, len(level), size)]
     columns = table[list(codes)].T.tolist()
     return {
         channel: cases(level[0], [build.const(fmpq(x, output.scale)) for x in column].__getitem__)

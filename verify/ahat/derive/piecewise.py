@@ -1,6 +1,6 @@
 """Values by cases: ordered, shared decision diagrams whose tests are terms with few values.
 
-A channel's `Value` has a linear term at each leaf. Two values that are the same function of the same selectors and
+A channel's `Value` has a linear term at each leaf. Two values that are the same function of the same scrutinees and
 atoms are the same object, so a sublayer that undoes another cancels it without a solver.
 """
 
@@ -42,21 +42,21 @@ def forget() -> None:
     _known.clear()
 
 
-def _split(selector: Term, branches: tuple[Piecewise[T], ...]) -> Piecewise[T]:
+def _split(scrutinee: Term, branches: tuple[Piecewise[T], ...]) -> Piecewise[T]:
     if branches.count(branches[0]) == len(branches):
         return branches[0]
-    if (selector, branches) not in _known:
-        _known[selector, branches] = _Shared(selector, branches)
-    return _known[selector, branches]
+    if (scrutinee, branches) not in _known:
+        _known[scrutinee, branches] = _Shared(scrutinee, branches)
+    return _known[scrutinee, branches]
 
 
-def cases(selector: Term, leaf: Callable[[int], T]) -> Piecewise[T]:
-    """`leaf` of the selector's value."""
-    if selector.op is Op.NOT:
-        return cases(selector.args[0], lambda x: leaf(1 - x))
-    if selector.op is Op.ADD and len(selector.args) == 1:
-        return cases(selector.args[0], lambda x: leaf(selector.data[0] + selector.data[1] * x))
-    return _split(selector, tuple(leaf(x) for x in selector.outcomes))
+def cases(scrutinee: Term, leaf: Callable[[int], T]) -> Piecewise[T]:
+    """`leaf` of the scrutinee's value."""
+    if scrutinee.op is Op.NOT:
+        return cases(scrutinee.args[0], lambda x: leaf(1 - x))
+    if scrutinee.op is Op.ADD and len(scrutinee.args) == 1:
+        return cases(scrutinee.args[0], lambda x: leaf(scrutinee.data[0] + scrutinee.data[1] * x))
+    return _split(scrutinee, tuple(leaf(x) for x in scrutinee.outcomes))
 
 
 def lift(function: Callable[..., U], *operands: Any) -> Piecewise[U]:
@@ -72,12 +72,12 @@ def component(rows: Piecewise[tuple[T, ...]], k: int) -> Piecewise[T]:
     return lift(lambda row: row[k], rows)
 
 
-def selectors(root: Piecewise[T]) -> set[Term]:
+def scrutinees(root: Piecewise[T]) -> set[Term]:
     return {node.question for node in nodes(root) if isinstance(node, Split)}
 
 
 def is_large(root: Piecewise[T]) -> bool:
-    return len(nodes(root)) > 100 and len(selectors(root)) > 10
+    return len(nodes(root)) > 100 and len(scrutinees(root)) > 10
 
 
 def flatten(root: Piecewise[T], leaf: Callable[[T], Term]) -> Term:
@@ -95,7 +95,7 @@ def finite(value: Value) -> bool:
 
 def varies(value: Value) -> bool:
     """Whether it may differ between positions."""
-    return any(term.free for term in (*selectors(value), *leaves(value)))
+    return any(term.free for term in (*scrutinees(value), *leaves(value)))
 
 
 def scale(c: Real, value: Value) -> Value:
@@ -137,14 +137,14 @@ def only_where(condition: Term, value: Value) -> Value:
     return lift(lambda holds, leaf: leaf if holds else build.ZERO, cases(condition, bool), value)
 
 
-def given(selector: Term, known: int, value: Value) -> Value:
-    """The value where a selector is known."""
+def given(scrutinee: Term, known: int, value: Value) -> Value:
+    """The value where a scrutinee is known."""
 
     def visit(node: Value) -> Value:
-        if not isinstance(node, Split) or node.question.serial > selector.serial:
+        if not isinstance(node, Split) or node.question.serial > scrutinee.serial:
             return node
-        if node.question is selector:
-            return node.branches[known - int(selector.lo)]
+        if node.question is scrutinee:
+            return node.branches[known - int(scrutinee.lo)]
         return _split(node.question, tuple(map(visit, node.branches)))
 
     return visit(value)

@@ -68,11 +68,11 @@ class Inspection:
             case Op.ADD:
                 return combine(zip(term.data, [build.ONE, *map(self.value, term.args)], strict=True))
             case Op.SWITCH if not term.whole or not _probes(term.args[0]):
-                selector, first = self.term(term.args[0]), int(term.args[0].lo)
-                if selector.op is Op.CONST:
-                    return self.value(term.args[1 + selector.data - first])
+                scrutinee, first = self.term(term.args[0]), int(term.args[0].lo)
+                if scrutinee.op is Op.CONST:
+                    return self.value(term.args[1 + scrutinee.data - first])
                 return lift(
-                    lambda k, *row: row[k - first], piecewise.cases(selector, int), *map(self.value, term.args[1:])
+                    lambda k, *row: row[k - first], piecewise.cases(scrutinee, int), *map(self.value, term.args[1:])
                 )
             case Op.AT | Op.FETCH if not term.whole:
                 values = dict(zip(term.data, map(self.term, term.args[1:]), strict=True))

@@ -8,7 +8,7 @@ from math import prod
 from ahat.derive import piecewise
 from ahat.derive.grid import MOST_ROWS
 from ahat.derive.hashes import Class, take_apart
-from ahat.derive.piecewise import Piecewise, T, TooManyCases, Value, flatten, leaves, lift, selectors, to_term
+from ahat.derive.piecewise import Piecewise, T, TooManyCases, Value, flatten, leaves, lift, scrutinees, to_term
 from ahat.derive.signs import constant_hash, fraction, is_hash
 from ahat.kernel.exact import Real
 from ahat.logic import build
@@ -22,7 +22,7 @@ Move = Callable[[Term], Term]
 
 
 def transport(values: Sequence[Value], move: Move) -> list[Value]:
-    """The moved values. They depend on few moved terms, however many selectors the originals had."""
+    """The moved values. They depend on few moved terms, however many scrutinees the originals had."""
     scaled = [piecewise.primitive(value) for value in _tables_as_hashes(values)]
     distinct = list(dict.fromkeys(value for _, value in scaled))
     moved: dict[Value, Value] = {}
@@ -66,16 +66,16 @@ def _recode(table: Piecewise[T], move: Move) -> Piecewise[T]:
 def _correlated(tables: Sequence[Value]) -> list[tuple[list[Value], Piecewise[tuple[Term, ...]]]]:
     """Groups of tables that exclude some combinations of each other's values, as a one-hot does, with their rows."""
     # Many channels that spell out one code can be independent in pairs.
-    sources = set().union(*map(selectors, tables))
-    if len(tables) > 4 and prod(selector.hi - selector.lo + 1 for selector in sources) <= MOST_ROWS:
+    sources = set().union(*map(scrutinees, tables))
+    if len(tables) > 4 and prod(scrutinee.hi - scrutinee.lo + 1 for scrutinee in sources) <= MOST_ROWS:
         rows = piecewise.together(tables)
         if len(sources) == 1 or len(leaves(rows)) ** 2 <= prod(len(leaves(table)) for table in tables):
             return [(list(tables), rows)]
     groups: list[tuple[list[Value], Piecewise[tuple[Term, ...]]]] = []
     for table in tables:
-        own = selectors(table)
+        own = scrutinees(table)
         for k, (group, rows) in enumerate(groups):
-            if own & selectors(rows):
+            if own & scrutinees(rows):
                 try:
                     joint = lift(lambda row, leaf: (*row, leaf), rows, table)
                 except TooManyCases:

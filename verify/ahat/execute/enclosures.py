@@ -92,9 +92,9 @@ def enclose(arrays: Arrays, term: Term, args: Sequence[Enclosure]) -> Enclosure:
             length = _outward(arrays, *(arrays.library.sqrt(end.clip(0, None)) for end in square))
             return _divide(arrays, args[term.data[0]], length)
         case Op.SWITCH:
-            selector, result, *others = args
+            scrutinee, result, *others = args
             for k, branch in enumerate(others, int(term.args[0].lo) + 1):
-                chosen = selector.lo == k
+                chosen = scrutinee.lo == k
                 result = Enclosure(*(arrays.library.where(chosen, *ends) for ends in zip(branch, result, strict=True)))
             return result
     raise AssertionError(term.op)

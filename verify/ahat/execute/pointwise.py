@@ -74,17 +74,17 @@ def _on_integers(arrays: Arrays, term: Term, args: Sequence[Whole], magnitude: i
 
 
 def _switch(arrays: Arrays, term: Term, args: Sequence[Whole]) -> Array:
-    selector, *branches = args
+    scrutinee, *branches = args
     first = int(term.args[0].lo)
     # The range of the differences between branches must fit too.
     magnitude = 2 * max(branch.magnitude for branch in branches)
     if len(branches) > 2 and all(branch.op is Op.CONST for branch in term.args[1:]):
         table = arrays.whole(arrays.put(np.array([branch.lo for branch in branches])), magnitude)
-        return arrays.take(table, arrays.whole(selector.array) - first)
+        return arrays.take(table, arrays.whole(scrutinee.array) - first)
     result = default = arrays.whole(branches[0].array, magnitude)
     for k, branch in enumerate(branches[1:], 1):
         if term.args[1 + k] is not term.args[1]:
-            chosen = arrays.truth(selector.array) if term.args[0].boolean else _equals(arrays, selector, first + k)
+            chosen = arrays.truth(scrutinee.array) if term.args[0].boolean else _equals(arrays, scrutinee, first + k)
             # Arithmetic has no branches to mispredict, and is several times faster than `where`.
             result = result + (arrays.whole(branch.array, magnitude) - default) * chosen
     return result
@@ -94,10 +94,10 @@ def _equals(arrays: Arrays, column: Whole, value: int) -> Array:
     return arrays.whole(column.array, max(column.magnitude, abs(value))) == value
 
 
-def _switch_tables(arrays: Arrays, term: Term, selector: Whole, branches: Sequence[Coded]) -> Coded:
+def _switch_tables(arrays: Arrays, term: Term, scrutinee: Whole, branches: Sequence[Coded]) -> Coded:
     index: dict[object, int] = {}
     codes = arrays.put(np.zeros((1, 1), dtype=np.int64))
     for k, branch in enumerate(branches):
         merged = arrays.put(np.array([index.setdefault(value, len(index)) for value in branch.table]))
-        codes = codes + arrays.take(merged, branch.array) * _equals(arrays, selector, int(term.args[0].lo) + k)
+        codes = codes + arrays.take(merged, branch.array) * _equals(arrays, scrutinee, int(term.args[0].lo) + k)
     return Coded(codes, list(index))  # type: ignore[arg-type]

@@ -86,12 +86,12 @@ def case(m: Builder, symbol: Symbol, cases: Mapping[Any, object], default: objec
     return _choose_items(m, symbol, given | dict.fromkeys(missing, default))
 
 
-def _choose_items(m: Builder, selector: Finite, cases: Mapping[Label, object]) -> Any:
+def _choose_items(m: Builder, scrutinee: Finite, cases: Mapping[Label, object]) -> Any:
     several = next(filter(_is_several, cases.values()), None)
     if several is None:
-        return choose(m, selector, cases)
+        return choose(m, scrutinee, cases)
     columns = [[item for _, item in paired(m, several, case, "branches")] for case in cases.values()]
-    return tuple(_choose_items(m, selector, dict(zip(cases, row, strict=True))) for row in zip(*columns, strict=True))
+    return tuple(_choose_items(m, scrutinee, dict(zip(cases, row, strict=True))) for row in zip(*columns, strict=True))
 
 
 def paired(m: Builder, first: object, second: object, what: str) -> list[tuple[Any, Any]]:
@@ -100,7 +100,7 @@ def paired(m: Builder, first: object, second: object, what: str) -> list[tuple[A
     return list(zip(first, second, strict=True))
 
 
-def choose(m: Builder, selector: Finite, cases: Mapping[Label, object]) -> Value:
+def choose(m: Builder, scrutinee: Finite, cases: Mapping[Label, object]) -> Value:
     graph = m._graph
     like = next((value for value in cases.values() if isinstance(value, Value)), None)
     values = {label: as_value(graph, value, like) for label, value in cases.items()}
@@ -109,12 +109,12 @@ def choose(m: Builder, selector: Finite, cases: Mapping[Label, object]) -> Value
         raise graph.error(RAW_BESIDE_KEY)
     if len(kinds) > 1:
         raise graph.error(f"one branch is a {kinds[0]} and another a {kinds[1]}; make them the same kind")
-    tree = selector._operand()
+    tree = scrutinee._operand()
     if not isinstance(tree, diagram.Node):
         if kinds != ["symbol"]:
             return values[tree]
     elif kinds == ["hash"]:
-        return _choose_hash(m, selector, {label: as_hash(graph, value) for label, value in values.items()})
+        return _choose_hash(m, scrutinee, {label: as_hash(graph, value) for label, value in values.items()})
     branches = {label: as_finite(m, value) for label, value in values.items()}
     *rest, result = branches.values()
     labels = [label for branch in branches.values() for label in branch.labels]
@@ -124,8 +124,8 @@ def choose(m: Builder, selector: Finite, cases: Mapping[Label, object]) -> Value
     return result
 
 
-def _choose_hash(m: Builder, selector: Finite, cases: Mapping[Label, Hash]) -> Hash:
-    graph, indicators = m._graph, selector._indicators()
+def _choose_hash(m: Builder, scrutinee: Finite, cases: Mapping[Label, Hash]) -> Hash:
+    graph, indicators = m._graph, scrutinee._indicators()
     constants = {label: c for label, value in cases.items() if (c := value._constant) is not None}
     if len(constants) == len(cases):
         return Hash(graph, total(indicators[label] * c for label, c in constants.items()), graph.one)

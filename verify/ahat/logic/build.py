@@ -349,37 +349,37 @@ def choose(condition: Term, then: Term, otherwise: Term) -> Term:
     return switch(condition, (otherwise, then))
 
 
-def switch(selector: Term, branches: Sequence[Term]) -> Term:
-    """The branch for the selector's value; there is one for each value within its bounds, in order."""
-    assert len(branches) == selector.hi - selector.lo + 1
+def switch(scrutinee: Term, branches: Sequence[Term]) -> Term:
+    """The branch for the scrutinee's value; there is one for each value within its bounds, in order."""
+    assert len(branches) == scrutinee.hi - scrutinee.lo + 1
     if all(branch is branches[0] for branch in branches):
         return branches[0]
-    if selector.op is Op.NOT:
-        return switch(selector.args[0], branches[::-1])
-    if selector.op is Op.SIGN:
-        x, (below, at, above) = selector.args[0], branches
+    if scrutinee.op is Op.NOT:
+        return switch(scrutinee.args[0], branches[::-1])
+    if scrutinee.op is Op.SIGN:
+        x, (below, at, above) = scrutinee.args[0], branches
         if below is above:
             return choose(is_zero(x), at, above)
         otherwise = choose(positive(x), above, at)
         return otherwise if at is below else choose(positive(scale(-1, x)), below, otherwise)
-    if all(branch.op is Op.CONST and branch.data == selector.lo + k for k, branch in enumerate(branches)):
-        return selector
-    if selector.boolean and all(branch.boolean for branch in branches):
+    if all(branch.op is Op.CONST and branch.data == scrutinee.lo + k for k, branch in enumerate(branches)):
+        return scrutinee
+    if scrutinee.boolean and all(branch.boolean for branch in branches):
         otherwise, then = branches
         if otherwise.op is Op.CONST:
-            return implies(selector, then) if otherwise.data else all_of((selector, then))
+            return implies(scrutinee, then) if otherwise.data else all_of((scrutinee, then))
         if then.op is Op.CONST:
-            return any_of((selector, otherwise)) if then.data else all_of((negate(selector), otherwise))
-    return intern(Op.SWITCH, (selector, *branches))
+            return any_of((scrutinee, otherwise)) if then.data else all_of((negate(scrutinee), otherwise))
+    return intern(Op.SWITCH, (scrutinee, *branches))
 
 
-def select(selector: Term, least: int, branches: Sequence[Term]) -> Term:
-    """A switch whose selector has the values from `least` on, though its bounds may say otherwise."""
-    if least <= selector.lo and selector.hi < least + len(branches):
-        return switch(selector, [branches[k - least] for k in selector.outcomes])
+def select(scrutinee: Term, least: int, branches: Sequence[Term]) -> Term:
+    """A switch whose scrutinee has the values from `least` on, though its bounds may say otherwise."""
+    if least <= scrutinee.lo and scrutinee.hi < least + len(branches):
+        return switch(scrutinee, [branches[k - least] for k in scrutinee.outcomes])
     result = branches[0]
     for k, branch in enumerate(branches[1:], least + 1):
-        result = choose(equal(selector, const(k)), branch, result)
+        result = choose(equal(scrutinee, const(k)), branch, result)
     return result
 
 

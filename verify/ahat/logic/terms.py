@@ -44,7 +44,7 @@ class Op(Enum):
     ZERO = auto()
     NOT = auto()
     AND = auto()
-    SWITCH = auto()
+    SWITCH = auto()  # (scrutinee, *branches): a branch for each value within the scrutinee's bounds
     BIT = auto()
     FEATURE = auto()
 

@@ -243,10 +243,10 @@ class Encoder:
         if op is Op.SLOT:
             return [(TRUE, *self._slots[term], env)]
         if op is Op.SWITCH:
-            selector = term.args[0]
+            scrutinee = term.args[0]
             guards: dict[Term, list[Guard]] = {}
-            for x, guard in self.cases(selector, env).items():
-                guards.setdefault(term.args[1 + x - selector.lo], []).append(guard)
+            for x, guard in self.cases(scrutinee, env).items():
+                guards.setdefault(term.args[1 + x - scrutinee.lo], []).append(guard)
             branches = merge(self.graph, [(branch, guard) for branch, own in guards.items() for guard in own])
             return [(guard, self, branch, env) for branch, guard in branches.items()]
         arguments = term.args if op is Op.STATE else term.args[1:]

@@ -141,16 +141,16 @@ class Reals:
     def inside(self, binding: Term, scope: Scope) -> Scope:
         return {**scope, **{x: self.node(y, scope) for x, y in zip(binding.data, binding.args[1:], strict=True)}}
 
-    def _cases(self, selector: Term, branches: Sequence[Node], scope: Scope) -> Node:
+    def _cases(self, scrutinee: Term, branches: Sequence[Node], scope: Scope) -> Node:
         result = branches[0]
-        for k, branch in zip(selector.outcomes[1:], branches[1:], strict=True):
+        for k, branch in zip(scrutinee.outcomes[1:], branches[1:], strict=True):
             if branch is not branches[0]:
-                test = self.truth(selector, scope) if selector.boolean else equal(self.node(selector, scope), k)
+                test = self.truth(scrutinee, scope) if scrutinee.boolean else equal(self.node(scrutinee, scope), k)
                 result = M.Ite(test, branch, result)
         return result
 
     def by_cases(self, tree: Piecewise[T], leaf: Callable[[T], Node], scope: Scope = HERE) -> Node:
-        return trees.fold(tree, leaf, lambda selector, branches: self._cases(selector, branches, scope))
+        return trees.fold(tree, leaf, lambda scrutinee, branches: self._cases(scrutinee, branches, scope))
 
     def value(self, value: Value, scope: Scope = HERE) -> Node:
         return self.by_cases(value, lambda leaf: real(self.node(leaf, scope)), scope)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ahat.derive.piecewise import Value, selectors
+from ahat.derive.piecewise import Value, scrutinees
 from ahat.derive.stream import apply
 from ahat.kernel.rules.logic import M, Node
 from ahat.kernel.rules.runs import I, Run
@@ -51,7 +51,7 @@ class Setting:
 
     def because(self, value: Value, lemma: Proved) -> Known:
         """As one term, a value tests a sign by simplified comparisons, so the bounds of what they compare go along."""
-        signs = sorted((x for x in selectors(value) if x.op is Op.SIGN), key=lambda x: x.serial)
+        signs = sorted((x for x in scrutinees(value) if x.op is Op.SIGN), key=lambda x: x.serial)
         return Known(value, [lemma(), *self.reals.whole_bounds(signs)])
 
     def meaning(self, place: str, what: str, *positions: Node) -> Instance:

@@ -75,13 +75,13 @@ class Flattening:
         """A term with other operands."""
         op, x = term.op, new[0]
         atoms = (atom for operand in new for atom in build.parts(operand)[1]) if op in _LIFTING and lifts else ()
-        selectors = (
+        scrutinees = (
             x if op is Op.MUL and x.boolean else x.args[0] if x.op is Op.SWITCH and not x.boolean else None
             for x in atoms
         )
-        if selector := next(filter(None, selectors), None):
-            cases = (tuple(self.replaced(own, {selector: build.const(k)}) for own in new) for k in selector.outcomes)
-            return build.switch(selector, [self.rebuilt(term, case, lifts - 1) for case in cases])
+        if scrutinee := next(filter(None, scrutinees), None):
+            cases = (tuple(self.replaced(own, {scrutinee: build.const(k)}) for own in new) for k in scrutinee.outcomes)
+            return build.switch(scrutinee, [self.rebuilt(term, case, lifts - 1) for case in cases])
         match op:
             case Op.MUL:  # multiplying out long sums would hide their signs
                 sizes = [len(build.parts(own)[1]) for own in new]

@@ -115,8 +115,8 @@ class Separation:
             return self.term(unfolded(term.data, round_), known)
         if not flat.is_open(term):
             return self.flattening.lifted(build.bind(term, values))
-        if op is Op.SWITCH and (selector := self.term(args[0], values)).op is Op.CONST:
-            return self.term(build.select(selector, int(args[0].lo), args[1:]), values)
+        if op is Op.SWITCH and (scrutinee := self.term(args[0], values)).op is Op.CONST:
+            return self.term(build.select(scrutinee, int(args[0].lo), args[1:]), values)
         if op is Op.AND and any(self.term(arg, values) is ZERO for arg in args):
             return ZERO
         return self.flattening.rebuilt(term, tuple(self.term(arg, values) for arg in args))

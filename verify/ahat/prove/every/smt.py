@@ -302,14 +302,16 @@ class Theory:
                 branches = [(self.truth if term.boolean else value)(arg, scope) for arg in args[1:]]
                 if args[0].boolean:
                     return _M.Ite(self.truth(args[0], scope), branches[1], branches[0])
-                selector, result = self.number(args[0], scope), branches[0]
+                scrutinee, result = self.number(args[0], scope), branches[0]
                 if term.boolean:
                     cases = enumerate(zip(args[1:], branches, strict=True), int(args[0].lo))
                     return _M.Or(
-                        _M.And(_M.Equals(selector, _M.Int(k)), own) for k, (arg, own) in cases if arg is not build.ZERO
+                        _M.And(_M.Equals(scrutinee, _M.Int(k)), own) for k, (arg, own) in cases if arg is not build.ZERO
                     )
                 for k, branch in enumerate(branches[1:], int(args[0].lo) + 1):
-                    result = result if branch is branches[0] else _M.Ite(_M.Equals(selector, _M.Int(k)), branch, result)
+                    result = (
+                        result if branch is branches[0] else _M.Ite(_M.Equals(scrutinee, _M.Int(k)), branch, result)
+                    )
                 return result
             case Op.LETTER:
                 return self._letter(self.number(args[0], scope), term.data)

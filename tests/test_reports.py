@@ -12,6 +12,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import hostile
+from ahat import Claim, Invariant, verify
 from ahat.check.results import ClaimResult, LengthResult, Margin, Results
 from ahat.check.stored import from_json, load_results
 from ahat.cli.main import status_of
@@ -19,6 +20,7 @@ from ahat.floats import study
 from ahat.floats.results import FloatType, OutputFailure, Precision, Searched
 from ahat.report import html, junit, latex, markdown, phrases, plots, precision, terminal
 from ahat.report.matrix import matrix
+from ahat_models.nested import nested
 from command import call
 
 SUFFIXES = {"html": "html", "markdown": "md", "junit": "xml", "latex": "tex"}
@@ -120,6 +122,12 @@ def test_names_stay_text_in_latex(checked):
     (row,) = [line for line in written(checked)["latex"].splitlines() if "tabularnewline" in line]
     assert row.isascii() and row.count("&") == 4 and row.count("{") == row.count("}")
     assert not set("_%#^~<>|") & set(row) and "$" not in row.replace("$n$", "")
+
+
+def test_every_report_names_the_loop_and_round_of_a_counterexample(tmp_path):
+    wrong = Claim(nested, Invariant("halving + scan < 3", loop="scan"), n=3, padding=2)
+    for name, text in every_format(verify(wrong, jobs=1), tmp_path).items():
+        assert "in round 1 of halving, round 2 of scan" in text and re.search("padding:? 2", text), name
 
 
 def test_control_characters_reach_no_report(tmp_path):

@@ -42,6 +42,10 @@ def text(words: str) -> str:
     return escaped.replace("--", "-{}-")
 
 
+def _excerpt(words: str) -> str:
+    return code(words if len(words) <= LONGEST_INPUT else f"{words[:LONGEST_INPUT]}...")
+
+
 def _sizes(words: str) -> str:
     return text(words).replace("n = ", "$n$ = ").replace("..", "--")
 
@@ -80,8 +84,10 @@ def _row(claim: ClaimResult, notes: dict[str, str]) -> str:
     if not phrases.for_every_length(claim) and not phrases.verdict(claim).startswith(phrases.lengths(claim)):
         result.append(_sizes(phrases.lengths(claim)))
     if found := claim.counterexample:
-        shown = found.text if len(found.text) <= LONGEST_INPUT else f"{found.text[:LONGEST_INPUT]}..."
-        result.append(f"by {code(shown) if shown else 'the empty word'}")
+        counts = phrases.counts(next(length for length in claim.lengths if length.counterexample is found))
+        result.append(f"by {_excerpt(found.text) if found.text else 'the empty word'}{text(counts)}")
+        if (wrong := found.first_wrong).sublayer:
+            result.append(f"first wrong: {_excerpt(wrong.what)} at position {wrong.position} {text(wrong.when)}")
     result += map(text, phrases.uncertified(claim))
     title = f"\\textbf{{{text(claim.name)}}}" + (f" ({text(claim.cite)})" if claim.cite else "")
     cells = [

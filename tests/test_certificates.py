@@ -372,6 +372,17 @@ def test_text_stays_text(data, recheck):
     assert status == 0 and text.replace("\n", "").isprintable() and text.count("\nInputs:") == 1 and "\nand" not in text
 
 
+@pytest.mark.parametrize("said", [{"formula": "Q_{}(1)"}, {"regex": "{}*"}, {"formula": "true", "assume": ["Q_{}(1)"]}])
+def test_look_alikes_are_told_apart(said, data):
+    def text(token):
+        data["claim"] = json.loads(json.dumps(said).replace("{}", json.dumps(token)[1:-1]))
+        return established(data, [], "z3")
+
+    data["weights"]["alphabet"] += ["\u0430", "\\u0430"]
+    texts = [text(token) for token in ("a", "\u0430", "\\u0430")]
+    assert len(set(texts)) == 3 and all(own.isascii() and 'alphabet: a b "\\u0430" \\u0430' in own for own in texts)
+
+
 def test_a_solver_that_gives_up_is_exit_3(data, recheck, monkeypatch):
     monkeypatch.setattr(solvers, "STEPS", 1)
     status, text = recheck(data)

@@ -10,7 +10,7 @@ from typing import Any
 from ahat.kernel.certificate import Proof
 from ahat.kernel.reading import read_weights
 from ahat.kernel.weights import Weights
-from ahat.report.text import counted, one_line, plain
+from ahat.report.text import counted
 
 Json = Mapping[str, Any]
 
@@ -39,9 +39,9 @@ def established(data: Json, proofs: Sequence[Proof], solver: str) -> str:
         "Weights": _weights(data["weights"]),
         "Other weights": _weights(claim["equals"]) if "equals" in claim else (),
         "Inputs": _inputs(proofs),
-        "Assumptions, which an input must meet": list(map(one_line, claim.get("assume", ()))) or ["(none at all)"],
+        "Assumptions, which an input must meet": list(map(_shown, claim.get("assume", ()))) or ["(none at all)"],
         "On each such input": _said(claim, read_weights(data["weights"])),
-        "Definitions": map(one_line, claim.get("definitions", ())),
+        "Definitions": map(_shown, claim.get("definitions", ())),
         "Values": (f"{_quoted(name)} is {_value(own)}" for name, own in _values(claim).items()),
     }
     lines = [f"The certificate {_quoted(claim.get('name', ''))} holds ({'; '.join(how)})."]
@@ -56,12 +56,19 @@ def _values(claim: Json) -> Json:
 
 
 def _quoted(text: object) -> str:
-    return plain(json.dumps(text, ensure_ascii=False))
+    """In ASCII, so that no character can pass for another that looks like it."""
+    return json.dumps(text)
+
+
+def _shown(text: str) -> str:
+    """A formula or a token on one line. It is quoted only if it needs an escape, or would seem to be quoted."""
+    line = re.sub(r"\s+", " ", text, flags=re.ASCII).strip(" ")
+    return line if line.isascii() and line.isprintable() and not line.startswith('"') else _quoted(line)
 
 
 def _count(text: str) -> str:
     """On one line, a comment would seem to hide what follows it."""
-    return one_line(re.sub("#[^\r\n]*", "", text))
+    return _shown(re.sub("#[^\r\n]*", "", text))
 
 
 def digest(weights: Json) -> str:
@@ -75,7 +82,7 @@ def _weights(data: Json) -> Iterator[str]:
     sizes = {"sublayer": model.sublayers, "head": model.heads, "channel": model.channels}
     yield f"{_quoted(data.get('name', ''))}, with {', '.join(counted(len(x), noun) for noun, x in sizes.items())}"
     yield f"SHA-256: {digest(data)}"
-    yield f"alphabet: {plain(' '.join(model.alphabet))}"
+    yield f"alphabet: {' '.join(map(_shown, model.alphabet))}"
     yield f"padding: {_count(model.padding.text)}"
     for place, loop in model.repeats.items():
         yield f"rounds of {place}: {_count(loop.count.text)}" + f", counted by {_quoted(loop.name)}" * bool(loop.name)
@@ -117,9 +124,9 @@ def _said(claim: Json, model: Weights) -> Iterator[str]:
         output, labels = "the i-th output" if model.outputs_list else "the output", claim.get("labels")
         named = f"the label among {_quoted(labels)} whose index from 0" if labels else "the label whose name"
         yield f"{output} is {named} is the value of this, with 1 for true and 0 for false:"
-        yield f"  {one_line(claim['formula'])}"
+        yield f"  {_shown(claim['formula'])}"
     elif "regex" in claim:
-        bare = (regex := claim["regex"]).isprintable() and regex == regex.strip()
+        bare = (regex := claim["regex"]).isascii() and regex.isprintable() and regex == regex.strip()
         spelt = "" if bare else " given as a JSON string,"
         yield f'the output is "1" if the joined input matches this regex,{spelt} and "0" if not:'
         yield f"  {regex if bare else _quoted(regex)}"
@@ -144,7 +151,7 @@ def _value(value: Json) -> str:
 
 
 def _condition(own: Json, model: Weights) -> str:
-    place, text = own["place"], {key: one_line(x) for key, x in own.items() if isinstance(x, str)}
+    place, text = own["place"], {key: _shown(x) for key, x in own.items() if isinstance(x, str)}
     if place in ("embedding", "end"):
         when = "after the embedding" if place == "embedding" else "at the end"
     else:

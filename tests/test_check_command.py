@@ -41,7 +41,9 @@ def folder(tmp_path, monkeypatch):
 def check(capfd):
     def run(*arguments):
         Path("results.json").unlink(missing_ok=True)
-        status = status_of(["check", "--jobs", "1", *arguments, "--json", "results.json"])
+        status = status_of(
+            ["check", *(() if "--jobs" in arguments else ("--jobs", "1")), *arguments, "--json", "results.json"]
+        )
         results = json.loads(Path("results.json").read_text()) if status != 2 else {"claims": [{}]}
         lengths = results["claims"][0].get("lengths", [])
         text, verdicts = "".join(capfd.readouterr()), [length["verdict"] for length in lengths]

@@ -304,6 +304,7 @@ def test_pytest_finds_specs_that_do_not_name_ahat_and_leaves_other_tools_theirs(
         ("check majority --formula true --precision 1", "--html and --json"),
         ("check majority --formula true --json a.json --json b.json", "--json takes one value"),
         ("check majority --formula true --input a --input=b", "--input takes one value"),
+        ("check majority --formula true --jobs 1 --jobs 2", "--jobs takes one value"),
         ("compile --regex a --regex b --alphabet a,b", "--regex takes one value"),
         ("explore majority a -o a.html --output b.html", "--output takes one value"),
         ("explore majority a -o a.html --port 0", "serves nothing"),

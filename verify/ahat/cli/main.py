@@ -25,13 +25,13 @@ class _Commands(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        """Click would keep the last value of a repeated option, and drop the others. Only --jobs may be overridden."""
+        """Click would keep the last value of a repeated option, and drop the others."""
         name, command, rest = super().resolve_command(ctx, args)
         if command is not None:
             quiet = click.Context(command, ctx, resilient_parsing=True, **command.context_settings)
             for option, uses in Counter(command.make_parser(quiet).parse_args([*rest])[2]).items():
                 single = isinstance(option, click.Option) and not (option.multiple or option.is_flag)
-                if single and uses > 1 and option.name != "jobs":
+                if single and uses > 1:
                     raise click.UsageError(f"{option.opts[-1]} takes one value; it was given {uses} times")
         return name, command, rest
 

@@ -132,6 +132,7 @@ def _logic(rng):
 
 # With each one's share of the seeds.
 MODELS = {
+    "numeric": (_weights(weights.numeric), 0),
     "unstructured": (_weights(weights.unstructured), 22),
     "structured": (_weights(weights.structured), 22),
     "repeating": (_weights(weights.repeating), 22),
@@ -400,7 +401,11 @@ class Trial:
         sublayer = self.model.sublayers[place]
 
         def truths(before, _):
-            pattern = reference.Pattern(head, *reference.read(sublayer, before)) if size else None
+            pattern = (
+                reference.Pattern(head, *reference.read(sublayer, before, self.extent.grid), self.extent)
+                if size
+                else None
+            )
             return [j in own for own in (pattern.winners(i).tolist() for i in range(size)) for j in range(size)]
 
         table, wrong = self.tabulated(place, truths, f"{size} * (i - {first}) + j + {1 - first}")

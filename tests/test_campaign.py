@@ -19,6 +19,11 @@ def test_on_trees_of_repeats(seed, kind):
     assert tally["batch engine", "words"] and not tally["models", "left at a limit"]
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_with_rounding_softmax_windows_and_rotary_positions(seed):
+    assert Trial(seed, 0.1, "numeric").run()["batch engine", "words"]
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_no_false_formula_is_proved_for_every_length(seed):
     assert any(row == "every length" for row, _ in Trial(seed, 1, "logic").run())

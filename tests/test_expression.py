@@ -120,7 +120,7 @@ def test_values(text, i, expected):
         ("n", "the variables here are i and N"),
         ("i^2", r"write \*\*"),
         ("0.5", "fraction"),
-        ("sqrt(i)", "did you mean 'isqrt'"),
+        ("isqr(i)", "did you mean 'isqrt'"),
         ("min(i)", "two or more"),
         ("isqrt(i, 2)", "one argument"),
         ("True", "not allowed"),

@@ -74,7 +74,8 @@ def smallest_gaps(model, n):
         for step, after in reference.stages(model, word):
             if step and before and isinstance(sublayer := model.sublayers[step.place], Attention):
                 for k, head in enumerate(sublayer.heads):
-                    pattern, place = reference.Pattern(head, *reference.read(sublayer, before)), step.place
+                    read, place = reference.read(sublayer, before, None), step.place
+                    pattern = reference.Pattern(head, *read, model.extent(n))
                     for i in range(len(before)):
                         best = pattern.best(i).tolist()
                         for j in set(range(len(before))[reference.visible(head.mask, i, len(before))]) - set(best):

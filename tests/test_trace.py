@@ -46,7 +46,7 @@ def assert_as_the_reference(model, word):
             reads = [reference.project(layer.read, cell) for cell in before]
             same(codes, [total(read[name] * read[name] for name in group) for read in reads])
         for head, own in zip(layer.heads if isinstance(layer, Attention) else (), record.heads, strict=True):
-            pattern, ties = reference.Pattern(head, *reference.read(layer, before)), own.best
+            pattern, ties = reference.Pattern(head, *reference.read(layer, before, None), trace.extent), own.best
             for i in range(trace.size):
                 assert ties.order[ties.start[i] : ties.stop[i]].tolist() == pattern.best(i).tolist()
                 score = total(numbers[q[i]] * numbers[k[0]] for q, k in zip(own.query, own.key, strict=True))

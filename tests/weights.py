@@ -251,3 +251,29 @@ def model_from(seed):
 
 
 models = st.integers(0, 2**32).map(model_from)
+
+
+REAL_FEATURES = ["sqrt(i)", "log(i+1)", "exp(-i)", "sin(i)", "cos(pi*i/3)", "sin(2*pi*i/5)", "cos(pi*i/(N+1))", "pi*i"]
+
+
+def numeric(rng):
+    """Weights of either kind with rounding, softmax, windows, rotary positions or irrational features."""
+    data = rng.choice([structured, unstructured, unstructured])(rng)
+    chances = [rng.choice([0, 0, 0.5]) for _ in range(4)]
+    if rounded := rng.random() < 0.6 or not any(chances):
+        bits = rng.choice([1, 2, 3, 4, 8, 20, 70, 400, "n + 1", "3*clog2(n) + 2"])
+        data["round"] = {"bits": bits, "grid": rng.choice(["fixed", "fixed", "float"])}
+    data["position"] = {
+        x: rng.choice(REAL_FEATURES) if rng.random() < chances[0] else e for x, e in data["position"].items()
+    }
+    heads = [
+        head for block in ("setup", "loop", "final") for own in data.get(block, ()) for head in own.get("heads", ())
+    ]
+    for head in heads:
+        if rng.random() < chances[1]:
+            head["window"] = rng.choice([1, 2, 2, 3, 100, "n//2 + 1"])
+        if rng.random() < chances[2] and (rounded or head in heads[-2:]):
+            head["temperature"] = rng.choice([1, "1/3", "1/(n+1)", "1/1000", "1/log(n+2)"])
+        if rng.random() < chances[3] and len(head.get("key", ())) > 1:
+            head["rotary"] = [rng.choice(["pi/2", "pi/3", "2*pi/5", "1", "pi/(n+1)"])]
+    return data

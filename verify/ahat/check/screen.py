@@ -130,7 +130,7 @@ class Screen:
         engine, extent = self._engine(instance.model), instance.extent
         applies, wrong = np.zeros((2, len(letters)), dtype=bool)
         for stage in engine.walk(letters).stages() if extent.positions else ():
-            inspection = Inspection(engine.derivation, stage)
+            inspection = Inspection(engine.derivation.at(stage.frame.extent), stage)
             for condition in (own for own in instance.proposition.conditions if own.is_due(stage.point, extent)):
                 clock = {name: build.const(t) for name, t in rounds_at(instance.model, stage.point, extent).items()}
                 scope = stage.frame.bind({}, self._spend).over("i", extent.first, extent.last)

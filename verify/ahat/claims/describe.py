@@ -95,7 +95,7 @@ def _token(moment: Moment, i: int) -> str | None:
 
 def _head_view(moment: Moment, head: int, i: int, intended: set[int] | None) -> HeadView:
     pattern, first, winners = moment.pattern(head), moment.extent.first, moment.winners(head, i)
-    seen = moment.extent.positions[visible(pattern.head.mask, i - first, len(moment.after))]
+    seen = moment.extent.positions[visible(pattern.view, i - first, len(moment.after))]
     scores = {j: pattern.score(i - first, j - first) for j in seen}
     ranked = sorted(seen, key=lambda j: by_value(-scores[j]))
     behind = next((j for j in ranked if sign(scores[ranked[0]] - scores[j])), None)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ahat.cli.arguments import positive, sizes, warn_of_strays
+from ahat.cli.numerics import built_with_numerics, numerics_given, numerics_options
 from ahat.cli.output import destinations
 from ahat.cli.progress import progress
 from ahat.cli.reports import FORMATS, publish, report_options, with_precision
@@ -105,6 +106,7 @@ def claim_options(command: Any) -> Any:
     "--loops", metavar="COUNTS", multiple=True, help="Rounds in place of the model's: 1..8, n//2, or LOOP=1..8."
 )
 @click.option("--padding", metavar="COUNTS", multiple=True, help="Blanks in place of the model's, likewise.")
+@numerics_options
 @click.option("--input", "text", metavar="INPUT", help="Try this one input, in the reference interpreter.")
 @click.option("--thorough", is_flag=True, help="Also prove the lengths that the specs list as thorough.")
 @click.option("--timeout", metavar="SECONDS", type=float, callback=positive, help="For each length.  [default: 300]")
@@ -209,7 +211,9 @@ def claim_sources(targets: tuple[str, ...], options: dict[str, Any]) -> list["So
         found = [pair for target in targets for pair in in_target(target)]
     else:
         found = [(None, partial(bundled_claims, options["patterns"]))]
-        asked = [options[name] for name in ("patterns", "assume", "define", "loops", "padding")]
+        asked = [options[name] for name in ("patterns", "assume", "define", "loops", "padding")] + numerics_given(
+            options
+        )
         key = [*map(code_digest, bundled_packages()), asked]
     return [Source(home, partial(_as_asked, load, options, bool(targets)), key) for home, load in found]
 
@@ -225,11 +229,13 @@ def _as_asked(
     patterns, named, chosen = options["patterns"], load(), []
     counts: dict[str, Any] = {key: _sweep(options[key], f"--{key}") for key in ("loops", "padding") if options[key]}
     extra = [part for key in ("define", "assume") for text in options[key] for part in (f"--{key}", text)]
+    extra += numerics_given(options)
     for claim, origin in named:
         if patterns and not any(selected(claim.name, pattern) for pattern in patterns):
             continue
         if warn and isinstance(claim.says, Regex):
             warn_of_strays(claim.says.pattern, weights(claim.model).alphabet)
         assume, definitions = (*claim.assume, *options["assume"]), (*claim.definitions, *options["define"])
-        chosen.append((replace(claim, assume=assume, definitions=definitions, **counts), origin + extra))
+        model = built_with_numerics(claim.model, options)
+        chosen.append((replace(claim, model=model, assume=assume, definitions=definitions, **counts), origin + extra))
     return [claim.name for claim, _ in named], chosen

@@ -11,6 +11,7 @@ import click
 
 from ahat.cli.arguments import TAKES_INPUT, one_input, sizes
 from ahat.cli.check import claim_options, claim_sources, states_claim
+from ahat.cli.numerics import built_with_numerics, numerics_options
 from ahat.cli.output import destinations, show, write
 from ahat.cli.targets import home_of, model_object
 from ahat.errors import InputError
@@ -42,6 +43,7 @@ _ONE_COUNT = "an INPUT is run with one count for --loops, and one for --padding"
     "--loops", metavar="COUNT", multiple=True, help="Rounds in place of the model's: n//2, or 'LOOP=2; LOOP=n'."
 )
 @click.option("--padding", metavar="COUNT", multiple=True, help="Blanks in place of the model's, likewise.")
+@numerics_options
 @claim_options
 def explore(target: str | None, words: tuple[str, ...], text: str | None, output: str | None, **options: Any) -> None:
     """Step through a run in a browser.
@@ -111,7 +113,7 @@ def _explore(source: "Source | None", model: str, text: str | None, serve: bool,
     elif len(options["loops"]) > 1 or len(options["padding"]) > 1:
         raise click.UsageError(_ONE_COUNT)
     else:
-        subject = Subject.of(model_object(model), beside)
+        subject = Subject.of(built_with_numerics(model_object(model), options), beside)
         case = Case(
             subject, subject.word(text or ""), *(next(iter(options[key]), None) for key in ("loops", "padding"))
         )

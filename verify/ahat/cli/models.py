@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ahat.cli.arguments import TAKES_INPUT, one_input
+from ahat.cli.numerics import numerics_options, with_numerics
 from ahat.cli.output import STANDARD, destinations, remark, show, weights_option, write
 from ahat.cli.progress import progress
 from ahat.cli.targets import catalogue, load_model
@@ -26,7 +27,10 @@ REFERENCE_CELLS = 5000  # positions times steps up to which the reference is qui
 @click.option("--json", "as_json", is_flag=True, help="Print JSON: for one INPUT, with the final stream.")
 @click.option("--device", default="cpu", show_default=True, help="cpu (numpy), torch (PyTorch on the CPU) or cuda.")
 @click.option("--trace", is_flag=True, help="For one INPUT, print a table of the values after each sublayer.")
-def run(model: str, words: tuple[str, ...], inputs: str | None, as_json: bool, device: str, trace: bool) -> None:
+@numerics_options
+def run(
+    model: str, words: tuple[str, ...], inputs: str | None, as_json: bool, device: str, trace: bool, **numerics: Any
+) -> None:
     """Run a model exactly, on one input or on a file of them.
 
     Spaces separate an INPUT's tokens; without them the longest is taken. Put -- before one that looks like an option.
@@ -36,7 +40,7 @@ def run(model: str, words: tuple[str, ...], inputs: str | None, as_json: bool, d
         raise click.UsageError("give either one INPUT or --inputs FILE; the empty word is ''")
     if trace and (text is None or as_json):
         raise click.UsageError("--trace prints a table for one INPUT; it goes with neither --inputs nor --json")
-    transformer = load_model(model)
+    transformer = with_numerics(load_model(model), numerics)
     if trace:
         from ahat.report.explorer.table import traced
 
@@ -110,18 +114,19 @@ def _run_many(model: "Transformer", path: str, as_json: bool, device: str) -> No
 @click.argument("model")
 @weights_option
 @click.option("--dtype", metavar="TYPE", help="For safetensors: float16, bfloat16, float32 or float64 (the default).")
-def export(model: str, output: str, dtype: str | None) -> None:
+@numerics_options
+def export(model: str, output: str, dtype: str | None, **numerics: Any) -> None:
     """Write a model's weights file; or, to FILE.safetensors, its dense matrices."""
     from ahat.floats.export import SAFETENSORS, to_torch
     from ahat.transformer.file import dumps
 
     destinations({"output": output}, [], weights=True)
     if output.endswith(SAFETENSORS):
-        to_torch(load_model(model), dtype or "float64").save(output)
+        to_torch(with_numerics(load_model(model), numerics), dtype or "float64").save(output)
     elif dtype is not None:
         raise click.UsageError("--dtype is for -o FILE.safetensors; a weights file is exact")
     else:
-        write(output, dumps(load_model(model)))
+        write(output, dumps(with_numerics(load_model(model), numerics)))
 
 
 @click.command(short_help="Give a model's size and class, or list the bundled ones.")

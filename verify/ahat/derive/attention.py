@@ -10,17 +10,26 @@ from ahat.derive.winners import Selection, Winners
 from ahat.kernel.exact import Real, inverse
 from ahat.logic import build
 from ahat.logic.build import ONE, TRUE
+from ahat.logic.softmax import Softmax
 from ahat.logic.terms import Op, Term
 
 
 def gather(selection: Selection, winners: Winners, values: Sequence[Value]) -> list[Value]:
     """The mean of each value over the winners, and zero where the head sees nothing."""
-    sees = selection.layout.sees(selection.mask)
+    sees = selection.layout.sees(selection.view)
     if winners.position is not None:
         means = fetch(values, winners.position)
     else:
         means = _few_winners(selection, winners, values) or _means(selection, winners.parts, values)
     return [only_where(sees, _decided(mean, selection)) for mean in means]
+
+
+def soften(selection: Selection, sharpness: Real, query: Sequence[Value], key: Sequence[Value], value: Value) -> Value:
+    """A value's mean under softmax."""
+    if not piecewise.varies(value):
+        return only_where(selection.layout.sees(selection.view), value)
+    head, (c, value) = Softmax(selection.view, selection.grid, sharpness), piecewise.primitive(value)
+    return build.scale(c, build.softmax(head, [*map(to_term, query)], [*map(to_term, key)], to_term(value)))
 
 
 def _decided(value: Value, selection: Selection) -> Value:
@@ -108,7 +117,7 @@ def as_summand(value: Value) -> tuple[Real, Value, Term]:
 
 def _means(selection: Selection, parts: Sequence[Term], values: Sequence[Value]) -> list[Value]:
     layout = selection.layout
-    count = build.add(build.negate(layout.sees(selection.mask)), *(layout.total(part, ONE) for part in parts))
+    count = build.add(build.negate(layout.sees(selection.view)), *(layout.total(part, ONE) for part in parts))
 
     def mean(value: Value) -> Value:
         if not piecewise.varies(value):
@@ -122,7 +131,7 @@ def _means(selection: Selection, parts: Sequence[Term], values: Sequence[Value])
 
 def attends(selection: Selection, winners: Winners, j: Term) -> Term:
     """Whether position j, which is in the sequence, is among the winners of position i."""
-    lo, hi = selection.layout.visible(selection.mask)
+    lo, hi = selection.layout.visible(selection.view)
 
     def member(part: Term) -> Term:
         if part.op is Op.RANK:

@@ -1,19 +1,26 @@
 """Where the special tokens stand, what a mask shows, and what the embedding holds."""
 
 import ast
+from collections.abc import Sequence
 
 from ahat.derive import piecewise
 from ahat.derive.piecewise import Value
 from ahat.derive.ratios import NotARatio, Ratios
 from ahat.kernel.exact import whole_if_possible
 from ahat.kernel.expression import Expression
-from ahat.kernel.weights import MASKS, Mask
+from ahat.kernel.weights import View, offsets
 from ahat.logic import build
 from ahat.logic.build import LENGTH, ONE, POSITION, ZERO
 from ahat.logic.pointwise import apply
 from ahat.logic.probes import in_sequence
 from ahat.logic.terms import POINTWISE, Op, Term
 from ahat.transformer.model import Transformer
+
+
+def is_strict(view: View) -> bool:
+    """Whether a position does not see itself, and so may see nothing."""
+    first, last = offsets(view)
+    return (first or 0) > 0 or (last or 0) < 0
 
 
 class Layout:
@@ -35,23 +42,25 @@ class Layout:
         if len(self.ends) > 2:  # the sum has the right values, but rules would take it apart
             self.region = build.pointwise(Op.SWITCH, [self.region, *map(build.const, range(len(self.ends)))])
 
-    def visible(self, mask: Mask) -> tuple[Term, Term]:
+    def visible(self, view: View) -> tuple[Term, Term]:
         """The first and last position that i sees."""
-        first, last = (None if offset is None else build.add(POSITION, build.const(offset)) for offset in MASKS[mask])
+        first, last = (None if offset is None else build.add(POSITION, build.const(offset)) for offset in offsets(view))
+        if first and last:
+            return build.maximum(first, self.first), build.minimum(last, self.last)
         return first or self.first, last or self.last
 
-    def sees(self, mask: Mask) -> Term:
+    def sees(self, view: View) -> Term:
         """Whether i sees any position."""
-        return build.at_most(*self.visible(mask)) if any(MASKS[mask]) else build.TRUE
+        return build.at_most(*self.visible(view)) if is_strict(view) else build.TRUE
 
     def has(self, position: Term) -> Term:
         return in_sequence(position, self.first)
 
-    def clamp(self, position: Term, mask: Mask = "none") -> Term:
+    def clamp(self, position: Term, view: View = "none") -> Term:
         """The nearest visible position. It is in the sequence even where nothing is visible."""
-        lo, hi = self.visible(mask)
+        lo, hi = self.visible(view)
         nearest = build.minimum(build.maximum(position, lo), hi)
-        return self.clamp(nearest) if any(MASKS[mask]) else nearest
+        return self.clamp(nearest) if is_strict(view) else nearest
 
     def total(self, selector: Term, value: Term) -> Term:
         """The sum over a selector's winners, in closed form if it only counts regions."""
@@ -82,7 +91,7 @@ class Layout:
                 return None
         return apply(term, values)  # type: ignore[return-value]
 
-    def _count(self, region: int, mask: Mask) -> Term:
+    def _count(self, region: int, view: View) -> Term:
         """How many positions of a region i sees."""
 
         def up_to(position: Term) -> Term:
@@ -90,7 +99,7 @@ class Layout:
             reached = [ends[0], *(build.minimum(position, end) for end in ends[1:-1]), position]
             return build.subtract(reached[region + 1], reached[region])
 
-        lo, hi = self.visible(mask)
+        lo, hi = self.visible(view)
         sizes = [
             build.subtract(b, a) for a, b in zip([build.subtract(self.first, ONE), *self.ends], self.ends, strict=False)
         ]
@@ -115,6 +124,18 @@ class Layout:
             )
 
         return {name: channel(name) for name in model.channels}
+
+    def turned(self, vector: Sequence[Value], angles: Sequence[Expression]) -> list[Value]:
+        """A query or a key under rotary positions."""
+        result = list(vector)
+        for k, angle in enumerate(angles):
+            texts = (f"{function}(i*({ast.unparse(angle.tree)}))" for function in ("cos", "sin"))
+            turn = [self.feature(Expression(text, ("i", "n"), angle.place)) for text in texts]
+            (xc, xs), (yc, ys) = (
+                [piecewise.lift(build.multiply, x, t) for t in turn] for x in vector[2 * k : 2 * k + 2]
+            )
+            result[2 * k : 2 * k + 2] = piecewise.combine([(1, xc), (-1, ys)]), piecewise.combine([(1, xs), (1, yc)])
+        return result
 
     def feature(self, expression: Expression) -> Term:
         try:

@@ -58,7 +58,7 @@ class Inspection:
         sublayer = self.derivation.model.sublayers[self.place]
         assert isinstance(sublayer, Attention)
         z = self.derivation.read(self.place, self.before, self.oracle)
-        return [apply(form, z) for form in getattr(sublayer.heads[head], side)]
+        return self.derivation.sides(sublayer.heads[head], z)[side == "key"]
 
     def _value(self, term: Term) -> Value:
         """A number by cases, so that the derivation's rules apply to it."""

@@ -25,7 +25,7 @@ class Ratios:
         match node:
             case ast.Constant(int(number)):
                 return build.const(number), ONE
-            case ast.Name(name):
+            case ast.Name(name) if name in self.variables:
                 return self.variables[name], ONE
             case ast.UnaryOp(symbol, operand):
                 a, b = self.of(operand)

@@ -1,19 +1,22 @@
 """The residual stream as terms, one sublayer at a time."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cached_property, partial
 from math import inf
 from typing import Any, TypeVar
 
 from ahat.derive import piecewise
-from ahat.derive.attention import gather
+from ahat.derive.attention import gather, soften
 from ahat.derive.grid import MOST_ROWS, on_a_grid
 from ahat.derive.layout import Layout
 from ahat.derive.norm import normalise, sign_of
 from ahat.derive.piecewise import Oracle, TooManyCases, Value, combine, lift
 from ahat.derive.transport import transport
 from ahat.derive.winners import Selection, Winners
+from ahat.errors import Undecided
 from ahat.kernel.exact import sign, sqrt, whole_if_possible
-from ahat.kernel.weights import Attention, FeedForward, Form, Head, Layer, written
+from ahat.kernel.exact.rounding import Grid
+from ahat.kernel.weights import Attention, Extent, FeedForward, Form, Head, Layer, written
 from ahat.logic import build
 from ahat.logic.terms import Op, Term
 from ahat.transformer.model import Transformer
@@ -33,14 +36,43 @@ class Derivation:
     will use the terms, so the terms are right for the words that the engine has in hand: a batch, or all of one length.
     """
 
-    def __init__(self, model: Transformer) -> None:
-        self.model, self.layout = model, Layout(model)
-        self.embedding: Stream = self.layout.embedding()
+    def __init__(self, model: Transformer, extent: Extent | None = None) -> None:
+        """The grid, windows and temperatures are those of the `extent`. Without one there are only constant windows."""
+        self.model, self.layout, self._extent = model, Layout(model), extent
+        self._siblings: dict[Hashable, Derivation] = {}
         self._derived: dict[Hashable, list[tuple[dict[Term, bool], Any]]] = {}
         self._touched = {
             place: [*dict.fromkeys(name for form in sublayer.read.values() for name in form), *written(sublayer)]
             for place, sublayer in model.sublayers.items()
         }
+
+    def at(self, extent: Extent) -> "Derivation":
+        """The derivation that is right at a length. Lengths share one where they can."""
+        key = extent.grid, self.model.head_settings(extent.n)
+        if key != (None, ()) and key not in self._siblings:
+            self._siblings[key] = Derivation(self.model, extent)
+        return self._siblings.get(key, self)
+
+    @cached_property
+    def _setting(self) -> tuple[int, Grid | None]:
+        if self._extent is not None:
+            return self._extent.n, self._extent.grid
+        heads = self.model.heads.values()
+        growing = any(own.window and own.window.constant is None for own in heads)
+        if self.model.round or growing or any(own.temperature or own.rotary for own in heads):
+            raise Undecided(
+                "rounding, softmax, rotary positions and a window that grows are proved one length at a time"
+            )
+        return 0, None
+
+    def _rounded(self, values: Stream) -> Stream:
+        if (grid := self._setting[1]) is None:
+            return values
+        return {name: lift(partial(build.rounded, grid=grid), value) for name, value in values.items()}
+
+    @cached_property
+    def embedding(self) -> Stream:
+        return self._rounded(self.layout.embedding())
 
     def _remember(self, key: Hashable, rule: Callable[[Oracle], R], oracle: Oracle) -> R:
         """A rule's result, which is derived again only if the oracle answers differently."""
@@ -66,7 +98,8 @@ class Derivation:
     def read(self, place: str, stream: Stream, oracle: Oracle) -> Stream:
         """The vector z that a sublayer reads."""
         sublayer = self.model.sublayers[place]
-        return self._remember(("read", self._key(place, stream)), lambda ask: _read(sublayer, stream, ask), oracle)
+        key = "read", self._key(place, stream)
+        return self._remember(key, lambda ask: self._rounded(_read(sublayer, stream, ask)), oracle)
 
     def winners(self, place: str, number: int, stream: Stream, oracle: Oracle) -> tuple[Selection, Winners]:
         sublayer = self.model.sublayers[place]
@@ -74,9 +107,19 @@ class Derivation:
         return self.select(sublayer.heads[number], self.read(place, stream, oracle), oracle)
 
     def select(self, head: Head, z: Stream, oracle: Oracle) -> tuple[Selection, Winners]:
-        selection = Selection(self.layout, head.mask, oracle)
-        query, key = ([apply(form, z) for form in forms] for forms in (head.query, head.key))
-        return selection, selection.winners(query, key, head.ties)
+        selection = self._selection(head, oracle)
+        return selection, selection.winners(*self.sides(head, z), head.ties)
+
+    def _selection(self, head: Head, oracle: Oracle) -> Selection:
+        n, grid = self._setting
+        return Selection(self.layout, head.view(n), oracle, grid)
+
+    def sides(self, head: Head, z: Stream) -> tuple[list[Value], list[Value]]:
+        """A head's query and key."""
+        query, key = (
+            self.layout.turned([apply(form, z) for form in own], head.rotary) for own in (head.query, head.key)
+        )
+        return query, key
 
     def advance(self, place: str, stream: Stream, oracle: Oracle) -> Stream:
         """The stream after a sublayer."""
@@ -94,16 +137,20 @@ class Derivation:
                     deltas = [_condensed(deltas[0])]
             else:
                 deltas = [self._attend(head, z, ask) for head in sublayer.heads]
-            return {
-                channel: combine((1, part[channel]) for part in (stream, *deltas) if channel in part)
-                for channel in written(sublayer)
-            }
+            channels, grid = written(sublayer), self._setting[1]
+            after = _added(channels, [stream, self._rounded(_added(channels, deltas))] if grid else [stream, *deltas])
+            # A sum of multiples of 2^-bits is one too.
+            return self._rounded(after) if grid and grid.floating else after
 
         return {**stream, **self._remember(self._key(place, stream), rule, oracle)}
 
     def _attend(self, head: Head, z: Stream, oracle: Oracle) -> Stream:
         values = [apply(form, z) for form in head.write.values()]
-        selection, winners = self.select(head, z, oracle)
+        selection, sides = self._selection(head, oracle), self.sides(head, z)
+        sharpness = head.sharpness(self._setting[0])
+        if sharpness is not None and (deciding := selection.deciding(*sides))[0]:
+            return dict(zip(head.write, (soften(selection, sharpness, *deciding, x) for x in values), strict=True))
+        winners = selection.winners(*sides, head.ties if sharpness is None else "average")
         try:
             means = gather(selection, winners, values)
         except TooManyCases:
@@ -140,6 +187,10 @@ class Derivation:
         forms = self.model.readout.values()
         key = "label", *(stream[name] for form in forms for name in form)
         return self._remember(key, lambda _: _label([apply(form, stream) for form in forms]), lambda _: False)
+
+
+def _added(channels: Sequence[str], parts: Sequence[Stream]) -> Stream:
+    return {channel: combine((1, part[channel]) for part in parts if channel in part) for channel in channels}
 
 
 def _condensed(values: Stream) -> Stream:

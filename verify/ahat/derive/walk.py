@@ -84,7 +84,7 @@ class Unrolling(Walk[F]):
 
     def __init__(self, derivation: Derivation, frame: F, skips: bool = False) -> None:
         """With `skips`, once a round has changed nothing the remaining ones are left out."""
-        super().__init__(derivation, frame)
+        super().__init__(derivation.at(frame.extent), frame)
         self.skips = skips
 
     def each_round(self, loop: Node) -> Iterator[int]:

@@ -11,14 +11,15 @@ from typing import NamedTuple
 
 from ahat.derive import piecewise
 from ahat.derive.hashes import Class, Hashes, Placement, Ratio, take_apart
-from ahat.derive.layout import Layout
+from ahat.derive.layout import Layout, is_strict
 from ahat.derive.norm import as_constant, sign_of, square_length
 from ahat.derive.piecewise import Oracle, Piecewise, TooManyCases, Value, combine, finite, leaves, lift, to_term
 from ahat.derive.signs import fraction, is_hash, without_scale
 from ahat.derive.transport import fetch
 from ahat.kernel.exact import Real, by_value, sign, sqrt
 from ahat.kernel.exact.ranking import dot
-from ahat.kernel.weights import MASKS, Mask, Ties
+from ahat.kernel.exact.rounding import Grid, rounded
+from ahat.kernel.weights import Ties, View
 from ahat.logic import build
 from ahat.logic.build import ONE, POSITION, ZERO
 from ahat.logic.terms import Op, Term
@@ -61,16 +62,20 @@ class Grounds:
 class Selection:
     """The rules for one head."""
 
-    def __init__(self, layout: Layout, mask: Mask, oracle: Oracle) -> None:
-        self.layout, self.mask, self.oracle, self.grounds = layout, mask, oracle, Grounds()
+    def __init__(self, layout: Layout, view: View, oracle: Oracle, grid: Grid | None = None) -> None:
+        self.layout, self.view, self.oracle, self.grounds = layout, view, oracle, Grounds()
+        self.grid = grid  # to which the scores are rounded
 
     def winners(self, query: Sequence[Value], key: Sequence[Value], ties: Ties) -> Winners:
-        # A key coordinate that is the same everywhere adds the same to every score.
-        kept = [(q, k) for q, k in zip(query, key, strict=True) if q is not ZERO and piecewise.varies(k)]
-        query, key = [q for q, _ in kept], [k for _, k in kept]
-        key = [unhashed(key[0])] if len(key) == 1 else key
+        query, key = self.deciding(query, key)
+        key = [unhashed(key[0])] if len(key) == 1 and not self.grid else key
         try:
-            found = self._tie_breaker(query, key) or self._parabola(query, key, ties) or self._join(query, key, ties)
+            if self.grid:  # it can merge any two scores that a lemma tells apart
+                found = self._join(query, key, ties) if all(map(finite, key)) else None
+            else:
+                found = (
+                    self._tie_breaker(query, key) or self._parabola(query, key, ties) or self._join(query, key, ties)
+                )
         except TooManyCases:
             found = None
         if not found:
@@ -78,14 +83,21 @@ class Selection:
         self.grounds.parts = found.parts or self.grounds.parts
         return found if ties == "average" else self._end(found, last=ties == "rightmost")
 
+    def deciding(self, query: Sequence[Value], key: Sequence[Value]) -> tuple[list[Value], list[Value]]:
+        """Without coordinates that add the same to every score. On a grid those matter, unless there are no others."""
+        pairs = [(q, k) for q, k in zip(query, key, strict=True) if q is not ZERO and k is not ZERO]
+        varying = [(q, k) for q, k in pairs if piecewise.varies(k)]
+        kept = pairs if self.grid and varying else varying
+        return [q for q, _ in kept], [k for _, k in kept]
+
     def holds(self, fact: Term) -> bool:
         """Whether a fact is true wherever the head sees anything."""
-        return self.oracle(build.implies(self.layout.sees(self.mask), fact))
+        return self.oracle(build.implies(self.layout.sees(self.view), fact))
 
     def count(self, part: Term) -> Term:
         if (named := self._named(part)) is None:
             return self.layout.total(part, ONE)
-        lo, hi = self.layout.visible(self.mask)
+        lo, hi = self.layout.visible(self.view)
         position = self.layout.clamp(named)
         pairs = [build.equal(q, build.at(k, position)) for q, k in zip(*part.halves, strict=True) if k is not POSITION]
         first_pairs = [build.equal(q, named) for q, k in zip(*part.halves, strict=True) if k is POSITION]
@@ -94,8 +106,8 @@ class Selection:
     def pick(self, part: Term, last: bool = False) -> Term:
         """A part's first or last winner, and some position of the sequence where it has none."""
         if not part.args:
-            end = self.layout.visible(self.mask)[last]
-            return self.layout.clamp(end) if any(MASKS[self.mask]) else end
+            end = self.layout.visible(self.view)[last]
+            return self.layout.clamp(end) if is_strict(self.view) else end
         named = self._named(part)
         return build.pick(part, last) if named is None else self.layout.clamp(named)
 
@@ -117,7 +129,7 @@ class Selection:
         return Winners(position=position)
 
     def _rank(self, query: Sequence[Value], key: Sequence[Value], shortcut: Term | None = None) -> Winners:
-        return Winners((build.rank(self.mask, [*map(to_term, query)], [*map(to_term, key)], shortcut),))
+        return Winners((build.rank(self.view, [*map(to_term, query)], [*map(to_term, key)], shortcut, self.grid),))
 
     def _hits(self, parts: Sequence[Term]) -> bool:
         return self.holds(build.any_of(build.positive(self.count(part)) for part in parts))
@@ -128,11 +140,11 @@ class Selection:
         """Keys made of flags and hashes. The lemmas are tried from the most specific on."""
         if (keys := take_apart(key)) is None or (sought := self._sought(query, keys)) is None:
             return None
-        ceilings = _ceilings(query, keys, sought)
+        ceilings = _ceilings(query, keys, sought, self.grid)
         if ceilings is None or (top := _TopClasses.of(ceilings, keys, sought)) is None:
             return None
         self.grounds.hashes = keys, sought
-        exact = top.matches(self.mask, {placement: own.number for placement, own in sought.items()})
+        exact = top.matches(self.view, {placement: own.number for placement, own in sought.items()})
         only = next(iter(sought)) if len(sought) == 1 else None
         alike = len(leaves(keys.classes)) == 1
         if only and alike and (nearest := self._nearest_position(sought[only].number, keys.numbers[only], ties)):
@@ -142,9 +154,9 @@ class Selection:
         if len(exact) > 1:
             return None
         if only and all(_dominant(row, sought[only].weight) for row in leaves(ceilings)):
-            eligible = build.match(self.mask, top.filters[0])
+            eligible = build.match(self.view, top.filters[0])
             end = self._within_keys(sought[only].number, keys.numbers[only], eligible)
-            if end and self._hits(at_end := top.matches(self.mask, {only: end})):
+            if end and self._hits(at_end := top.matches(self.view, {only: end})):
                 self.grounds.eligible = eligible
                 return Winners(at_end)
         return self._rank(query, key, exact[0])
@@ -233,15 +245,15 @@ class Selection:
         ahead = build.const(-1) if b is ONE else lead(floor, build.add(floor, ONE))
         self.grounds.around = a, b, ahead
         if b is ONE:
-            return Winners(position=self.layout.clamp(a, self.mask))
-        lower, upper = (self.layout.clamp(j, self.mask) for j in (floor, build.add(floor, ONE)))
+            return Winners(position=self.layout.clamp(a, self.view))
+        lower, upper = (self.layout.clamp(j, self.view) for j in (floor, build.add(floor, ONE)))
         up = build.positive(build.add(ahead, ONE) if ties == "rightmost" else ahead)
-        best = self.layout.clamp(build.add(floor, up), self.mask)
+        best = self.layout.clamp(build.add(floor, up), self.view)
         if ties != "average" or self.holds(alone := build.implies(build.is_zero(ahead), build.equal(lower, upper))):
             return Winners(position=best)
         # Halfway between two visible positions `best` is the lower, and the upper wins too. No position is -1.
         other = build.choose(alone, build.const(-1), upper)
-        return Winners(tuple(build.match(self.mask, [(j, POSITION)]) for j in (best, other)))
+        return Winners(tuple(build.match(self.view, [(j, POSITION)]) for j in (best, other)))
 
     def _tie_breaker(self, query: Sequence[Value], key: Sequence[Value]) -> Winners | None:
         """Lemma: if s(j) is strictly monotone, and varies by less than the least gap between the values of f(j), then
@@ -285,20 +297,26 @@ def unhashed(key: Value) -> Value:
     return key
 
 
-def _ceilings(query: Sequence[Value], keys: Hashes, sought: dict[Placement, Sought]) -> Piecewise[Row] | None:
+def _ceilings(
+    query: Sequence[Value], keys: Hashes, sought: dict[Placement, Sought], grid: Grid | None
+) -> Piecewise[Row] | None:
     """Lemma: no key scores more than query·offset plus the weights of its class's hashes, and one scores that exactly
     if each of its hashes is the one sought. For φ(y)·φ(x) <= 1, with equality only where x = y.
 
     This ceiling is given for each class, less the first class's query·offset. None unless it takes few values.
+    On a grid there are no hashes, and it is the rounded score itself.
     """
     classes = leaves(keys.classes)
+    origin = [0] * len(query) if grid else classes[0].offset
 
     def ceiling(own: Class) -> Value:
-        flags = [(x - y, q) for x, y, q in zip(own.offset, classes[0].offset, query, strict=True)]
+        flags = [(x - y, q) for x, y, q in zip(own.offset, origin, query, strict=True)]
         return combine([*flags, *((sought[placement].weight, ONE) for placement in sought if placement in own.present)])
 
     ceilings = [ceiling(own) for own in classes]
-    return lift(lambda *row: tuple(x.data for x in row), *ceilings) if all(map(finite, ceilings)) else None
+    return (
+        lift(lambda *row: tuple(rounded(x.data, grid) for x in row), *ceilings) if all(map(finite, ceilings)) else None
+    )
 
 
 class _TopClasses(NamedTuple):
@@ -321,12 +339,12 @@ class _TopClasses(NamedTuple):
             return None
         return _TopClasses(keys, kinds, [pairs or [] for pairs in filters])
 
-    def matches(self, mask: Mask, numbers: dict[Placement, Ratio]) -> tuple[Term, ...]:
+    def matches(self, view: View, numbers: dict[Placement, Ratio]) -> tuple[Term, ...]:
         """For each kind, its keys whose hashes are those of the numbers."""
         pairs = [
             pair for placement, ratio in numbers.items() for pair in same_ratio(ratio, self.keys.numbers[placement])
         ]
-        return tuple(build.match(mask, own) for own in (self.filters[0] + pairs, *self.filters[1:]))
+        return tuple(build.match(view, own) for own in (self.filters[0] + pairs, *self.filters[1:]))
 
 
 def _largest(numbers: Row) -> list[int]:

@@ -10,7 +10,7 @@ import numpy as np
 from ahat.execute.arrays import HOST, LIMIT, Array, Arrays
 from ahat.execute.columns import Column, Whole, coded
 from ahat.kernel.exact import total
-from ahat.kernel.weights import MASKS, Mask
+from ahat.kernel.weights import View, offsets
 
 TABLE_CELLS = 8  # of a table from keys to positions, for each cell of the batch
 MOST_SUMMANDS = 8  # for each cell, where exact numbers are added up without prefix sums
@@ -43,7 +43,7 @@ class Spans:
     order: Array | None
     start: Array
     stop: Array
-    mask: Mask
+    view: View
 
     def total(self, values: Array) -> Array:
         arrays = self.arrays
@@ -52,8 +52,8 @@ class Spans:
             if values.dtype == object and (sums := self._exact_totals(values)) is not None:
                 return sums
         sums = arrays.running_sum(values)
-        if self.order is None and MASKS[self.mask] in ((None, 0), (None, None)):  # up to here, or up to the end
-            return sums if MASKS[self.mask][1] == 0 else sums[:, -1:]
+        if self.order is None and offsets(self.view) in ((None, 0), (None, None)):  # up to here, or up to the end
+            return sums if offsets(self.view)[1] == 0 else sums[:, -1:]
         sums = arrays.library.concatenate([sums[:, :1] * 0, sums], 1)
         return arrays.gather(sums, self.stop) - arrays.gather(sums, self.start)
 
@@ -81,7 +81,7 @@ class Spans:
     def on_host(self) -> "Spans":
         host = self.arrays.host
         order = None if self.order is None else host(self.order)
-        return Spans(HOST, self.size, order, host(self.start), host(self.stop), self.mask)
+        return Spans(HOST, self.size, order, host(self.start), host(self.stop), self.view)
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ class Marked:
     def pick(self, last: bool) -> Array:
         arrays, size = self.seen.arrays, self.seen.size
         here = arrays.whole(arrays.arange(size)[None], size)
-        best = best_visible(arrays, self.seen.mask, (here + 1 if last else size - here) * self.marks)
+        best = best_visible(arrays, self.seen.view, (here + 1 if last else size - here) * self.marks)
         found = (best > 0) & (self.seen.count() > 0)
         return arrays.library.where(found, best - 1 if last else size - best, size - 1)
 
@@ -131,9 +131,15 @@ class Marked:
         return Marked(self.seen.on_host(), self.seen.arrays.host(self.marks))
 
 
-def best_visible(arrays: Arrays, mask: Mask, levels: Array) -> Array:
-    """The largest of the levels that each position sees, if it sees any."""
-    library, (first, last) = arrays.library, MASKS[mask]
+def best_visible(arrays: Arrays, view: View, levels: Array) -> Array:
+    """The largest of the levels that each position sees, if it sees any. None is negative."""
+    library, (first, last), size = arrays.library, offsets(view), levels.shape[1]
+    if first is not None and last is not None:
+        first, last = max(first, -size), min(last, size)
+        best, covered = library.concatenate([levels * 0, levels, levels * 0], 1), 1
+        while (step := min(covered, last - first + 1 - covered)) > 0:
+            best, covered = library.maximum(best[:, :-step], best[:, step:]), covered + step
+        return best[:, size + first : 2 * size + first]
     if first is not None:  # it looks ahead, which is looking back in the reversed sequence
         best = library.flip(arrays.running_max(library.flip(levels, (1,))), (1,))
     else:
@@ -142,15 +148,16 @@ def best_visible(arrays: Arrays, mask: Mask, levels: Array) -> Array:
     return best[:, -1:] if edge is None else library.roll(best, -edge, 1) if edge else best
 
 
-def visible(arrays: Arrays, mask: Mask, size: int) -> Spans:
-    here, (first, last) = arrays.arange(size)[None], MASKS[mask]
-    start = here[:, :1] if first is None else here + first
-    return Spans(arrays, size, None, start, here[:, :1] + size if last is None else here + last + 1, mask)
+def visible(arrays: Arrays, view: View, size: int) -> Spans:
+    here, (first, last) = arrays.arange(size)[None], offsets(view)
+    start = here[:, :1] if first is None else (here + first).clip(0, size)
+    stop = here[:, :1] + size if last is None else (here + last + 1).clip(0, size)
+    return Spans(arrays, size, None, start, stop, view)
 
 
-def join(arrays: Arrays, mask: Mask, size: int, pairs: Sequence[tuple[Column, Column]]) -> Winners:
+def join(arrays: Arrays, view: View, size: int, pairs: Sequence[tuple[Column, Column]]) -> Winners:
     """The visible positions whose keys equal the queries."""
-    seen = visible(arrays, mask, size)
+    seen = visible(arrays, view, size)
     if not pairs:
         return seen
     rows = max(column.array.shape[0] for pair in pairs for column in pair)
@@ -170,7 +177,7 @@ def join(arrays: Arrays, mask: Mask, size: int, pairs: Sequence[tuple[Column, Co
     start, stop = (
         arrays.library.searchsorted(packed.reshape(-1), query + edge) - starts for edge in (seen.start, seen.stop)
     )
-    return Spans(arrays, size, order, start, stop, mask)
+    return Spans(arrays, size, order, start, stop, view)
 
 
 def _look_up(seen: Spans, query: Array, key: Array, codes: int) -> Single | None:

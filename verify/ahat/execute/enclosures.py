@@ -11,10 +11,12 @@ from ahat.execute.arrays import Array, Arrays
 from ahat.execute.attention import Winners
 from ahat.execute.columns import Column, Whole
 from ahat.kernel.exact import Real, approximate
+from ahat.kernel.exact.rounding import Grid
 from ahat.logic.terms import Op, Term
 
 ULP = 2.0**-52  # times a number, at least a unit in its last place
 TINY, HUGE = 2.0**-300, 2.0**300
+FINEST_BITS = 300
 
 
 class Enclosure(NamedTuple):
@@ -73,6 +75,17 @@ def _divide(arrays: Arrays, x: Enclosure, y: Enclosure) -> Enclosure:
     return Enclosure(*(where(y.hi <= 0, 0.0, end) for end in _hull(arrays, [a / b for a in x for b in below])))
 
 
+def _rounded(arrays: Arrays, grid: Grid, x: Enclosure) -> Enclosure:
+    """Rounding keeps the order, so the ends are rounded too: outwards at a tie, and on a grid that is too fine."""
+    if grid.floating:
+        slack = 2.0 ** -min(grid.bits, 51) + 2 * ULP
+        return Enclosure(*(_pushed(arrays, end, side, end != 0, slack) for end, side in zip(x, (-1, 1), strict=True)))
+    library, scale = arrays.library, 2.0 ** min(grid.bits, FINEST_BITS)
+    if grid.bits > FINEST_BITS:
+        return Enclosure(library.floor(x.lo * scale) / scale, library.ceil(x.hi * scale) / scale)
+    return Enclosure(library.ceil(x.lo * scale - 0.5) / scale, library.floor(x.hi * scale + 0.5) / scale)
+
+
 def enclose(arrays: Arrays, term: Term, args: Sequence[Enclosure]) -> Enclosure:
     """For a pointwise operator that need not be whole, other than a feature."""
     match term.op:
@@ -87,6 +100,8 @@ def enclose(arrays: Arrays, term: Term, args: Sequence[Enclosure]) -> Enclosure:
             return _divide(arrays, *args)
         case Op.RELU:
             return Enclosure(*(end.clip(0, None) for end in args[0]))
+        case Op.ROUND:
+            return _rounded(arrays, term.data, args[0])
         case Op.UNIT:
             square = reduce(lambda x, y: _add(arrays, x, y), (_multiply(arrays, x, x) for x in args))
             length = _outward(arrays, *(arrays.library.sqrt(end.clip(0, None)) for end in square))

@@ -75,7 +75,7 @@ class Engine(Runner):
     def _batch_labels(self, letters: NDArray[Any], read: slice) -> NDArray[Any]:
         """The batch's columns are freed when this ends, in either way."""
         end = self._finish(letters)
-        labels = end.frame.column(self.derivation.label(end.after)).array
+        labels = end.frame.column(self.derivation.at(end.frame.extent).label(end.after)).array
         return self.arrays.host(labels[:, read] if labels.shape[1] > 1 else labels)
 
     def _last_stage(self, word: Word) -> Stage[Frame] | None:

@@ -22,7 +22,7 @@ from ahat.logic import build
 from ahat.logic.terms import Op, Term
 
 BINDERS = (Op.AT, Op.SUM, Op.FIND)
-_POSITIONAL = frozenset((Op.CONST, Op.SIZE, Op.SLOT, Op.TOTAL, Op.PICK))
+_POSITIONAL = frozenset((Op.CONST, Op.SIZE, Op.SLOT, Op.TOTAL, Op.PICK, Op.SOFTMAX))
 # Their columns do not follow from those of their arguments.
 _CONTEXTUAL = frozenset((*BINDERS, Op.VAR, Op.LETTER, Op.STATE, Op.PROBE, Op.CLOCK))
 

@@ -15,6 +15,7 @@ from ahat.execute.deferred import Deferred, enclosure, exact, exact_at
 from ahat.execute.enclosures import Enclosure, enclose, enclose_total
 from ahat.execute.pointwise import compute
 from ahat.execute.ranking import rank
+from ahat.execute.softmax import softmax
 from ahat.kernel.exact import sign, total, whole_if_possible
 from ahat.kernel.weights import Extent
 from ahat.logic import build
@@ -34,7 +35,12 @@ class Operators:
         """A column, which may be deferred, or a selector's winners."""
         if term.op is Op.RANK:
             half = (len(args) + 1) // 2
-            return rank(self.arrays, term.data, self.size, args[0], (args[1:half], args[half:]), self.progress)
+            return rank(
+                self.arrays, term.view, term.data, self.size, args[0], (args[1:half], args[half:]), self.progress
+            )
+        if term.op is Op.SOFTMAX:
+            (value, *sides), half = map(exact, args), len(args) // 2
+            return softmax(self.arrays, term.data, self.size, sides[:half], sides[half:], value)
         if term.op in SIGNS and isinstance(args[0], Deferred):
             return self._sign(term, args[0])
         if not term.whole and _costly(term, args):

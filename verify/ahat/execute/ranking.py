@@ -15,7 +15,8 @@ from ahat.execute.columns import Column, Whole, coded, distinct, variety
 from ahat.execute.deferred import Deferred, enclosure, exact_at
 from ahat.execute.levels import OrderedScores
 from ahat.kernel.exact.ranking import Floats, Indices, Scores, Vector
-from ahat.kernel.weights import Mask
+from ahat.kernel.exact.rounding import Grid
+from ahat.kernel.weights import View
 
 BLOCK_CELLS = 1 << 17  # of a dense score matrix at one time
 KEPT_CELLS = 1 << 31  # of dense winners, as bits; beyond that they are found again for each use
@@ -81,53 +82,62 @@ def dot_error(query: Sequence[Floats], key: Sequence[Floats]) -> Floats:
     return np.asarray((rounding + q_off * np.abs(k) + k_off * (np.abs(q) + q_off)).sum(axis=-1) * 1.5)
 
 
+def score_error(query: Sequence[Floats], key: Sequence[Floats], grid: Grid | None) -> Floats:
+    """The same for a score that is then rounded to any grid."""
+    error = dot_error(query, key)
+    return np.asarray(error + grid.error(np.abs(query[0] * key[0]).sum(axis=-1) + error)) if grid else error
+
+
 def rank(
     arrays: Arrays,
-    mask: Mask,
+    view: View,
+    grid: Grid | None,
     size: int,
     shortcut: Winners,
     sides: Sequence[Sequence[Column | Deferred]],
     progress: Progress | None,
 ) -> Winners:
     """The shortcut's winners where it has any, and elsewhere the visible positions with the best dot product."""
-    open_cells = arrays.host((shortcut.count() == 0) & (visible(arrays, mask, size).count() > 0))
+    open_cells = arrays.host((shortcut.count() == 0) & (visible(arrays, view, size).count() > 0))
     if not open_cells.any():
         return shortcut
     query, key = (Side(arrays, columns, size) for columns in sides)
     open_cells = np.broadcast_to(open_cells, (max(map(len, (query.codes, key.codes, open_cells))), size))
     patches: list[tuple[Array, Winners]] = [(arrays.put(~open_cells), shortcut)] if not open_cells.all() else []
     if key.few and len(key.vectors) <= FEW_KEYS:
-        return Patchwork(arrays, size, [*patches, *_by_key(mask, query, key, open_cells)])
+        return Patchwork(arrays, size, [*patches, *_by_key(view, grid, query, key, open_cells)])
     for code in _frequent(query, open_cells):
         cells = open_cells & (query.codes == code)
-        levels = _levels(mask, query, code, key, cells)
+        levels = _levels(view, grid, query, code, key, cells)
         most = int(levels.max())
         on_device = arrays.put(levels)
-        pair = Whole(best_visible(arrays, mask, on_device), 0, most), Whole(on_device, 0, most)
-        patches.append((arrays.put(cells), join(arrays, mask, size, [pair])))
+        pair = Whole(best_visible(arrays, view, on_device), 0, most), Whole(on_device, 0, most)
+        patches.append((arrays.put(cells), join(arrays, view, size, [pair])))
         open_cells = open_cells & ~cells
     if open_cells.any():
-        patches.append((arrays.put(open_cells), DenseWinners(arrays, _Dense(mask, query, key, open_cells, progress))))
+        patches.append(
+            (arrays.put(open_cells), DenseWinners(arrays, _Dense(view, grid, query, key, open_cells, progress)))
+        )
     return Patchwork(arrays, size, patches)
 
 
-def _by_key(mask: Mask, query: Side, key: Side, open_cells: Truths) -> list[tuple[Array, Winners]]:
+def _by_key(view: View, grid: Grid | None, query: Side, key: Side, open_cells: Truths) -> list[tuple[Array, Winners]]:
     """For each distinct key, the cells at which it wins, and the positions that hold it."""
     arrays, count = key.arrays, len(key.vectors)
-    seen, codes = visible(arrays, mask, key.size), arrays.put(key.codes)
+    seen, codes = visible(arrays, view, key.size), arrays.put(key.codes)
     holders = [Marked(seen, codes == k) for k in range(count)]
     bits = 1 << np.arange(count, dtype=np.int32)
     close = sum(arrays.host(own.count() > 0) * bit for own, bit in zip(holders, bits, strict=True)) * open_cells
     if not query.few:
         examples = np.unravel_index(np.unique(key.codes, return_index=True)[1], key.codes.shape)
         keys = [part[examples] for part in key.floats]
-        error = dot_error(query.floats, [np.abs(part).max(axis=0) for part in keys])
+        error = score_error(query.floats, [np.abs(part).max(axis=0) for part in keys], grid)
         scores = np.where(close[..., None] & bits, query.floats[0] @ keys[0].T, -np.inf)
         close &= ~(scores < (scores.max(axis=-1) - 2 * error)[..., None]) @ bits
     crowded = close & (close - 1) > 0
     asked = np.broadcast_to(query.identify(crowded), close.shape)[crowded] << count | close[crowded]
     cases, which = HOST.unique(asked[None], len(query.vectors) << count)
-    exact = Scores(query.vectors, key.vectors)
+    exact = Scores(query.vectors, key.vectors, grid)
     won = [bits[exact.best(int(case) >> count, np.flatnonzero(case & bits).tolist())].sum() for case in cases]
     close[crowded] = np.array(won, dtype=np.int32)[which[0]]
     return [(arrays.put(close & bit > 0), own) for bit, own in zip(bits, holders, strict=True)]
@@ -147,22 +157,22 @@ def _frequent(query: Side, open_cells: Truths) -> list[int]:
     return [code for code in np.argsort(-uses)[:most].tolist() if uses[code] >= least]
 
 
-def _levels(mask: Mask, query: Side, code: int, key: Side, cells: Truths) -> Indices:
+def _levels(view: View, grid: Grid | None, query: Side, code: int, key: Side, cells: Truths) -> Indices:
     """For each key a whole number that is ordered as its score is, wherever that decides a winner at the cells."""
     vector = query.vectors[code]
     if key.few:
-        return OrderedScores([vector], key.vectors).levels(0)[key.codes]
+        return OrderedScores([vector], key.vectors, grid).levels(0)[key.codes]
     place = np.unravel_index(np.argmax(query.codes == code), query.codes.shape)
     own = [part[place] for part in query.floats]
-    scores, error = (key.floats[0] @ own[0]).ravel(), dot_error(own, key.floats).ravel()
+    scores, error = (key.floats[0] @ own[0]).ravel(), score_error(own, key.floats, grid).ravel()
     levels = _clusters(*_bounds_around(scores, error)).reshape(key.codes.shape)
-    best = np.broadcast_to(best_visible(HOST, mask, levels), cells.shape)[cells]
+    best = np.broadcast_to(best_visible(HOST, view, levels), cells.shape)[cells]
     crowded = (np.bincount(levels.ravel())[levels] > 1) & np.isin(levels, best)
     if not crowded.any():
         return levels
     codes, which = np.unique(key.identify(crowded)[crowded], return_inverse=True)
     levels *= len(codes)
-    levels[crowded] += OrderedScores([vector], [key.vectors[k] for k in codes.tolist()]).levels(0)[which]
+    levels[crowded] += OrderedScores([vector], [key.vectors[k] for k in codes.tolist()], grid).levels(0)[which]
     return levels
 
 
@@ -186,13 +196,15 @@ Block = tuple[Indices, Indices, Truths]
 class _Dense:
     """Every open query against every key of its word, a block at a time."""
 
-    def __init__(self, mask: Mask, query: Side, key: Side, open_cells: Truths, progress: Progress | None) -> None:
+    def __init__(
+        self, view: View, grid: Grid | None, query: Side, key: Side, open_cells: Truths, progress: Progress | None
+    ) -> None:
         self.query, self.key, self.progress, self.shape = query, key, progress, open_cells.shape
-        self.words, self.positions = np.nonzero(open_cells)
-        seen = visible(HOST, mask, self.shape[1])
+        self.grid, (self.words, self.positions) = grid, np.nonzero(open_cells)
+        seen = visible(HOST, view, self.shape[1])
         self.start, self.stop = (HOST.wide(edge, self.shape[1])[0].astype(np.int32) for edge in (seen.start, seen.stop))
         # One bound for all the keys of a word.
-        self.error = dot_error(query.floats, [np.abs(part).max(axis=1, keepdims=True) for part in key.floats])
+        self.error = score_error(query.floats, [np.abs(part).max(axis=1, keepdims=True) for part in key.floats], grid)
         self.keys = np.ascontiguousarray(key.floats[0].transpose(0, 2, 1))
         self.kept: list[tuple[Indices, Indices, NDArray[np.uint8]]] | None = None
         self._best: dict[tuple[int, bytes], Truths] = {}
@@ -249,7 +261,7 @@ class _Dense:
         """Words of a batch often meet the same few keys, so short answers are remembered."""
         if (known := self._best.get(asked := (query, keys.tobytes()))) is None:
             codes, which = np.unique(keys, return_inverse=True)
-            scores = Scores([self.query.vectors[query]], [self.key.vectors[k] for k in codes.tolist()])
+            scores = Scores([self.query.vectors[query]], [self.key.vectors[k] for k in codes.tolist()], self.grid)
             known = np.isin(which, scores.best(0, range(len(codes))))
             if len(keys) <= 64:
                 self._best[asked] = known

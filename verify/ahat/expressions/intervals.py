@@ -38,7 +38,7 @@ class _MayFail(Exception):
 
 def doubtful(expression: Expression, variable: str, values: range, **fixed: int) -> Iterator[int]:
     """In order, some of the consecutive `values`: among them all at which the expression has no value."""
-    if len(values) <= _FEW:
+    if len(values) <= _FEW or not expression.is_rational:
         yield from values
         return
     box = {name: Interval(fmpq(value), fmpq(value)) for name, value in fixed.items()}

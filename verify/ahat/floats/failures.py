@@ -143,7 +143,7 @@ class FloatStudy:
             index = build.subtract(build.POSITION, layout.first)
             terms = [build.add(*(layout.total(part, x) for part in winners.parts)) for x in (build.ONE, index)]
         else:
-            sees = layout.sees(selection.mask)
+            sees = layout.sees(selection.view)
             terms = [sees, build.multiply(sees, build.subtract(winners.position, layout.first))]
         return [stage.frame.column(term).array for term in terms]
 

@@ -1,4 +1,4 @@
-"""The exact arithmetic in which a model states its position embedding, padding and loops."""
+"""The exact arithmetic in which a model states its position embedding, padding, loops and the like."""
 
 import ast
 import math
@@ -9,15 +9,16 @@ from dataclasses import dataclass, field
 
 from flint import fmpq
 
-from ahat.kernel.errors import InputError, brief, suggest
+from ahat.kernel.errors import InputError, Undecided, brief, suggest
+from ahat.kernel.exact import Real, Surd, by_value, reciprocal, sign, sqrt, transcendental
+from ahat.kernel.exact.rounding import floor
 
 MAX_LENGTH = 2000
 MAX_DEPTH = 100
+MAX_IRRATIONAL_POWER = 16
 MAX_BITS = 2**17  # of any numerator or denominator, also on the way to the result
 
-# Whole numbers stay `int` where they can, since that is several times faster.
-Number = int | fmpq
-Evaluator = Callable[[Mapping[str, int]], Number]
+Evaluator = Callable[[Mapping[str, int]], Real]
 
 
 class _Undefined(ArithmeticError):
@@ -31,17 +32,17 @@ class _TooLarge(_Undefined):
 
 @dataclass(frozen=True)
 class Expression:
-    """Python's syntax over the rationals.
+    """Python's syntax over the real numbers.
 
-    `tree` holds only whole constants, the variables, unary + and -, the binary + - * / // % **, and calls of `min` and
-    `max` (two or more arguments), `isqrt` and `clog2`.
+    `tree` holds only whole constants, the variables, `pi`, unary + and -, the binary + - * / // % **, and calls of
+    `min` and `max` (two or more arguments) and of the other `_FUNCTIONS` (one).
     """
 
     text: str
     variables: tuple[str, ...] = field(compare=False)
     place: str = field(compare=False)
     tree: ast.expr = field(init=False, compare=False, repr=False)
-    # The values of those nodes of the tree that have one and name no variable.
+    # The values of those nodes of the tree that have a rational one and name no variable.
     constants: dict[ast.expr, fmpq] = field(default_factory=dict, init=False, compare=False, repr=False)
     _evaluate: Evaluator = field(init=False, compare=False, repr=False)
 
@@ -59,7 +60,12 @@ class Expression:
     def constant(self) -> fmpq | None:
         return self.constants.get(self.tree)
 
-    def value(self, **variables: int) -> fmpq:
+    @property
+    def is_rational(self) -> bool:
+        """By the names in it."""
+        return not any(isinstance(node, ast.Name) and node.id in IRRATIONAL for node in ast.walk(self.tree))
+
+    def value(self, **variables: int) -> fmpq | Surd:
         """The exact value. Variables that the expression does not use only show in error messages."""
         try:
             result = self._evaluate(variables)
@@ -71,7 +77,7 @@ class Expression:
 
     def whole(self, **variables: int) -> int:
         result = self.value(**variables)
-        if result.q != 1:
+        if isinstance(result, Surd) or result.q != 1:
             raise self.error(f"{brief(result)} is not a whole number; round it with //", variables)
         if result < 0:
             raise self.error(f"{brief(result)} is negative; write max(0, ...)", variables)
@@ -101,14 +107,16 @@ class Expression:
     def _translate(self, node: ast.expr, depth: int) -> Evaluator:
         if depth > MAX_DEPTH:
             raise self.error(_TOO_DEEP)
-        operation: Callable[..., Number]
+        operation: Callable[..., Real]
         match node:
             case ast.Constant(int(number)) if not isinstance(number, bool):
                 return self._fold(node, number)
             case ast.Name(name) if name in self.variables:
                 return lambda variables: operator.index(variables[name])
-            case ast.UnaryOp(sign, operand) if type(sign) in _SIGNS:
-                operation, operands = _SIGNS[type(sign)], [operand]
+            case ast.Name("pi"):
+                return lambda _: transcendental.PI
+            case ast.UnaryOp(prefix, operand) if type(prefix) in _SIGNS:
+                operation, operands = _SIGNS[type(prefix)], [operand]
             case ast.BinOp(left, symbol, right) if type(symbol) in _OPERATORS:
                 operation, operands = _OPERATORS[type(symbol)], [left, right]
             case ast.Call(ast.Name(name), operands, []) if name in _FUNCTIONS:
@@ -126,12 +134,13 @@ class Expression:
             return self._fold(node, evaluate({}))
         except _TooLarge as error:
             raise self.error(str(error)) from None
-        except ArithmeticError:
+        except (ArithmeticError, Undecided):
             # It is raised again on evaluation, where the message can name n.
             return evaluate
 
-    def _fold(self, node: ast.expr, number: Number) -> Evaluator:
-        self.constants[node] = fmpq(number)
+    def _fold(self, node: ast.expr, number: Real) -> Evaluator:
+        if not isinstance(number, Surd):
+            self.constants[node] = fmpq(number)
         return lambda _: number
 
     def _refusal(self, node: ast.expr) -> str:
@@ -150,11 +159,13 @@ class Expression:
 _TOO_DEEP = f"operations are nested deeper than the limit of {MAX_DEPTH}"
 
 
-def _bits(x: Number) -> int:
+def _bits(x: Real) -> int:
+    if isinstance(x, Surd):
+        return len(x.terms) + max(_bits(c) + radicand.bit_length() for (radicand, _), c in x.terms.items())
     return x.bit_length() if isinstance(x, int) else int(x.height_bits())
 
 
-def _apply(operation: Callable[..., Number], operands: list[Evaluator]) -> Evaluator:
+def _apply(operation: Callable[..., Real], operands: list[Evaluator]) -> Evaluator:
     if len(operands) == 1:
         (only,) = operands
         return lambda variables: operation(only(variables))
@@ -162,7 +173,7 @@ def _apply(operation: Callable[..., Number], operands: list[Evaluator]) -> Evalu
         return lambda variables: operation(*[operand(variables) for operand in operands])
     left, right = operands
 
-    def binary(variables: Mapping[str, int]) -> Number:
+    def binary(variables: Mapping[str, int]) -> Real:
         result = operation(left(variables), right(variables))
         if _bits(result) > MAX_BITS:
             raise _TooLarge
@@ -171,50 +182,57 @@ def _apply(operation: Callable[..., Number], operands: list[Evaluator]) -> Evalu
     return binary
 
 
-def _whole(x: Number, role: str) -> int:
+def _whole(x: Real, role: str) -> int:
     if isinstance(x, int):
         return x
-    if x.q != 1:
+    if sign(x - (whole := floor(x))):
         raise _Undefined(f"{role} must be whole, not {brief(x)}; round it with //")
-    return int(x.p)
+    return whole
 
 
-def _divide(x: Number, y: Number) -> fmpq:
-    return fmpq(x, y) if isinstance(x, int) and isinstance(y, int) else fmpq(x) / y
+def _divide(x: Real, y: Real) -> Real:
+    return fmpq(x, y) if isinstance(x, int) and isinstance(y, int) else x * reciprocal(y)
 
 
-def _floor_divide(x: Number, y: Number) -> int:
-    return x // y if isinstance(x, int) and isinstance(y, int) else int(_divide(x, y).floor())
+def _floor_divide(x: Real, y: Real) -> int:
+    return x // y if isinstance(x, int) and isinstance(y, int) else floor(_divide(x, y))
 
 
-def _modulo(x: Number, y: Number) -> Number:
+def _modulo(x: Real, y: Real) -> Real:
     return x % y if isinstance(x, int) and isinstance(y, int) else x - y * _floor_divide(x, y)
 
 
-def _power(base: Number, exponent: Number) -> Number:
+def _power(base: Real, exponent: Real) -> Real:
     k = _whole(exponent, "an exponent")
+    if isinstance(base, Surd):
+        if abs(k) > MAX_IRRATIONAL_POWER:
+            raise _Undefined(f"an irrational number's exponent is limited to {MAX_IRRATIONAL_POWER}; use exp and log")
+        return math.prod([base if k > 0 else reciprocal(base)] * abs(k))
     if _bits(base) <= 1 and abs(k) > 2:
         # Powers of -1, 0 and 1 depend only on the exponent's sign and parity.
         k = (2 - k % 2) * (1 if k > 0 else -1)
     if (_bits(base) - 1) * abs(k) > MAX_BITS:
         raise _TooLarge
     # FLINT is much faster than `int` at large powers.
-    result: Number = base**k if 0 <= k <= 64 else fmpq(base) ** abs(k)
+    result: Real = base**k if 0 <= k <= 64 else fmpq(base) ** abs(k)
     return result if k >= 0 else _divide(1, result)
 
 
-def _isqrt(x: Number) -> int:
-    if x < 0:
-        raise _Undefined(f"isqrt of the negative number {brief(fmpq(x))}")
-    return math.isqrt(_whole(x, "the argument of isqrt"))
+def _checked(function: Callable[[Real], Real], name: str, least_sign: int) -> Callable[[Real], Real]:
+    def checked(x: Real) -> Real:
+        if (side := sign(x)) < least_sign:
+            raise _Undefined(
+                f"{name} of the negative number {brief(x if isinstance(x, Surd) else fmpq(x))}"
+                if side
+                else f"{name} of 0"
+            )
+        return function(x)
+
+    return checked
 
 
-def _clog2(x: Number) -> int:
-    return 0 if x <= 1 else (-_floor_divide(-x, 1) - 1).bit_length()
-
-
-_SIGNS: dict[type[ast.unaryop], Callable[..., Number]] = {ast.UAdd: operator.pos, ast.USub: operator.neg}
-_OPERATORS: dict[type[ast.operator], Callable[..., Number]] = {
+_SIGNS: dict[type[ast.unaryop], Callable[..., Real]] = {ast.UAdd: operator.pos, ast.USub: operator.neg}
+_OPERATORS: dict[type[ast.operator], Callable[..., Real]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
@@ -223,4 +241,15 @@ _OPERATORS: dict[type[ast.operator], Callable[..., Number]] = {
     ast.Mod: _modulo,
     ast.Pow: _power,
 }
-_FUNCTIONS: dict[str, Callable[..., Number]] = {"min": min, "max": max, "isqrt": _isqrt, "clog2": _clog2}
+_FUNCTIONS: dict[str, Callable[..., Real]] = {
+    "min": lambda *xs: min(xs, key=by_value),
+    "max": lambda *xs: max(xs, key=by_value),
+    "isqrt": _checked(lambda x: math.isqrt(_whole(x, "the argument of isqrt")), "isqrt", 0),
+    "clog2": lambda x: max(-floor(-x) - 1, 0).bit_length(),
+    "sqrt": _checked(sqrt, "sqrt", 0),
+    "log": _checked(transcendental.log, "log", 1),
+    "exp": transcendental.exp,
+    "sin": transcendental.sin,
+    "cos": transcendental.cos,
+}
+IRRATIONAL = ("pi", "sqrt", "log", "exp", "sin", "cos")

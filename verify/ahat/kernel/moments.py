@@ -67,8 +67,8 @@ class Moment:
     def pattern(self, head: int) -> Pattern:
         assert self.step is not None
         if head not in self._patterns:
-            read = reference.read(self.model.sublayers[self.step.place], self.before)
-            self._patterns[head] = Pattern(self.heads[head], *read)
+            read = reference.read(self.model.sublayers[self.step.place], self.before, self.extent.grid)
+            self._patterns[head] = Pattern(self.heads[head], *read, self.extent)
         return self._patterns[head]
 
     def winners(self, head: int, i: int) -> set[int]:

@@ -38,6 +38,10 @@ def _form(form: Any) -> parts.Form:
     return {name: rational(x) for name, x in form.items()}
 
 
+def _in_n(x: Any) -> Expression:
+    return Expression(str(x), ("n",), "weights")
+
+
 def _one_of(x: Any, choices: Any) -> Any:
     require(x in get_args(choices), f"unknown value {x!r}")
     return x
@@ -60,6 +64,7 @@ def _item(data: Any) -> parts.Item:
     require(sublayer.square_length > 0, "square_length must be positive")
     heads, grouped = getattr(sublayer, "heads", ()), [name for group in sublayer.groups for name in group]
     require(all(len(head.query) == len(head.key) for head in heads), "a query and its key differ in length")
+    require(all(2 * len(head.rotary) <= len(head.key) for head in heads), "a rotary angle lacks a pair")
     require(len(set(grouped)) == len(grouped), "the lists of a norm overlap")
     _require_known([grouped, *(form for x in heads for form in (*x.query, *x.key, *x.write.values()))], sublayer.read)
     if isinstance(sublayer, parts.FeedForward):
@@ -72,12 +77,15 @@ _READERS: Mapping[str, Any] = {
     **dict.fromkeys(("name", "bos", "eos", "pad"), lambda x: x if x is None else texts([x])[0]),
     **dict.fromkeys(("embedding", "readout", "read", "hidden", "write"), lambda x: {k: _form(x[k]) for k in x.keys()}),  # noqa: SIM118
     **dict.fromkeys(("query", "key", "forms"), lambda x: tuple(map(_form, x))),
-    **dict.fromkeys(("padding", "loops", "repeat"), lambda x: Expression(str(x), ("n",), "weights")),
+    **dict.fromkeys(("padding", "loops", "repeat", "bits", "temperature", "window"), _in_n),
     **dict.fromkeys(("setup", "loop", "final", "body"), lambda x: tuple(map(_item, x))),
     **dict.fromkeys(("alphabet", "labels"), texts),
     "position": lambda x: {k: Expression(str(text), ("i", "N", "n"), "position") for k, text in x.items()},
     "norm": lambda x: x if x in ("unit", "none") else tuple(map(texts, x)),
     "square_length": rational,
+    "rotary": lambda x: tuple(map(_in_n, texts(x))),
+    "round": lambda x: _record(parts.Rounding, x),
+    "grid": lambda x: _one_of(x, parts.GridKind),
     "heads": lambda x: tuple(_record(parts.Head, head) for head in x),
     "mask": lambda x: _one_of(x, parts.Mask),
     "ties": lambda x: _one_of(x, parts.Ties),

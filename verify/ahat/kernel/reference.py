@@ -1,5 +1,6 @@
 """The semantics of the weights, on one input, in exact numbers. It referees every other engine."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache, reduce
@@ -10,6 +11,8 @@ import numpy as np
 
 from ahat.kernel.exact import Real, inverse, normalise, sign, sqrt, total
 from ahat.kernel.exact.ranking import Scores
+from ahat.kernel.exact.rounding import Grid
+from ahat.kernel.exact.transcendental import cos, exp, sin
 from ahat.kernel.weights import (
     Attention,
     Extent,
@@ -41,58 +44,78 @@ def add(cell: Cell, delta: Cell) -> Cell:
     return {**cell, **delta, **{name: total((cell[name], x)) for name, x in delta.items() if name in cell}}
 
 
+def on_grid(cell: Cell, grid: Grid | None) -> Cell:
+    return {name: grid.round(x) for name, x in cell.items()} if grid else cell
+
+
+def updated(cell: Cell, delta: Cell, grid: Grid | None) -> Cell:
+    return (
+        {**cell, **on_grid(add({name: cell.get(name, 0) for name in delta}, delta), grid)} if grid else add(cell, delta)
+    )
+
+
 def sequence(model: Weights, word: Word, extent: Extent) -> list[str | None]:
     ends = [[] if token is None else [token] for token in (model.bos, model.eos)]
     return [*ends[0], *word, *ends[1], *[model.pad] * extent.padding]
 
 
 def embed(model: Weights, word: Word, extent: Extent) -> list[Cell]:
-    return [
-        add(
-            {} if token is None else model.embedding.get(token, {}),
-            {channel: feature.value(i=i, N=extent.last, n=extent.n) for channel, feature in model.position.items()},
-        )
-        for i, token in zip(extent.positions, sequence(model, word, extent), strict=True)
-    ]
+    def cell(i: int, token: str | None) -> Cell:
+        features = {name: feature.value(i=i, N=extent.last, n=extent.n) for name, feature in model.position.items()}
+        return on_grid(add({} if token is None else model.embedding.get(token, {}), features), extent.grid)
+
+    return list(map(cell, extent.positions, sequence(model, word, extent)))
 
 
-def norm(sublayer: Layer, x: Cell) -> Cell:
-    z = dict(x)
-    length = sqrt(sublayer.square_length)
+def norm(sublayer: Layer, cell: Cell, grid: Grid | None) -> Cell:
+    """The vector z that a sublayer reads at one position."""
+    x = project(sublayer.read, cell)
+    z, length = dict(x), sqrt(sublayer.square_length)
     for group in sublayer.groups:
         z.update(zip(group, (length * entry for entry in normalise([x[name] for name in group])), strict=True))
-    return z
+    return on_grid(z, grid)
 
 
 def channels_read(sublayer: Layer) -> list[str]:
     return list(dict.fromkeys(channel for form in sublayer.read.values() for channel in form))
 
 
-def read(sublayer: Layer, stream: Sequence[Cell]) -> tuple[list[Cell], list[int]]:
+def read(sublayer: Layer, stream: Sequence[Cell], grid: Grid | None) -> tuple[list[Cell], list[int]]:
     """The distinct vectors z that a sublayer reads, and which of them stands at each position."""
     channels = channels_read(sublayer)
     rows, which = distinct(tuple([cell.get(channel, 0) for channel in channels]) for cell in stream)
-    return [norm(sublayer, project(sublayer.read, dict(zip(channels, row, strict=True)))) for row in rows], which
+    return [norm(sublayer, dict(zip(channels, row, strict=True)), grid) for row in rows], which
 
 
-def feed_forward(sublayer: FeedForward, z: Cell) -> Cell:
+def feed_forward(sublayer: FeedForward, z: Cell, grid: Grid | None) -> Cell:
     active = {unit: x for unit, x in project(sublayer.hidden, z).items() if sign(x) > 0}
-    return project(sublayer.write, active)
+    return on_grid(project(sublayer.write, active), grid)
+
+
+def turned(vector: tuple[Real, ...], angles: Sequence[Real], i: int) -> tuple[Real, ...]:
+    result = list(vector)
+    for k, angle in enumerate(angles):
+        (x, y), c, s = vector[2 * k : 2 * k + 2], cos(i * angle), sin(i * angle)
+        result[2 * k : 2 * k + 2] = x * c - y * s, x * s + y * c
+    return tuple(result)
 
 
 class Pattern:
     """Where a head attends, and what it brings back. Positions are indices into the sequence."""
 
-    def __init__(self, head: Head, zs: Sequence[Cell], which: Sequence[int]) -> None:
-        def spread(vector_of: Callable[[Cell], Iterable[Real]]) -> tuple[list[tuple[Real, ...]], np.ndarray]:
-            vectors, index = distinct(tuple(vector_of(z)) for z in zs)
-            return vectors, np.array(index)[which]
+    def __init__(self, head: Head, zs: Sequence[Cell], which: Sequence[int], extent: Extent) -> None:
+        def spread(forms: Iterable[Form], angles: Sequence[Real] = ()) -> tuple[list[tuple[Real, ...]], np.ndarray]:
+            vectors, index = distinct(tuple([apply(form, z) for form in forms]) for z in zs)
+            at = np.array(index)[which]
+            if angles:
+                vectors, index = distinct(turned(vectors[k], angles, i) for i, k in enumerate(at, extent.first))
+            return vectors, np.array(index) if angles else at
 
-        self.head = head
-        queries, self.query_at = spread(lambda z: (apply(form, z) for form in head.query))
-        keys, self.key_at = spread(lambda z: (apply(form, z) for form in head.key))
-        self.values, self.value_at = spread(lambda z: project(head.write, z).values())
-        self.scores = Scores(queries, keys)
+        self.head, self.view, self.sharpness = head, head.view(extent.n), head.sharpness(extent.n)
+        queries, self.query_at = spread(head.query, head.angles(extent.n))
+        keys, self.key_at = spread(head.key, head.angles(extent.n))
+        self.values, self.value_at = spread(head.write.values())
+        self.scores = Scores(queries, keys, extent.grid)
         self._bounds = lru_cache(16)(self.scores.bounds)
 
     def score(self, i: int, j: int) -> Real:
@@ -106,7 +129,7 @@ class Pattern:
 
     def best(self, i: int) -> np.ndarray:
         """The visible positions with the best score."""
-        seen = visible(self.head.mask, i, len(self.key_at))
+        seen = visible(self.view, i, len(self.key_at))
         keys = self.key_at[seen]
         if not len(keys) or not self.head.query:
             return np.arange(seen.start, seen.stop)
@@ -122,36 +145,45 @@ class Pattern:
         best = self.best(i)
         return {"average": best, "leftmost": best[:1], "rightmost": best[-1:]}[self.head.ties]
 
+    def weights(self, i: int) -> tuple[tuple[int, Real], ...]:
+        """Indices of values, each with a weight in the mean that position i gets."""
+        if self.sharpness is None or not len(best := self.best(i)):
+            counts = np.bincount(self.value_at[self.winners(i)])
+            values = np.flatnonzero(counts)
+            return tuple(zip(values.tolist(), counts[values].tolist(), strict=True))
+        seen, top = visible(self.view, i, len(self.key_at)), self.score(i, best[0])
+        pairs = Counter(zip(self.value_at[seen].tolist(), self.key_at[seen].tolist(), strict=True))
+        leads = {key: self.scores.exact(self.query_at[i], key) - top for _, key in pairs}
+        return tuple((value, count * exp(leads[key] * self.sharpness)) for (value, key), count in pairs.items())
+
     def outputs(self) -> Iterator[Cell]:
         @cache
-        def mean(values: tuple[int, ...], counts: tuple[int, ...]) -> Cell:
-            share = inverse(sum(counts)) if counts else 0
+        def mean(weights: tuple[tuple[int, Real], ...]) -> Cell:
+            share = inverse(total(weight for _, weight in weights)) if weights else 0
             return {
-                channel: share * total(count * self.values[v][c] for v, count in zip(values, counts, strict=True))
+                channel: share * total(weight * self.values[v][c] for v, weight in weights)
                 for c, channel in enumerate(self.head.write)
             }
 
         # Without a mask, equal queries have equal winners.
         outputs: dict[int, Cell] = {}
-        for i, asked in enumerate(self.query_at.tolist() if self.head.mask == "none" else range(len(self.key_at))):
+        for i, asked in enumerate(self.query_at.tolist() if self.view == "none" else range(len(self.key_at))):
             if asked not in outputs:
-                counts = np.bincount(self.value_at[self.winners(i)])
-                values = np.flatnonzero(counts)
-                outputs[asked] = mean(tuple(values.tolist()), tuple(counts[values].tolist()))
+                outputs[asked] = mean(self.weights(i))
             yield outputs[asked]
 
 
-def attend(sublayer: Attention, zs: Sequence[Cell], which: Sequence[int]) -> list[Cell]:
-    heads = [Pattern(head, zs, which).outputs() for head in sublayer.heads if which]
-    return [reduce(add, deltas) for deltas in zip(*heads, strict=True)] or [{}] * len(which)
+def attend(sublayer: Attention, zs: Sequence[Cell], which: Sequence[int], extent: Extent) -> list[Cell]:
+    heads = [Pattern(head, zs, which, extent).outputs() for head in sublayer.heads if which]
+    return [on_grid(reduce(add, deltas), extent.grid) for deltas in zip(*heads, strict=True)] or [{}] * len(which)
 
 
-def output(sublayer: Layer, stream: Sequence[Cell]) -> list[Cell]:
+def output(sublayer: Layer, stream: Sequence[Cell], extent: Extent) -> list[Cell]:
     """What a sublayer adds at each position."""
-    zs, which = read(sublayer, stream)
+    zs, which = read(sublayer, stream, extent.grid)
     if isinstance(sublayer, Attention):
-        return attend(sublayer, zs, which)
-    deltas = [feed_forward(sublayer, z) for z in zs]
+        return attend(sublayer, zs, which, extent)
+    deltas = [feed_forward(sublayer, z, extent.grid) for z in zs]
     return [deltas[k] for k in which]
 
 
@@ -171,15 +203,15 @@ def read_out(model: Weights, extent: Extent, stream: Sequence[Cell]) -> Output:
 
 
 def stages(
-    model: Weights, word: Word, output: Callable[[Layer, Sequence[Cell]], list[Cell]] = output
+    model: Weights, word: Word, output: Callable[[Layer, Sequence[Cell], Extent], list[Cell]] = output
 ) -> Iterator[tuple[Step | None, list[Cell]]]:
     """The embedding, and then the stream after each step."""
     extent = model.extent(len(word))
     stream = embed(model, word, extent)
     yield None, stream
     for step in model.steps(extent):
-        deltas = output(model.sublayers[step.place], stream)
-        stream = [add(cell, delta) for cell, delta in zip(stream, deltas, strict=True)]
+        deltas = output(model.sublayers[step.place], stream, extent)
+        stream = [updated(cell, delta, extent.grid) for cell, delta in zip(stream, deltas, strict=True)]
         yield step, stream
 
 

@@ -11,13 +11,18 @@ from typing import Literal, NamedTuple, Self
 from flint import fmpq
 
 from ahat.kernel.errors import InputError
+from ahat.kernel.exact import Real, reciprocal, sign
+from ahat.kernel.exact.rounding import Grid
 from ahat.kernel.expression import Expression
 
 MAX_POSITIONS = 2**26
 MAX_ROUNDS = 2**22  # of a loop, times those of the loops around it
+MAX_GRID_BITS = 2**14
 
 Form = Mapping[str, fmpq]
 Mask = Literal["causal", "strict", "future", "strict-future", "none"]
+View = Mask | tuple[int, int]  # what a position sees: a mask, or the offsets of a window within one
+GridKind = Literal["fixed", "float"]
 Ties = Literal["average", "leftmost", "rightmost"]
 Norm = Literal["unit", "none"] | tuple[tuple[str, ...], ...]
 ReadoutAt = Literal["last", "first", "each", "tail"]
@@ -34,10 +39,14 @@ MASKS: Mapping[Mask, tuple[int | None, int | None]] = {
 }
 
 
-def visible(mask: Mask, i: int, size: int) -> slice:
+def offsets(view: View) -> tuple[int | None, int | None]:
+    return MASKS[view] if isinstance(view, str) else view
+
+
+def visible(view: View, i: int, size: int) -> slice:
     """The indices into a sequence of `size` that index i sees."""
-    first, last = MASKS[mask]
-    return slice(0 if first is None else i + first, size if last is None else i + last + 1)
+    first, last = offsets(view)
+    return slice(0 if first is None else max(i + first, 0), size if last is None else min(i + last + 1, size))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +57,40 @@ class Head:
     mask: Mask = "causal"
     ties: Ties = "average"
     name: str | None = None
+    # These are expressions in n.
+    temperature: Expression | None = None  # with one, positions weigh exp(score / temperature)
+    window: Expression | None = None  # i sees j only if |i - j| is less
+    rotary: tuple[Expression, ...] = ()  # at position i, the k-th pair in a query or key is turned by i times the k-th
+
+    def view(self, n: int) -> View:
+        if self.window is None:
+            return self.mask
+        if not (width := min(self.window.whole(n=n), 2 * MAX_POSITIONS)):
+            raise self.window.error("a window is at least 1", {"n": n})
+        first, last = MASKS[self.mask]
+        return 1 - width if first is None else first, width - 1 if last is None else last
+
+    def sharpness(self, n: int) -> Real | None:
+        """One over the temperature."""
+        if self.temperature is None:
+            return None
+        if sign(temperature := self.temperature.value(n=n)) <= 0:
+            raise self.temperature.error("a temperature is positive", {"n": n})
+        return reciprocal(temperature)
+
+    def angles(self, n: int) -> tuple[Real, ...]:
+        return tuple(angle.value(n=n) for angle in self.rotary)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rounding:
+    bits: Expression  # in n
+    grid: GridKind = "fixed"
+
+    def at(self, n: int) -> Grid:
+        if not (least := int(self.grid == "float")) <= (bits := self.bits.whole(n=n)) <= MAX_GRID_BITS:
+            raise self.bits.error(f"the bits of a {self.grid} grid are from {least} to {MAX_GRID_BITS:,}", {"n": n})
+        return Grid(bits, self.grid == "float")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,13 +177,14 @@ Point = Step | Boundary
 
 @dataclass(frozen=True)
 class Extent:
-    """What the input's length fixes: the positions `first`..`last`, and the number of rounds of each loop."""
+    """What the input's length fixes: the positions `first`..`last`, the number of rounds of each loop, and any grid."""
 
     n: int
     first: int
     last: int
     padding: int
     rounds: Mapping[str, int] = field(hash=False)  # by the loop's place
+    grid: Grid | None = None
 
     @property
     def positions(self) -> range:
@@ -167,6 +211,7 @@ class Weights:
     loop: tuple[Item, ...] = ()
     final: tuple[Item, ...] = ()
     readout_at: ReadoutAt = "last"
+    round: Rounding | None = None
 
     @cached_property
     def tree(self) -> tuple[Node, ...]:
@@ -193,8 +238,8 @@ class Weights:
     def repeats(self) -> Mapping[str, Repeat]:
         return {place: node.item for place, node in self.nodes.items() if isinstance(node.item, Repeat)}
 
-    @property
-    def heads(self) -> dict[str, Head]:
+    @cached_property
+    def heads(self) -> Mapping[str, Head]:
         """Every head by its place, such as `setup[2].heads[0]`."""
         return {
             f"{place}.heads[{k}]": head
@@ -244,7 +289,13 @@ class Weights:
             rounds[place] = repeat.count.whole(n=n)
             if prod(rounds[loop] for loop in (*self.nodes[place].around, place)) > MAX_ROUNDS:
                 raise repeat.count.error(f"this exceeds the limit of {MAX_ROUNDS:,} rounds", {"n": n})
-        return Extent(n, 1 if self.bos is None else 0, last, padding, rounds)
+        self.head_settings(n)  # each must have a value, even where no run reaches it
+        return Extent(n, 1 if self.bos is None else 0, last, padding, rounds, self.round.at(n) if self.round else None)
+
+    def head_settings(self, n: int) -> tuple[object, ...]:
+        """What the length decides about the heads."""
+        heads = [head for head in self.heads.values() if head.window or head.temperature or head.rotary]
+        return tuple((head.view(n), head.sharpness(n), head.angles(n)) for head in heads)
 
     def walk(self, each_round: Callable[[Node], Iterable[int]]) -> Iterator[Point]:
         """The points of a run, in order. A loop's next round is asked for only once the one before has been walked."""

@@ -8,7 +8,10 @@ from typing import Any
 from flint import fmpq
 
 from ahat.kernel.exact import Real, Surd, inverse, sign, total, whole_if_possible
+from ahat.kernel.exact.rounding import Grid
+from ahat.kernel.weights import View
 from ahat.logic.pointwise import apply
+from ahat.logic.softmax import Softmax
 from ahat.logic.terms import POINTWISE, Bound, Op, Recurrence, Term, intern
 
 LARGEST_EXPANSION = 16  # terms in a product that is multiplied out
@@ -196,6 +199,35 @@ def relu(term: Term) -> Term:
         return term
     c, term = primitive(term)
     return scale(c, intern(Op.RELU, (term,)))
+
+
+def rounded(term: Term, grid: Grid) -> Term:
+    """A sign is taken out, so that a sublayer that is run again negated still cancels."""
+    if term.op is not Op.CONST and leads_negative(term):
+        return scale(-1, rounded(scale(-1, term), grid))
+    if grid.floating:
+        inner = term.args[0] if term.op is Op.RELU else term
+        return term if inner.op is Op.ROUND and inner.data == grid else pointwise(Op.ROUND, [term], grid)
+    return term if (own := _denominator(term)) and (1 << grid.bits) % own == 0 else pointwise(Op.ROUND, [term], grid)
+
+
+@cache
+def _denominator(term: Term) -> int:
+    """A whole number whose product with the term is always whole, or 0 if none is known."""
+    match term.op:
+        case _ if term.whole:
+            return 1
+        case Op.ROUND if not term.data.floating:
+            return 1 << int(term.data.bits)
+        case Op.RELU | Op.FETCH:
+            return _denominator(term.args[0])
+        case Op.SWITCH:
+            return lcm(*map(_denominator, term.args[1:]))
+        case Op.CONST | Op.ADD:
+            constant, atoms = parts(term)
+            pairs = [(constant, 1), *((c, _denominator(atom)) for atom, c in atoms.items())]
+            return lcm(*(0 if isinstance(c, Surd) or not own else int((fmpq(c) / own).q) for c, own in pairs))
+    return 0
 
 
 def absolute(term: Term) -> Term:
@@ -445,14 +477,21 @@ def state(recurrence: Recurrence, arguments: Iterable[Term], round_: Term) -> Te
 # Attention
 
 
-def match(mask: str, pairs: Iterable[tuple[Term, Term]] = ()) -> Term:
+def match(view: View, pairs: Iterable[tuple[Term, Term]] = ()) -> Term:
     needed = [(q, k) for q, k in dict.fromkeys(pairs) if q is not k or q.free]
-    return intern(Op.MATCH, (*(q for q, _ in needed), *(k for _, k in needed)), mask)
+    return intern(Op.MATCH, (*(q for q, _ in needed), *(k for _, k in needed)), view)
 
 
-def rank(mask: str, query: Sequence[Term], key: Sequence[Term], shortcut: Term | None = None) -> Term:
+def rank(
+    view: View, query: Sequence[Term], key: Sequence[Term], shortcut: Term | None = None, grid: Grid | None = None
+) -> Term:
     """`shortcut` is a match whose winners, wherever it has any, are those with the best dot product."""
-    return intern(Op.RANK, (shortcut or match(mask, [(ZERO, ONE)]), *query, *key), mask)
+    return intern(Op.RANK, (shortcut or match(view, [(ZERO, ONE)]), *query, *key), grid)
+
+
+def softmax(head: Softmax, query: Sequence[Term], key: Sequence[Term], value: Term) -> Term:
+    """The terms have no variable but i."""
+    return intern(Op.SOFTMAX, (value, *query, *key), head)
 
 
 def total_over(selector: Term, value: Term) -> Term:

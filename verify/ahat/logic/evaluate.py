@@ -5,6 +5,7 @@ from typing import Any
 
 from ahat.kernel.exact import Real, by_value, sign, total
 from ahat.kernel.exact.ranking import dot
+from ahat.kernel.exact.rounding import rounded
 from ahat.kernel.weights import visible
 from ahat.logic.pointwise import apply
 from ahat.logic.terms import POINTWISE, Op, Term
@@ -64,8 +65,8 @@ class Evaluator:
         if op in (Op.SLOT, Op.CLOCK, Op.PROBE):
             assert self.given is not None
             return self.given(term, assignment)
-        if op is Op.MATCH or op is Op.RANK:
-            return self._winners(term, assignment)
+        if op in (Op.MATCH, Op.RANK, Op.SOFTMAX):
+            return self._attended(term, assignment)
         first = self.value(args[0], assignment)
         if op is Op.TOTAL:
             return total([self.value(args[1], {**assignment, "i": j}) for j in first])
@@ -82,16 +83,20 @@ class Evaluator:
                 return x
         return 0
 
-    def _winners(self, selector: Term, assignment: Assignment) -> Any:
-        """A selector with a mask means something only where i is in the sequence."""
+    def _attended(self, selector: Term, assignment: Assignment) -> Any:
+        """A selector's winners, or a softmax. With a mask they mean something only where i is in the sequence."""
         positions, (queries, keys) = self.positions, selector.halves
-        seen = positions[visible(selector.data, assignment.get("i", 0) - positions.start, len(positions))]
+        seen = positions[visible(selector.view, assignment.get("i", 0) - positions.start, len(positions))]
         query = [self.value(q, assignment) for q in queries]
         key_at = {j: [self.value(k, {"i": j}) for k in keys] for j in seen}
         if selector.op is Op.MATCH:
             return [j for j in seen if not any(sign(q - k) for q, k in zip(query, key_at[j], strict=True))]
-        best = max((dot(query, key) for key in key_at.values()), key=by_value, default=0)
-        return self.value(selector.args[0], assignment) or [j for j in seen if not sign(dot(query, key_at[j]) - best)]
+        if selector.op is Op.SOFTMAX:
+            head, value = selector.data, selector.args[0]
+            return head.mean((1, head.score(query, key_at[j]), self.value(value, {"i": j})) for j in seen)
+        scores = {j: rounded(dot(query, key), selector.data) for j, key in key_at.items()}
+        best = max(scores.values(), key=by_value, default=0)
+        return self.value(selector.args[0], assignment) or [j for j in seen if not sign(scores[j] - best)]
 
     def _sum(self, name: str, lo: int, hi: int, body: Term, assignment: Assignment) -> Real:
         if body.free != (name,) or not 1 <= lo <= hi <= len(self.letters) or body.stateful:

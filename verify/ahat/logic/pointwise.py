@@ -6,6 +6,7 @@ from operator import mul
 from typing import Any
 
 from ahat.kernel.exact import Real, inverse, normalise, sign, total, whole_if_possible
+from ahat.kernel.exact.rounding import rounded
 from ahat.logic.terms import Op, Term
 
 
@@ -42,6 +43,8 @@ def apply(term: Term, values: Sequence[Any]) -> Real:
             return branch
         case Op.BIT:
             return int(x >> (values[1] - 1) & 1) if x >= 0 and 1 <= values[1] <= x.bit_length() else 0
+        case Op.ROUND:  # data: a grid
+            return rounded(x, term.data)
         case Op.FEATURE:  # data: a position embedding's expression
             return whole_if_possible(term.data.value(i=x, N=values[1], n=values[2]))
     raise AssertionError(term.op)

@@ -17,6 +17,7 @@ from typing import Any
 from weakref import ref
 
 from ahat.kernel.exact import sign
+from ahat.kernel.weights import View
 
 Bound = int | float  # a float only if infinite
 Interval = tuple[Bound, Bound]
@@ -46,6 +47,7 @@ class Op(Enum):
     AND = auto()
     SWITCH = auto()  # (scrutinee, *branches): a branch for each value within the scrutinee's bounds
     BIT = auto()
+    ROUND = auto()
     FEATURE = auto()
 
     LETTER = auto()  # (p): the index of the letter at p, and 0 outside 1..n; data: the alphabet's size
@@ -55,11 +57,13 @@ class Op(Enum):
     FIND = auto()  # (lo, hi, condition): its first or last solution, or 0; data: (variable, last)
     STATE = auto()  # (*parameters, round); data: a `Recurrence`
 
-    # Selectors give each position i a set of visible positions j, its winners. Their data is the mask.
+    # Selectors give each position i a set of visible positions j, its winners. A match's data is the view.
     MATCH = auto()  # (*queries, *keys): those with query(i) = key(j) throughout
     RANK = auto()  # (match, *query, *key): match's winners if there are any, else those with the best dot product
+    # A rank sees what its match does. Its data is the grid to which the products are rounded, if any.
     TOTAL = auto()  # (selector, value): the sum of value(j) over the winners
     PICK = auto()  # (selector): the first or last winner, or position N if there is none; data: last
+    SOFTMAX = auto()  # (value, *query, *key): the weighted mean of value(j); data: a `Softmax`
 
     __hash__ = object.__hash__
 
@@ -126,9 +130,15 @@ class Term:
 
     @property
     def halves(self) -> tuple[tuple[Term, ...], tuple[Term, ...]]:
-        """A selector's query side and key side."""
-        sides = self.args[1:] if self.op is Op.RANK else self.args
+        """The query side and the key side of a selector or a softmax."""
+        sides = self.args if self.op is Op.MATCH else self.args[1:]
         return sides[: len(sides) // 2], sides[len(sides) // 2 :]
+
+    @property
+    def view(self) -> View:
+        """What a selector or a softmax sees."""
+        view: View = self.data if self.op is Op.MATCH else self.args[0].data if self.op is Op.RANK else self.data.view
+        return view
 
     def __repr__(self) -> str:
         return self.show(4)
@@ -147,7 +157,7 @@ _serials = count()
 _BIT = {op: 1 << op.value for op in Op}
 _STATEFUL = sum(_BIT[op] for op in (Op.SLOT, Op.CLOCK, Op.STATE, Op.PROBE))
 _DYNAMIC = _STATEFUL | _BIT[Op.LETTER]
-_ATTENDS = sum(_BIT[op] for op in (Op.MATCH, Op.RANK, Op.TOTAL, Op.PICK))
+_ATTENDS = sum(_BIT[op] for op in (Op.MATCH, Op.RANK, Op.TOTAL, Op.PICK, Op.SOFTMAX))
 
 
 def intern(op: Op, args: tuple[Term, ...] = (), data: Any = None) -> Term:
@@ -205,7 +215,9 @@ def _free(term: Term) -> set[str]:
         case Op.FIND:
             return of(args[2:]) - {term.data[0]} | of(args[:2])
         case Op.MATCH | Op.RANK:
-            return (set() if term.data == "none" else {"i"}) | of(args[: len(args) - len(term.halves[1])])
+            return (set() if term.view == "none" else {"i"}) | of(args[: len(args) - len(term.halves[1])])
+        case Op.SOFTMAX:
+            return (set() if term.view == "none" else {"i"}) | of(term.halves[0])
         case Op.TOTAL:
             return of(args[:1]) | of(args[1:]) - {"i"}
     return of(args)
@@ -230,7 +242,7 @@ def _whole(term: Term) -> bool:
             return args[0].whole
         case Op.SUM | Op.TOTAL:
             return args[-1].whole
-    return term.op not in (Op.QUOT, Op.UNIT, Op.FEATURE)
+    return term.op not in (Op.QUOT, Op.UNIT, Op.ROUND, Op.FEATURE, Op.SOFTMAX)
 
 
 def interval(term: Term, args: Sequence[Interval], size: Bound) -> Interval:
@@ -290,6 +302,12 @@ def _interval(term: Term, args: Sequence[Interval], size: Bound) -> Interval:
             return min(args[1][0] + 1, 0), max(args[1][1] - 1, 0)
         case Op.QUOT:
             return 0 if args[0][0] >= 0 else -inf, 0 if args[0][1] <= 0 else inf
+        case Op.ROUND if term.data.floating:
+            return 0 if args[0][0] >= 0 else -inf, 0 if args[0][1] <= 0 else inf
+        case Op.ROUND:
+            return args[0]
+        case Op.SOFTMAX:
+            return min(args[0][0], 0), max(args[0][1], 0)
         case Op.UNIT | Op.SIGN:
             lo, hi = args[term.data[0] if term.op is Op.UNIT else 0]
             return 0 if lo >= 0 else -1, 0 if hi <= 0 else 1

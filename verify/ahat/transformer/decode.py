@@ -6,7 +6,21 @@ from typing import Any, get_args
 
 from ahat.kernel.expression import Expression
 from ahat.kernel.formulas import Kind
-from ahat.kernel.weights import Attention, FeedForward, Form, Head, Item, Layer, Mask, Norm, ReadoutAt, Repeat, Ties
+from ahat.kernel.weights import (
+    Attention,
+    FeedForward,
+    Form,
+    GridKind,
+    Head,
+    Item,
+    Layer,
+    Mask,
+    Norm,
+    ReadoutAt,
+    Repeat,
+    Rounding,
+    Ties,
+)
 from ahat.transformer.document import Node
 from ahat.transformer.hints import Hint, Hints
 from ahat.transformer.model import Transformer
@@ -35,7 +49,7 @@ def decode(data: object, default_name: str) -> Transformer:
     def item(node: Node) -> Item:
         if node.entries().keys().isdisjoint(("repeat", "body")):
             return _sublayer(node, sources.get(node.place), head_names)
-        own: Readers = {"repeat": partial(_expression, variables=("n",)), "body": block, "name": Node.text_or_null}
+        own: Readers = {"repeat": _expression, "body": block, "name": Node.text_or_null}
         fields = _record(node, ("repeat", "body"), own)
         return Repeat(count=fields.pop("repeat"), **fields, source=sources.get(node.place))
 
@@ -50,13 +64,14 @@ def decode(data: object, default_name: str) -> Transformer:
         "position": lambda node: {
             channel: _expression(own, ("i", "N", "n")) for channel, own in node.entries().items()
         },
-        "padding": partial(_expression, variables=("n",)),
-        "loops": partial(_expression, variables=("n",)),
+        "padding": _expression,
+        "loops": _expression,
         "setup": block,
         "loop": block,
         "final": block,
         "readout": _forms,
         "readout_at": partial(Node.choice, choices=get_args(ReadoutAt)),
+        "round": lambda node: Rounding(**_record(node, ("bits",), _ROUNDING)),
         "hints": lambda _: Hints(**notes),
     }
     fields = _record(root, ("format", "alphabet", "embedding", "readout"), readers)
@@ -86,7 +101,7 @@ def _by_place(node: Node) -> dict[str, str]:
     return {place: item.text() for place, item in node.entries().items()}
 
 
-def _expression(node: Node, variables: tuple[str, ...]) -> Expression:
+def _expression(node: Node, variables: tuple[str, ...] = ("n",)) -> Expression:
     if node.is_number:
         return Expression(str(node.rational()), variables, node.place)
     if not isinstance(node.value, str):
@@ -124,7 +139,11 @@ _HEAD: Readers = {
     "write": _forms,
     "mask": partial(Node.choice, choices=get_args(Mask)),
     "ties": partial(Node.choice, choices=get_args(Ties)),
+    "temperature": _expression,
+    "window": _expression,
+    "rotary": lambda node: tuple(map(_expression, node.items())),
 }
+_ROUNDING: Readers = {"bits": _expression, "grid": partial(Node.choice, choices=get_args(GridKind))}
 _HINT: Readers = {
     "kind": partial(Node.choice, choices=get_args(Kind)),
     "forms": _form_list,

@@ -188,3 +188,8 @@ class Node(NamedTuple):
             odd = "".join([f", without {spelt_out(c)}" for c in text if not c.isascii()][:1])
             raise self.expected(f'an integer, a decimal or a fraction such as "-3/7"{odd}')
         return -size if sign == "-" else size
+
+
+def as_expression(x: object) -> str:
+    """A decimal such as 0.1 or 1e-3 as its fraction, since expressions have none. Other text stays as it is."""
+    return str(Node(str(x)).rational()) if _DECIMAL.fullmatch(str(x).strip()) else str(x)

@@ -27,6 +27,7 @@ def encode(model: Transformer) -> dict[str, Any]:
         **{block: list(map(_item, getattr(model, block))) for block in ("setup", "loop", "final")},
         "readout": _forms(model.readout),
         "readout_at": model.readout_at,
+        **_present(round=model.round and {"bits": model.round.bits.text, "grid": model.round.grid}),
         **_present(hints=_hints(model) or None),
     }
 
@@ -73,6 +74,11 @@ def _head(head: Head) -> dict[str, object]:
         "query": [_form(form) for form in head.query],
         "key": [_form(form) for form in head.key],
         "write": _forms(head.write),
+        **_present(
+            temperature=head.temperature and head.temperature.text,
+            window=head.window and head.window.text,
+            rotary=[angle.text for angle in head.rotary] or None,
+        ),
     }
 
 

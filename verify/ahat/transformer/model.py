@@ -1,12 +1,14 @@
 """A transformer: weights with a name and the author's hints."""
 
-from dataclasses import dataclass, field
-from typing import Protocol, runtime_checkable
+from dataclasses import dataclass, field, replace
+from typing import Protocol, Self, runtime_checkable
 
 from ahat.display import Displayed
 from ahat.errors import InputError, authors_code
 from ahat.expressions.intervals import doubtful
-from ahat.kernel.weights import Extent, Weights
+from ahat.kernel.expression import Expression
+from ahat.kernel.weights import Attention, Extent, GridKind, Item, Repeat, Rounding, Weights
+from ahat.transformer.document import as_expression
 from ahat.transformer.hints import Hints
 
 
@@ -14,6 +16,22 @@ from ahat.transformer.hints import Hints
 class Transformer(Weights, Displayed):
     name: str = "model"
     hints: Hints = field(default_factory=Hints)
+
+    def rounded(self, bits: str | int, grid: GridKind = "fixed") -> Self:
+        """The same weights on a grid. `bits` is an expression in n."""
+        return replace(self, round=Rounding(bits=Expression(str(bits), ("n",), "bits"), grid=grid))
+
+    def softened(self, temperature: object) -> Self:
+        """The same weights with softmax in every head. `temperature` is a number or an expression in n."""
+        own = Expression(as_expression(temperature), ("n",), "temperature")
+
+        def changed(item: Item) -> Item:
+            if isinstance(item, Attention):
+                return replace(item, heads=tuple(replace(head, temperature=own) for head in item.heads))
+            return replace(item, body=tuple(map(changed, item.body))) if isinstance(item, Repeat) else item
+
+        setup, loop, final = (tuple(map(changed, block)) for block in (self.setup, self.loop, self.final))
+        return replace(self, setup=setup, loop=loop, final=final)
 
     def check_positions(self, extent: Extent) -> None:
         """Raises if a position embedding has no value somewhere, even at a position that nothing reads."""

@@ -6,9 +6,9 @@ from typing import get_args
 from flint import fmpq
 
 from ahat.errors import InputError, suggest
-from ahat.kernel.expression import Expression
+from ahat.kernel.expression import IRRATIONAL, Expression
 from ahat.kernel.formulas import Kind
-from ahat.kernel.weights import FeedForward, Form, Head, Layer, Mask, ReadoutAt, Ties
+from ahat.kernel.weights import FeedForward, Form, GridKind, Head, Layer, Mask, ReadoutAt, Ties
 from ahat.transformer.document import Node, member
 from ahat.transformer.hints import Hint
 from ahat.transformer.model import Transformer
@@ -27,8 +27,11 @@ def validate(model: Transformer) -> None:
     _forms(model.embedding, "embedding", channels, _UNWRITTEN)
     for channel, expression in model.position.items():
         _expression(expression, member("position", channel), ("i", "N", "n"))
-    _expression(model.padding, "padding", ("n",))
-    _expression(model.loops, "loops", ("n",))
+    _count(model.padding, "padding")
+    _count(model.loops, "loops")
+    if model.round:
+        _count(model.round.bits, "round.bits")
+        Node(model.round.grid, "round.grid").choice(get_args(GridKind))
     for place in model.repeats:
         _repeat(model, place)
     for place, sublayer in model.sublayers.items():
@@ -78,10 +81,16 @@ def _expression(expression: Expression, place: str, variables: tuple[str, ...]) 
         Expression(expression.text, variables, place)
 
 
+def _count(expression: Expression, place: str) -> None:
+    _expression(expression, place, ("n",))
+    if not expression.is_rational:
+        raise InputError(f"{place}: a count cannot use {', '.join(IRRATIONAL)}; there are isqrt and clog2")
+
+
 def _repeat(model: Transformer, place: str) -> None:
     """A loop's name is a variable in the claims about what is inside it."""
     repeat, around = model.repeats[place], model.nodes[place].around
-    _expression(repeat.count, f"{place}.repeat", ("n",))
+    _count(repeat.count, f"{place}.repeat")
     if len(around) >= MAX_LOOP_DEPTH:
         raise InputError(f"{place}: loops are nested deeper than the limit of {MAX_LOOP_DEPTH}")
     if repeat.name and repeat.name in (*NO_LOOP_NAMES, *(model.repeats[loop].name for loop in around)):
@@ -147,6 +156,12 @@ def _head(head: Head, place: str, read: Collection[str]) -> None:
     _forms(head.write, f"{place}.write", read, _UNREAD)
     Node(head.mask, f"{place}.mask").choice(get_args(Mask))
     Node(head.ties, f"{place}.ties").choice(get_args(Ties))
+    if head.window:
+        _count(head.window, f"{place}.window")
+    for expression in filter(None, (head.temperature, *head.rotary)):
+        _expression(expression, place, ("n",))
+    if 2 * len(head.rotary) > len(head.key):
+        raise InputError(f"{place}.rotary: each angle turns a pair of coordinates, and the key has {len(head.key)}")
 
 
 def _hint(hint: Hint, place: str) -> None:

@@ -1,9 +1,10 @@
 """Signs of exact numbers. Balls separate what is not zero; only algebra ever says that something is zero."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from functools import cmp_to_key, lru_cache
 from math import isqrt
+from typing import Any
 
 from flint import arb, ctx, fmpq
 
@@ -25,38 +26,38 @@ from ahat.kernel.exact.surd import (
     total,
     whole_if_possible,
 )
+from ahat.kernel.exact.transcendental import vanishes
 
 QUICK_BITS = (96, 512)
 SLOW_BITS = (4096, 1 << 15, 1 << 18)
-# The products of terms that one zero test may form.
+# The products of terms that one sign may cost.
 ZERO_TEST_BUDGET = 400_000
+_FUNCTIONS: Mapping[str, Callable[[arb], arb]] = {
+    "": arb,
+    "pi": lambda _: arb.pi(),
+    "exp": arb.exp,
+    "log": arb.log,
+    "cos": arb.cos,
+}
 
 
 def sign(x: Real) -> int:
     """-1, 0 or 1. Raises `Undecided` rather than guess."""
     if not isinstance(x, Surd):
         return (x > 0) - (x < 0)
-    if quick := _separate(x, QUICK_BITS):
-        return quick
     try:
-        if _ZeroTest().is_zero(x):
-            return 0
+        return _separate(x, QUICK_BITS) or _Elimination().sign(x)
     except Undecided:
-        pass
-    return _sign_of_nonzero(x)
+        return _sign_of_nonzero(x)
 
 
-def _compare(x: Real, y: Real) -> int:
-    return sign(x - y)
-
-
-by_value = cmp_to_key(_compare)  # a sort key
+by_value: Callable[[Real], Any] = cmp_to_key(lambda x, y: sign(x - y))  # a sort key
 
 
 def _sign_of_nonzero(x: Surd) -> int:
     if found := _separate(x, QUICK_BITS + SLOW_BITS):
         return found
-    raise Undecided("two numbers with nested square roots are too close to order, and too large to prove equal")
+    raise Undecided("two numbers are too close to order, and too large, or too transcendental, to prove equal")
 
 
 def _separate(x: Surd, precisions: Sequence[int]) -> int:
@@ -103,16 +104,16 @@ def _atom_ball(atom: Atom, bits: int) -> arb:
         top = pending[-1]
         if top.ball is not None and top.ball[0] >= bits:
             pending.pop()
-        elif inner := [a for _, ps in top.value.terms for a, _ in ps if a.ball is None or a.ball[0] < bits]:
+        elif inner := [a for _, ps in terms_of(top.value) for a, _ in ps if a.ball is None or a.ball[0] < bits]:
             pending += inner
         else:
-            top.ball = bits, _ball(top.value, bits)
+            top.ball = bits, _FUNCTIONS[top.function](_ball(top.value, bits))
     assert atom.ball is not None
     return atom.ball[1]
 
 
-class _ZeroTest:
-    """Eliminates atoms, outermost first: a + b√v = 0 exactly if a and b have opposite signs and a² = b²v."""
+class _Elimination:
+    """Removes atoms, outermost first. If a and b have opposite signs, a + b√v has the sign of a·(a² - b²v)."""
 
     def __init__(self) -> None:
         self.budget = ZERO_TEST_BUDGET
@@ -124,15 +125,10 @@ class _ZeroTest:
         return expand(x, y)
 
     def sign(self, x: Real) -> int:
-        if not isinstance(x, Surd):
-            return sign(x)
-        return 0 if self.is_zero(x) else _sign_of_nonzero(x)
-
-    def is_zero(self, x: Real) -> bool:
+        side = 1
         while isinstance(x, Surd) and not _separate(x, QUICK_BITS):
-            atoms = {atom for _, powers in x.terms for atom, _ in powers}
-            if not atoms:
-                return _roots_cancel(x)
+            if not (atoms := {atom for _, powers in x.terms for atom, _ in powers if not atom.function}):
+                return 0 if (vanishes if has_atoms(x) else _roots_cancel)(x) else side * _sign_of_nonzero(x)
             outermost = max(atoms, key=lambda atom: atom.serial)
             a, b = self.split(x, outermost)
             if b == 0:
@@ -140,9 +136,9 @@ class _ZeroTest:
                 continue
             sign_a, sign_b = self.sign(a), self.sign(b)
             if sign_a * sign_b >= 0:
-                return sign_a == sign_b == 0
-            x = self.times(a, a) - self.times(self.times(b, b), outermost.value)
-        return x == 0
+                return side * (sign_a or sign_b)
+            side, x = side * sign_a, self.times(a, a) - self.times(self.times(b, b), outermost.value)
+        return side * sign(x)
 
     def split(self, x: Surd, atom: Atom) -> tuple[Real, Real]:
         """(a, b), free of the atom v, such that a + b√v is x times a positive number."""
@@ -236,6 +232,6 @@ def _rational_if_possible(x: Real) -> Real:
     fraction = Fraction(near).limit_denominator(1 << 16)
     guess = fmpq(fraction.numerator, fraction.denominator)
     try:
-        return guess if _ZeroTest().is_zero(x - guess) else x
+        return guess if not _Elimination().sign(x - guess) else x
     except Undecided:
         return x

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ahat.kernel.exact.order import approximate, sign
+from ahat.kernel.exact.rounding import Grid, rounded
 from ahat.kernel.exact.surd import Real, total
 
 Vector = tuple[Real, ...]
@@ -18,10 +19,10 @@ def dot(xs: Iterable[Real], ys: Iterable[Real]) -> Real:
 
 
 class Scores:
-    """The dot products of some queries with some keys, both named by their index."""
+    """The dot products of some queries with some keys, both named by their index, rounded to any grid."""
 
-    def __init__(self, queries: Sequence[Vector], keys: Sequence[Vector]) -> None:
-        self.queries, self.keys = queries, keys
+    def __init__(self, queries: Sequence[Vector], keys: Sequence[Vector], grid: Grid | None = None) -> None:
+        self.queries, self.keys, self.grid = queries, keys, grid
         self._rough_queries, self._rough_keys = rough_floats(queries), rough_floats(keys)
         self._key_sizes = np.abs(self._rough_keys)
         self._exact: dict[tuple[int, int], Real] = {}
@@ -30,7 +31,7 @@ class Scores:
         if (query, key) not in self._exact:
             if len(self._exact) > 1 << 18:
                 self._exact.clear()
-            self._exact[query, key] = dot(self.queries[query], self.keys[key])
+            self._exact[query, key] = rounded(dot(self.queries[query], self.keys[key]), self.grid)
         return self._exact[query, key]
 
     def bounds(self, queries: int | Indices, keys: slice | Indices = slice(None)) -> tuple[Floats, Floats]:
@@ -40,6 +41,7 @@ class Scores:
         # Each factor is off by 2⁻⁵¹ and each of the d operations by 2⁻⁵³, relative to Σ|q||k|, in any order of
         # summation. Entries are below 2²⁰⁰, so 2⁻²⁵⁰ covers their absolute errors and all underflow.
         error = (np.abs(rough) @ self._key_sizes[keys].T) * ((rough.shape[-1] + 12) * 2.0**-52) + 2.0**-250
+        error = error + self.grid.error(np.abs(middle) + error) if self.grid else error
         unknown = np.isnan(middle)
         return np.where(unknown, -np.inf, middle - error), np.where(unknown, np.inf, middle + error)
 

@@ -1,8 +1,8 @@
 """Arithmetic on sums of square roots.
 
 A `Surd` is a rational combination of monomials. A monomial is the root of a whole number times half-integer powers of
-atoms, and an atom stands for a sum that is not multiplied out. `==` compares structure: equal structure is equal
-value, but not the other way round. Only `order.sign` compares values.
+atoms. An atom stands for a sum that is not multiplied out, or is opaque: a transcendental function of one.
+`==` compares structure: equal structure is equal value, but not the other way round. Only `order.sign` compares values.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import count
-from math import gcd
+from math import gcd, prod
 from typing import ClassVar, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -21,23 +21,21 @@ LARGEST_EXPANSION = 36
 
 
 class Atom:
-    """A sum used as a factor. It has an odd or a negative power only if it is known to be positive."""
+    """A factor. It has an odd or a negative power only if it is known to be positive, and is not opaque."""
 
-    __slots__ = ("__weakref__", "ball", "serial", "value")
-    _known: ClassVar[WeakValueDictionary[Surd, Atom]] = WeakValueDictionary()
+    __slots__ = ("__weakref__", "ball", "function", "serial", "value")
+    _known: ClassVar[WeakValueDictionary[tuple[Surd, str], Atom]] = WeakValueDictionary()
     _serials = count()
 
-    def __init__(self, value: Surd) -> None:
-        self.value = value
+    def __init__(self, value: Real, function: str) -> None:
+        self.value, self.function = value, function  # without a function, the atom is the value
         self.serial = next(Atom._serials)  # larger than the serial of every atom inside
         self.ball: tuple[int, arb] | None = None
 
     @staticmethod
-    def of(value: Surd) -> Atom:
-        atom = Atom._known.get(value)
-        if atom is None:
-            atom = Atom._known[value] = Atom(value)
-        return atom
+    def of(value: Real, function: str = "") -> Atom:
+        key = Surd(terms_of(value)), function
+        return Atom._known.get(key) or Atom._known.setdefault(key, Atom(value, function))
 
 
 Powers = tuple[tuple[Atom, int], ...]  # exponents in halves, by serial
@@ -220,18 +218,18 @@ def _atom(x: Surd, scale: fmpq) -> Atom:
     return Atom.of(Surd({m: c / scale for m, c in x.terms.items()}))
 
 
+def factors(k: int) -> list[tuple[int, int]]:
+    """With their powers. A large one need not be prime."""
+    # `factor_smooth` tests what is left for primality, which takes minutes on a very long number.
+    found = fmpz(k).factor_smooth(12) if k.bit_length() <= 2048 else fmpz(k).factor(trial_limit=564)
+    return [(int(p.isqrt()), 2 * power) if p.is_square() else (int(p), power) for p, power in found]
+
+
 @lru_cache(maxsize=1 << 16)
 def _split_square(k: int) -> tuple[int, int]:
     """(a, b) with k = a²·b. Large square factors may stay in b; nothing relies on b being square-free."""
-    outside = inside = 1
-    # `factor_smooth` tests what is left for primality, which takes minutes on a very long number.
-    factors = fmpz(k).factor_smooth(12) if k.bit_length() <= 2048 else fmpz(k).factor(trial_limit=564)
-    for factor, power in factors:
-        if factor.is_square():
-            factor, power = factor.isqrt(), 2 * power
-        outside *= int(factor) ** (power // 2)
-        inside *= int(factor) ** (power % 2)
-    return outside, inside
+    found = factors(k)
+    return prod(p ** (power // 2) for p, power in found), prod(p ** (power % 2) for p, power in found)
 
 
 def root(x: Real, halves: int) -> Real:
@@ -254,16 +252,18 @@ def inverse(x: Real) -> Real:
     return root(x, -1) * root(x, -1)
 
 
-def _show(x: Surd, depth: int) -> str:
+def _show(x: Real, depth: int) -> str:
     """The exact form, cut short where nesting would make it unreadable."""
-    if not depth:
-        return "…"
+    if not depth or not isinstance(x, Surd):
+        return str(x) if depth else "…"
     parts = []
     for (radicand, powers), c in sorted(x.terms.items(), key=lambda term: term[0][0])[:8]:
-        factors = [f"√{radicand}"] if radicand > 1 else []
-        factors += [f"({_show(a.value, depth - 1)})" + ("" if h == 2 else f"^({fmpq(h, 2)})") for a, h in powers]
-        if abs(c.p) != 1 or not factors:
-            factors.insert(0, str(abs(c.p)))
-        parts.append(("- " if c < 0 else "+ ") + "·".join(factors) + (f"/{c.q}" if c.q != 1 else ""))
+        shown = [f"√{radicand}"] if radicand > 1 else []
+        for atom, halves in powers:
+            base = "π" if atom.function == "pi" else f"{atom.function}({_show(atom.value, depth - 1)})"
+            shown.append(base if halves == 2 else f"{base}^({fmpq(halves, 2)})")
+        if abs(c.p) != 1 or not shown:
+            shown.insert(0, str(abs(c.p)))
+        parts.append(("- " if c < 0 else "+ ") + "·".join(shown) + (f"/{c.q}" if c.q != 1 else ""))
     text = " ".join(parts) + (" + …" if len(x.terms) > 8 else "")
     return text[2:] if text[0] == "+" else "-" + text[2:]

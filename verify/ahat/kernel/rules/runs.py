@@ -25,11 +25,14 @@ def round_of(loop: str) -> Node:
 
 class Run:
     def __init__(self, words: Words, model: Weights, tag: str) -> None:
+        if model.round or any(head.temperature or head.rotary for head in model.heads.values()):
+            raise Undecided("the kernel has no rule for rounding, softmax or rotary positions")
         self.words, self.logic, self.model, self.tag = words, words.logic, model, tag
         self.first = M.Int(int(model.bos is None))
         last = linear([(1, words.n), (1, int(model.eos is not None)), (1, self._count(model.padding))])
         self.last = self.logic.define(f"{tag} N", [], last)
         self._count(model.loops)
+        self._widths = {head.window: self._count(head.window, 1) for head in model.heads.values() if head.window}
         counts = {place: self._count(repeat.count) for place, repeat in model.repeats.items()}
         self.counts = {place: self.logic.define(self.name(place, "rounds"), [], x) for place, x in counts.items()}
         embedding = self._functions(START.place, "channel", ((name, self._embedded(name)) for name in model.channels))
@@ -37,10 +40,10 @@ class Run:
         self.streams: dict[str, Stream] = {START.place: embedding}
         self.streams[END.place] = self._through(model.tree, embedding)
 
-    def _count(self, expression: Expression) -> Node:
+    def _count(self, expression: Expression, least: int = 0) -> Node:
         if (count := self.words.expression(expression.tree, {"n": self.words.n})).get_type() != INT:
             raise Undecided(f"the kernel has no rule for {expression.text!r} as a count; divide with //")
-        self.words.needs.append(less(-1, count))
+        self.words.needs.append(less(least - 1, count))
         return count
 
     def has(self, p: Node) -> Node:
@@ -125,7 +128,11 @@ class Run:
     def visible(self, head: Head) -> tuple[Node, Node]:
         """The first and last position that i sees."""
         first, last = MASKS[head.mask]
-        return self.first if first is None else shifted(I, first), self.last if last is None else shifted(I, last)
+        lo, hi = self.first if first is None else shifted(I, first), self.last if last is None else shifted(I, last)
+        if head.window is None:
+            return lo, hi
+        start, end = (linear([(1, I), (side, self._widths[head.window]), (-side, 1)]) for side in (-1, 1))
+        return choose(less(lo, start), start, lo), choose(less(end, hi), end, hi)
 
     def _head(self, place: str, own: str, head: Head, z: Stream) -> dict[str, Node]:
         """The best positions are the visible ones that no other beats. The mean over no winner is 0."""

@@ -8,6 +8,7 @@ from typing import Any
 from pysmt.typing import BOOL, INT, REAL
 
 from ahat.kernel.errors import Undecided
+from ahat.kernel.expression import IRRATIONAL
 from ahat.kernel.formulas import BINDERS, QUANTIFIERS, Definition, Expr, Value
 from ahat.kernel.meaning import SIGNS
 from ahat.kernel.rules.logic import (
@@ -92,6 +93,8 @@ class Words:
     def expression(self, node: ast.expr, at: Assignment) -> Node:
         """Of a model's padding, rounds or position embedding. It is right wherever all the `needs` hold."""
         match node:
+            case ast.Name(op) | ast.Call(ast.Name(op)) if op in IRRATIONAL:
+                raise Undecided(f"the kernel has no rule for {op}")
             case ast.Constant(value):
                 return number(value)
             case ast.Name(name):

@@ -31,7 +31,7 @@ class Selector:
         self._alternatives: dict[Any, Alternatives] = {}
 
     def seen(self, i: int) -> range:
-        return self.positions[visible(self.term.data, i - self.positions.start, len(self.positions))]
+        return self.positions[visible(self.term.view, i - self.positions.start, len(self.positions))]
 
     def identity(self, i: int) -> Any:
         """Positions with the same identity have the same winners."""
@@ -107,7 +107,7 @@ class Rank(Selector):
         self._present: dict[range, dict[int, Guard]] = {}
 
     @cached_property
-    def _keys(self) -> tuple[list[Row], Mapping[int, Cases[int]]]:
+    def keys(self) -> tuple[list[Row], Mapping[int, Cases[int]]]:
         """Every value that a key can have, and at each position the cases of its index among them."""
         index: dict[Row, int] = {}
         rows = {j: self.encoder.together(self.term.halves[1], {"i": j}) for j in self.positions}
@@ -116,16 +116,16 @@ class Rank(Selector):
 
     @cached_property
     def _fixed_keys(self) -> np.ndarray | None:
-        codes = self._keys[1].values()
+        codes = self.keys[1].values()
         return np.array([next(iter(cases)) for cases in codes]) if all(len(cases) == 1 for cases in codes) else None
 
     @cached_property
     def _scores(self) -> OrderedScores:
-        return OrderedScores([], self._keys[0])
+        return OrderedScores([], self.keys[0], self.term.data)
 
-    def _levels_for(self, query: Row) -> np.ndarray:
+    def levels_for(self, query: Row) -> np.ndarray:
         if query not in self._levels:
-            self.encoder.tables.spend(1 + len(self._keys[0]) // 16)
+            self.encoder.tables.spend(1 + len(self.keys[0]) // 16)
             self._levels[query] = self._scores.for_query(query).levels(0)
         return self._levels[query]
 
@@ -140,12 +140,12 @@ class Rank(Selector):
         keys = self._fixed_keys[seen.start - self.positions.start : seen.stop - self.positions.start]
         guards: dict[tuple[int, ...], list[Guard]] = {}
         for query, guard in queries.items():
-            levels = self._levels_for(query)[keys]
+            levels = self.levels_for(query)[keys]
             guards.setdefault(tuple((np.flatnonzero(levels == levels.max()) + seen.start).tolist()), []).append(guard)
         return [(self.graph.any(own), [(j, TRUE) for j in winners]) for winners, own in guards.items()]
 
     def _among_changing_keys(self, queries: Cases[Row], seen: range) -> Members:
-        graph, codes = self.graph, self._keys[1]
+        graph, codes = self.graph, self.keys[1]
         if seen not in self._present:
             holders: dict[int, list[Guard]] = {}
             for j in seen:
@@ -157,7 +157,7 @@ class Rank(Selector):
         # A key is best if no visible key scores higher for the query.
         best: dict[int, list[Guard]] = {key: [] for key in present}
         for query, guard in queries.items():
-            levels = self._levels_for(query)
+            levels = self.levels_for(query)
             by_level: dict[int, list[int]] = {}
             for key in present:
                 by_level.setdefault(levels[key], []).append(key)

@@ -21,6 +21,7 @@ from ahat.logic.terms import POINTWISE, Op, Recurrence, Term
 from ahat.prove.bounded.attention import Members, Selector, selector_for
 from ahat.prove.bounded.graph import FALSE, TRUE, Guard
 from ahat.prove.bounded.guarded import Cases, Sum, merge
+from ahat.prove.bounded.softmax import SoftmaxMean
 from ahat.prove.bounded.tables import ByAtom, Row, Tables, atoms, nonlinear
 
 R = TypeVar("R")
@@ -208,6 +209,10 @@ class Encoder:
             if not term.whole or len(alternatives) > 1:
                 return self._select([(guard, self._total(members, term, env)) for guard, members in alternatives])
             return self.tables.cases_of(self._remember(self._sum_over_winners, term, env))
+        if op is Op.SOFTMAX:
+            known = self._own if term.stateful else self._shared
+            mean = known.get(term) or known.setdefault(term, SoftmaxMean(self if term.stateful else self._root, term))
+            return mean.cases(env.get("i", self.extent.first))  # type: ignore[no-any-return]
         if op is Op.SUM:
             if term.whole:
                 return self.tables.cases_of(self._remember(self._sum_over_range, term, env))

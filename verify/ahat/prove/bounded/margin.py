@@ -4,6 +4,7 @@ from ahat.derive.piecewise import to_term
 from ahat.derive.probes import Inspection
 from ahat.kernel.exact import Real, by_value, sign
 from ahat.kernel.exact.ranking import dot
+from ahat.kernel.exact.rounding import rounded
 from ahat.kernel.weights import Attention, visible
 from ahat.logic.terms import Term
 from ahat.prove.bounded.encoder import Encoder
@@ -23,7 +24,7 @@ def smallest_margin(inspection: Inspection, encoder: Encoder, head: int, where: 
     for i in positions:
         if (claimed := encoder.truth(where, {"i": i})) == FALSE:
             continue
-        seen = positions[visible(sublayer.heads[head].mask, i - positions.start, len(positions))]
+        seen = positions[visible(sublayer.heads[head].view(encoder.extent.n), i - positions.start, len(positions))]
         queries, holders = encoder.together(query, {"i": i}), _holders(keys, seen)
         for w, winner in encoder.cases(layout.clamp(own), {"i": i}).items():
             for q, asked in queries.items():
@@ -34,7 +35,8 @@ def smallest_margin(inspection: Inspection, encoder: Encoder, head: int, where: 
                     if encoder.solver.possible(here := graph.both(both, has)):
                         for rival, present in rivals.items():
                             leads.setdefault((q, best, rival), []).append(graph.both(here, present))
-    margins = {case: dot(case[0], case[1]) - dot(case[0], case[2]) for case in leads}
+    grid = encoder.extent.grid
+    margins = {(q, a, b): rounded(dot(q, a), grid) - rounded(dot(q, b), grid) for q, a, b in leads}
     for case in sorted(margins, key=lambda case: by_value(margins[case])):
         if sign(margins[case]) >= 0 and encoder.solver.satisfiable(graph.any(leads[case])):
             return margins[case]

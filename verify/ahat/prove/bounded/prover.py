@@ -12,7 +12,7 @@ from ahat.claims.inner import Hinted, hinted
 from ahat.claims.judge import judge
 from ahat.claims.vocabulary import Vocabulary
 from ahat.derive.probes import Inspection
-from ahat.errors import Mismatch
+from ahat.errors import Mismatch, Undecided
 from ahat.execute.engine import Engine
 from ahat.kernel.claims import Labelling
 from ahat.kernel.conditions import WinnerIs
@@ -60,10 +60,11 @@ def prove(instance: Instance, backend: BackendName = "auto", export: bool = Fals
     words = prod(map(len, domains))
     feasible = words <= (MOST_ENUMERATED if instance.against else MOST_JUDGED)
     budget = words * len(instance.extent.positions) * (1 if instance.against else 20)
+    proof = _Proof(instance, domains, backend, budget if feasible else inf)
     try:
-        return _Proof(instance, domains, backend, budget if feasible else inf).run(export)
-    except TooLarge:
-        if not feasible:
+        return proof.run(export)
+    except Undecided as error:
+        if not (feasible and (isinstance(error, TooLarge) or proof.tables.approximated)):
             raise
     if instance.against is None:
         return judge_all(

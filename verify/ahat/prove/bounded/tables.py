@@ -65,6 +65,7 @@ class Tables:
         """`budget` is the number of table entries that may be computed."""
         self.solver, self.graph, self.budget = solver, solver.graph, budget
         self.used = False
+        self.approximated = False  # some value is known only to lie in a ball
 
     def spend(self, entries: int) -> None:
         self.budget -= entries

@@ -52,7 +52,7 @@ class Plain:
         return total(j.data[0], lo, hi, self.wins(term.args[0], j), build.at(self.term(term.args[1]), j))
 
     def _range(self, selector: Term, name: str = WINNER.data[0]) -> tuple[Term, Term, Term]:
-        lo, hi = map(self.term, self.layout.visible(selector.data))
+        lo, hi = map(self.term, self.layout.visible(selector.view))
         # Within the sequence this changes nothing, and it makes the range end where a claim's does.
         return build.var(name, 0), lo, build.minimum(self.extent.last, hi) if hi.free else hi
 

@@ -44,7 +44,7 @@ def best_keys(
 
     @cache
     def scores() -> Scores:
-        return Scores(*([tuple(map(number, vector)) for vector in side] for side in (queries, keys)))
+        return Scores([tuple(map(number, query)) for query in queries], [tuple(map(number, key)) for key in keys])
 
     def best(i: int) -> Codes:
         between = key_at[first[i] : last[i] + 1]

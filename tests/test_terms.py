@@ -16,10 +16,12 @@ from ahat.execute.binders import Unsupported
 from ahat.execute.columns import objects
 from ahat.execute.frame import Frame
 from ahat.kernel.exact import sign
+from ahat.kernel.exact.rounding import Grid
 from ahat.kernel.weights import MASKS
 from ahat.logic import build
 from ahat.logic.build import LAST, LENGTH, ONE, POSITION
 from ahat.logic.evaluate import Evaluator
+from ahat.logic.softmax import Softmax
 from ahat.logic.terms import Op, subterms
 from ahat.prove.bounded.encoder import Encoder
 from ahat.prove.bounded.graph import Graph
@@ -30,6 +32,8 @@ from ahat.prove.every.extent import OpenExtent
 from ahat.prove.every.plain import Plain
 
 N, SEEDS = 3, range(150)
+VIEWS = [*MASKS, (-1, 0), (-1, 1), (1, 2), (0, -1)]
+GRIDS = [None, None, Grid(0), Grid(2), Grid(2, floating=True)]
 WORDS = np.array([*product(range(2), repeat=N)])
 # With and without a position 0. The loop is there for its slot and its clock.
 LOOPED = {
@@ -97,16 +101,22 @@ class Generator:
             lambda: build.relu(build.linear([(fmpq(1, 2), x), (-1, self.real(depth - 1, names))])),
             lambda: build.pointwise(Op.FEATURE, (POSITION, LAST, LENGTH), self.model.position["f"]),
             lambda: build.total_over(self.selector(depth), self.real(depth - 1)) if depth > 0 else x,
+            lambda: build.rounded(self.real(depth - 1, names), rng.choice(GRIDS[2:])),
+            lambda: self.softmax(depth) if depth > 1 else x,
         ]
         return rng.choice(options)()
 
+    def softmax(self, depth):
+        head = Softmax(self.rng.choice(VIEWS), self.rng.choice(GRIDS), fmpq(1, 2))
+        return build.softmax(head, [self.whole(depth - 2)], [self.whole(depth - 2)], self.whole(depth - 2))
+
     def selector(self, depth):
         rng = self.rng
-        mask, size = rng.choice(list(MASKS)), rng.randint(0, 2)
+        mask, size = rng.choice(VIEWS), rng.randint(0, 2)
         if rng.random() < 0.5:
             return build.match(mask, [(self.whole(depth - 2), self.whole(depth - 1)) for _ in range(size)])
         query, key = ([self.real(depth - 2) for _ in range(size or 1)] for _ in "qk")
-        return build.rank(mask, query, key)
+        return build.rank(mask, query, key, grid=rng.choice(GRIDS))
 
 
 @cache
@@ -176,6 +186,8 @@ def test_guards():
 def test_attention_as_counts_and_searches():
     for seed in SEEDS:
         model, _, term, wanted = case(seed)
+        if any(own.op is Op.SOFTMAX or (own.op is Op.RANK and own.data) for own in subterms([term])):
+            continue  # such a model is not derived for every length
         sizes = OpenExtent(model, "")
         plain = Plain(Layout(model), sizes).term(term)
         assert not plain.attends

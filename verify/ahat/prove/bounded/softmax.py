@@ -120,4 +120,4 @@ class SoftmaxMean:
 
 def _combinations(scored: list[Cases[Scored]]) -> int:
     changes = Counter((next(iter(own)), pair) for own in scored for pair in list(own)[1:])
-    return prod(count + 1 for count in changes.values())
+    return min(prod(count + 1 for count in changes.values()), prod(map(len, scored)))

@@ -1,4 +1,3 @@
-import json
 import os
 import signal
 import time
@@ -10,8 +9,9 @@ import pytest
 import ahat
 import small
 from ahat import Claim, Family, Regex
-from ahat.check import cache, jobs, runner, sources
-from ahat.cli import claims as command_claims
+from ahat.check import cache, jobs, runner
+from ahat.cli.claims import bundled_claims
+from ahat.transformer import file as weights_file
 from ahat.transformer.file import from_json
 from command import call, start
 
@@ -126,26 +126,20 @@ def test_a_killed_run_resumes(monkeypatch, cache_folder, tmp_path, capsys):
     assert again == [0, 4]
 
 
-def test_the_bundled_claims_are_answered_without_building_a_model(capsys, monkeypatch, tmp_path):
-    arguments = "check", "--claim", "examples.doubling[one_round_less]", "--jobs", 1, "--json", tmp_path / "r.json"
-    first, stored = call(capsys, *arguments), json.loads((tmp_path / "r.json").read_text())
-    monkeypatch.setattr(command_claims, "spec_claims", None)
-    assert call(capsys, *arguments) == first and json.loads((tmp_path / "r.json").read_text()) == stored
-    for other in (["--no-cache"], ["--n", "1"], ["--assume", "n > 1"], ["--loops", "1"], ["--claim", "examples.dyck"]):
+def test_the_bundled_claims_share_the_cache_of_all_others(capsys, monkeypatch, done):
+    arguments = "check", "--claim", "examples.doubling[one_round_less]", "--claim", "gadgets.counts", "--n", "0..5"
+    first = call(capsys, *arguments, "--jobs", 1)
+    monkeypatch.setattr(jobs.Checker, "__call__", None)
+    assert first[0] == 0 and call(capsys, *arguments, "--jobs", 1) == first
+    for other in (["--no-cache"], ["--n", "6"], ["--assume", "n > 1"], ["--padding", "1"]):
         assert call(capsys, *arguments, *other)[0] == 4
+    claim = next(own for own, _ in bundled_claims(["gadgets"]) if own.name.startswith("gadgets.counts["))
+    assert verify(replace(claim, name="mine", n=range(6))).status == 0 and done == []
 
 
-def test_a_source_with_a_key_is_loaded_again_if_undecided_or_if_its_code_has_changed(tmp_path):
-    loads = []
-
-    def twice(claim):
-        for _ in range(2):
-            source = sources.Source(None, lambda: loads.append(1) or ([], [(claim, [])]), cache.code_digest(tmp_path))
-            sources.run([source], runner.Settings(jobs=1), lambda *_: None, list, False)
-        return len(loads)
-
-    assert twice(replace(MAJORITY, n=())) == 2
-    assert twice(replace(MAJORITY, says=lambda _: time.sleep(600), n=1, timeout=0.1)) == 4
-    assert twice(MAJORITY) == 5
-    (tmp_path / "model.py").write_text("weight = 2")
-    assert twice(MAJORITY) == 6
+def test_a_model_is_validated_once(monkeypatch):
+    seen = []
+    for module in (runner, weights_file):
+        monkeypatch.setattr(module, "validate", seen.append)
+    assert verify(MAJORITY, replace(MAJORITY, says="false"), replace(MAJORITY, says=MAJORITY.model)).status == 1
+    assert seen == [MAJORITY.model]

@@ -22,6 +22,15 @@ def lacks_memory(error: BaseException) -> bool:
 
 
 @contextmanager
+def located(place: str) -> Iterator[None]:
+    """Puts a place in front of an `InputError`."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+@contextmanager
 def authors_code() -> Iterator[None]:
     """Turns an exception in a user's Python into an `InputError` that shows the user's frames only."""
     try:

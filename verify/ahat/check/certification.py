@@ -10,9 +10,7 @@ from functools import cached_property
 
 from ahat.check.jobs import Checker, Job
 from ahat.check.results import ClaimResult, LengthResult
-from ahat.claims.claim import Instance
 from ahat.claims.outputs import Function
-from ahat.errors import authors_code
 from ahat.kernel import conditions
 from ahat.prove.every.extent import SHORTEST
 
@@ -26,15 +24,14 @@ Results = Mapping[Job, LengthResult]
 
 
 class Certification:
-    def __init__(self, checker: Checker, index: int, finished: Results, required: bool, limit: float) -> None:
+    def __init__(
+        self, checker: Checker, index: int, searched: Results, finished: Results, required: bool, limit: float
+    ) -> None:
         """`finished` is the run's own, and grows. If it is `required`, a proof counts only once it is certified."""
-        self.checker, self.index, self.claim = checker, index, checker.claims[index]
+        self.checker, self.claim, self._searched = checker, checker.claims[index], searched
         self.finished, self.required, self.limit = finished, required, limit
+        self._sweep = [Job(index, 0, "steps", *counts) for counts in self.claim.sweep]
         self._left_out: set[Job] = set()  # by `by_words`
-
-    @cached_property
-    def _searched(self) -> Results:
-        return {job: result for job, result in self.finished.items() if job.claim == self.index}
 
     @cached_property
     def _held(self) -> list[Job]:
@@ -52,10 +49,6 @@ class Certification:
         return refuted or not all(result and result.verdict in HELD for result in every)
 
     @cached_property
-    def _sweep(self) -> list[Job]:
-        return [Job(self.index, 0, "steps", *counts) for counts in self.claim.sweep]
-
-    @cached_property
     def _python(self) -> str | None:
         """Why the kernel cannot even state the claim."""
         if isinstance(self.claim.says, Function):
@@ -66,9 +59,7 @@ class Certification:
     def _seconds(self, job: Job) -> float:
         """To run the words of one size. Most of them miss an assumption, and are only looked at."""
         statement, seconds = self.checker.statement(job), 0.0
-        with authors_code():
-            lengths = () if self.claim.over.members else self.claim.over.lengths_at(job.size)
-        for own in (Instance(statement, job.size, n) for n in lengths):
+        for own in () if self.claim.over.members else statement.instances(job.size):
             sublayers = 1 + own.model.depth(own.extent) / (64 if statement.assumptions else 1)
             seconds += min(len(own.model.alphabet) ** min(own.n, 64), 2**64) * len(own.extent.positions) * sublayers
         return seconds * CELL
@@ -136,10 +127,9 @@ class Certification:
             return result
         return replace(result, verdict="unknown", reason=f"not certified: {answer.uncertified}")
 
-    def lengths(self, results: Results) -> Results:
+    def lengths(self) -> Results:
         """The search's results, with the kernel's answers in them."""
-        searched = {job: result for job, result in results.items() if job.mode not in ("words", "steps")}
-        return searched | {job: self._marked(job, results[job]) for job in self._held if job in results}
+        return {**self._searched, **{job: self._marked(job, self._searched[job]) for job in self._held}}
 
     def concluded(self, result: ClaimResult) -> ClaimResult:
         """Of the claim's result from `lengths`."""

@@ -20,7 +20,6 @@ import psutil
 from ahat.check.cache import checker_digest
 from ahat.check.jobs import Checker, Done, Job
 from ahat.check.shipping import Imports, pack
-from ahat.check.specs import runs_python
 from ahat.check.workers import Stopped, run_jobs
 from ahat.errors import InputError, Undecided
 
@@ -52,7 +51,7 @@ def run_on_cluster(
         packed = {index: _packed(checker, index) for index in {job.claim for job, _ in jobs}}
         # As tasks of their own, claims travel once, and are sent again if the worker that held one is lost.
         claims = {index: client.submit(_held, data, pure=False) for index, data in packed.items()}
-        coded = {index for index in packed if runs_python(checker.claims[index])}
+        coded = {index for index in packed if checker.claims[index].runs_python}
         imports = client.submit(_held, Imports(), pure=False) if coded else None
         waiting = {}
         for job, seconds in jobs:

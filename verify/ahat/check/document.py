@@ -89,7 +89,7 @@ def claim_of(statement: Statement) -> Json:
         raise Undecided("a Python function cannot be certified")
     assumed = [vocabulary.texts[formula] for formula in statement.assumptions]
     return {
-        "name": statement.claim.name or statement.model.name,
+        "name": statement.claim.title,
         **said,
         "assume": assumed,
         "definitions": vocabulary.definitions,

@@ -19,7 +19,7 @@ from ahat.claims.inner import InnerProperty
 from ahat.errors import InputError
 from ahat.language.constructions import Construction
 from ahat.language.tracing import place
-from ahat.transformer.file import to_json
+from ahat.transformer.encode import encode
 from ahat.transformer.model import Model, Transformer, weights
 
 LONGEST_STATEMENT = 12  # lines
@@ -58,7 +58,7 @@ def with_evidence(result: ClaimResult, claim: Claim) -> ClaimResult:
 
 
 def _text(model: Transformer) -> str:
-    return json.dumps(to_json(model), separators=(",", ":"))
+    return json.dumps(encode(model), separators=(",", ":"))
 
 
 def parent_of(model: Model) -> Transformer | None:

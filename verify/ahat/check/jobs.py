@@ -1,14 +1,15 @@
 """One job: one claim at one size, from its statement to its verdict."""
 
+import pickle
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import chain, islice
 from math import prod
 from typing import Literal, NamedTuple
 
 from ahat.check import every_length
-from ahat.check.batch import Batch
 from ahat.check.membership import is_member, members
 from ahat.check.results import Counterexample, LengthResult, Margin
 from ahat.check.spans import span
@@ -17,7 +18,9 @@ from ahat.claims.claim import Claim, Instance, Statement
 from ahat.claims.findings import as_float
 from ahat.claims.judge import judge
 from ahat.claims.outputs import Function
-from ahat.errors import InputError, Mismatch, Undecided, authors_code
+from ahat.derive.shared import shared_derivation
+from ahat.errors import InputError, Mismatch, Undecided
+from ahat.execute.engine import Engine
 from ahat.kernel.exact import by_value
 from ahat.kernel.memory import Memory
 from ahat.kernel.weights import Word
@@ -25,6 +28,7 @@ from ahat.prove.afresh import start_afresh
 from ahat.prove.bounded.enumeration import all_words
 from ahat.prove.bounded.prover import Outcome, letter_domains, prove, spell
 from ahat.prove.bounded.solver import BackendName
+from ahat.transformer.model import Transformer
 from ahat.transformer.words import show_word
 
 MOST_CALLS = 1 << 17  # of a Python function at one length
@@ -134,10 +138,8 @@ class Checker:
         family, model = statement.claim.over, statement.model
         if family.members is not None:
             words = sorted(members(statement, size), key=lambda word: (len(word), model.letters(word)))
-            return [_enumerate(Batch(statement, size), words)]
-        with authors_code():
-            lengths = family.lengths_at(size)
-        instances = [Instance(statement, size, n) for n in lengths]
+            return [_enumerate(statement, size, words)]
+        instances = statement.instances(size)
         if not isinstance(statement.against, Function):
             backend = statement.claim.backend if self.options.backend == "auto" else self.options.backend
             return (prove(instance, backend, self.options.export) for instance in instances)
@@ -145,7 +147,7 @@ class Checker:
         if sum(prod(map(len, own)) for own in domains) > MOST_CALLS:
             raise Undecided(TOO_MANY_CALLS)
         rows = (row for batch in chain.from_iterable(map(all_words, domains)) for row in batch.tolist())
-        return [_enumerate(Batch(statement, size), (spell(model, row) for row in rows))]
+        return [_enumerate(statement, size, (spell(model, row) for row in rows))]
 
 
 def _for_every_length(job: Job, statement: Statement) -> Done:
@@ -162,27 +164,32 @@ def _for_every_length(job: Job, statement: Statement) -> Done:
 
 
 def _restore(data: bytes) -> Checker:
-    import cloudpickle
-
-    return Checker(*cloudpickle.loads(data))
+    return Checker(*pickle.loads(data))
 
 
-def _chunks(words: Iterable[Word]) -> Iterator[list[Word]]:
-    remaining = iter(words)
+def _enumerate(statement: Statement, size: int, words: Iterable[Word]) -> Outcome:
+    """An output comes from the batch engine, and an inner property is left to the reference."""
+    instance, against = cache(partial(Instance, statement, size)), statement.against
+    engine = Engine(statement.model, derivation=shared_derivation(statement.model))
+    other = Engine(against) if isinstance(against, Transformer) else None
+    remaining, seen, applied = iter(words), list[Word](), against is not None
     while chunk := list(islice(remaining, WORDS_PER_BATCH)):
-        yield chunk
-
-
-def _enumerate(batch: Batch, words: Iterable[Word]) -> Outcome:
-    seen: list[Word] = []
-    for chunk in map(batch.admitted, _chunks(words)):
-        if (wrong := next(iter(batch.violations(chunk, batch.outputs(chunk))), None)) is not None:
-            return Outcome(counterexample=wrong, method="enumeration")
+        chunk = [word for word in chunk if instance(len(word)).admits(word)]
+        if against is None:
+            for word in chunk:
+                if (judgement := judge(instance(len(word)), word)).violation:
+                    return Outcome(counterexample=word, method="enumeration")
+                applied |= judgement.applies
+        else:
+            expected = other.run(chunk) if other else [instance(len(word)).expected(word) for word in chunk]
+            for word, got, wanted in zip(chunk, engine.run(chunk), expected, strict=True):
+                if got != wanted:
+                    return Outcome(counterexample=word, method="enumeration")
         seen += chunk[len(chunk) // 3 :: WORDS_PER_BATCH]
     for word in seen[:: len(seen) // 3 + 1]:
-        if judge(batch.instance(len(word)), word).violation:
+        if judge(instance(len(word)), word).violation:
             raise Mismatch(f"the reference contradicts the batch engine on {' '.join(word)!r}")
-    return Outcome(vacuous=not seen or not batch.applied, method="enumeration")
+    return Outcome(vacuous=not seen or not applied, method="enumeration")
 
 
 def _refuted(result: LengthResult, statement: Statement, word: Word, minimal: bool) -> LengthResult:

@@ -7,21 +7,18 @@ from ahat.check import document
 from ahat.check.membership import members
 from ahat.check.results import LengthResult
 from ahat.claims.claim import Instance, Statement
-from ahat.errors import InputError, Undecided, authors_code
+from ahat.errors import InputError, Undecided
 from ahat.kernel.certificate import Proof, recheck
 from ahat.kernel.rules.logic import Rejected
 from ahat.kernel.rules.solvers import by_z3
 
 
 def by_words(statement: Statement, size: int) -> list[Proof]:
-    family = statement.claim.over
-    if family.members is not None:
+    if statement.claim.over.members is not None:
         words = [list(word) for word in members(statement, size)]
         listed = {n: [word for word in words if len(word) == n] for n in sorted(set(map(len, words)))}
         return [document.by_words(Instance(statement, size, n), own) for n, own in listed.items()]
-    with authors_code():
-        lengths = family.lengths_at(size)
-    return [document.by_words(Instance(statement, size, n)) for n in lengths]
+    return list(map(document.by_words, statement.instances(size)))
 
 
 def certify(

@@ -1,12 +1,22 @@
 """Whether a claim's family has a word, as far as Python code decides that. `Instance.admits` asks the formulas."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 
-from ahat.check.batch import Batch
 from ahat.claims.claim import Statement
-from ahat.errors import authors_code
+from ahat.claims.families import Input
+from ahat.errors import InputError, authors_code
 from ahat.kernel.weights import Word
+from ahat.transformer.words import split
+
+
+def word_of(given: Input, alphabet: tuple[str, ...]) -> Word:
+    if not isinstance(given, Iterable):
+        raise InputError(f"the family gives {given!r}; a word is a text, or a list of tokens")
+    word = split(given, alphabet) if isinstance(given, str) else tuple(given)
+    if unknown := set(word).difference(alphabet):
+        raise InputError(f"the family gives the token {unknown.pop()!r}, which is not in the model's alphabet")
+    return word
 
 
 @lru_cache(maxsize=1)
@@ -16,7 +26,7 @@ def members(statement: Statement, size: int) -> Collection[Word]:
     assert listed is not None
     with authors_code():
         given = list(listed(size))
-    return dict.fromkeys(map(Batch(statement, size).word, given))
+    return dict.fromkeys(word_of(member, statement.model.alphabet) for member in given)
 
 
 def is_member(statement: Statement, size: int, word: Word) -> bool:
@@ -25,5 +35,4 @@ def is_member(statement: Statement, size: int, word: Word) -> bool:
         return word in members(statement, size)
     if family.strategy and not family.lengths:
         return True  # its size may count something else, and only the strategy knows how long its words are
-    with authors_code():
-        return len(word) in family.lengths_at(size)
+    return len(word) in family.lengths_at(size)

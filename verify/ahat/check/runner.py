@@ -3,9 +3,12 @@
 import re
 import shlex
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import replace
+from functools import cached_property
+from itertools import product
 from math import inf
 from pathlib import Path
 
@@ -19,8 +22,7 @@ from ahat.check.settings import Settings as Settings
 from ahat.check.workers import Stopped, run_jobs
 from ahat.claims.arguments import limit_sweep
 from ahat.claims.claim import Claim
-from ahat.claims.outputs import SameAs
-from ahat.errors import InputError, Undecided, authors_code
+from ahat.errors import InputError, Undecided, located
 from ahat.transformer.model import weights
 from ahat.transformer.text import make_folder, write_text
 from ahat.transformer.validate import validate
@@ -40,45 +42,9 @@ def run(
 ) -> Results:
     """`origins` are, for each claim, the arguments of `ahat check` that name it. Ctrl-C keeps what is finished."""
     certificates.prepare(settings.certify)
-    return certificates.write(settings.certify, *check(claims, settings, origins, progress))
-
-
-def check(
-    claims: Sequence[Claim], settings: Settings, origins: Sequence[Sequence[str]], progress: Progress | None
-) -> tuple[Results, list[str | None]]:
-    """As `run`, but each claim's certificate is returned."""
-    given, claims = claims, [_sized(claim, settings).frozen() for claim in claims]
-    settings.require_use(claims)
-    _validate(claims)
-    work, interrupted = _Work(claims, settings, progress or (lambda *_: None)), False
-    try:
-        work.do()
-    except (KeyboardInterrupt, Undecided):  # the latter: a cluster was lost
-        interrupted = True
-    results: list[dict[Job, LengthResult]] = [{} for _ in claims]
-    for job in work.jobs:
-        result = work.finished.get(job) or _unknown(job, "interrupted")
-        results[job.claim][job] = _with_replay(result, claims[job.claim], origins[job.claim]) if origins else result
-    outcomes = [
-        kernel.concluded(_claim_result(kernel.claim, kernel.lengths(own), settings.unasked(original)))
-        for kernel, own, original in zip(work.certifications, results, given, strict=True)
-    ]
-    texts = [
-        kernel.certificate(work.proofs) if outcome.certified and kernel.required else None
-        for kernel, outcome in zip(work.certifications, outcomes, strict=True)
-    ]
-    return Results(list(map(with_evidence, outcomes, given)), versions(), interrupted), texts
-
-
-def _validate(claims: Sequence[Claim]) -> None:
-    """The engines rely on these rules, and weights that were built in Python have met no reader yet."""
-    seen: set[int] = set()
-    for claim in claims:
-        for model in (claim.model, *([claim.says.model] if isinstance(claim.says, SameAs) else [])):
-            if id(model) not in seen:
-                seen.add(id(model))
-                with _named(claim):
-                    validate(weights(model))
+    work = Work(claims, settings)
+    settings.require_use(work.claims)
+    return certificates.write(settings.certify, *work.check(origins, progress or (lambda *_: None)))
 
 
 def _sized(claim: Claim, settings: Settings) -> Claim:
@@ -88,71 +54,90 @@ def _sized(claim: Claim, settings: Settings) -> Claim:
     own = [size for field in ("n", "tested", "thorough", "thorough_tested") for size in claim.sizes(field)]
     if claim.over.members and own:
         return replace(claim, n=own)  # at another size, the members may be too many to list
-    with _named(claim):
+    with located(claim.title):
         length = len(read_input(settings.input, weights(claim.model).alphabet))
     # A strategy is for testing only, so it adds no word of another length to a size that is just proved.
     drawn = [*claim.sizes("tested"), *claim.sizes("thorough_tested")] if claim.over.strategy else []
     return replace(claim, n=[*(own if claim.over.lengths else drawn), length])
 
 
-@contextmanager
-def _named(claim: Claim) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{claim.name or weights(claim.model).name}: {error}") from None
-
-
 def _proof_of(job: Job) -> Job:
     return job._replace(size=0, mode="every")
 
 
-class _Work:
-    """The jobs of one run, in their stages and under their clocks."""
+class Work:
+    """The jobs of one run, in their stages and under their clocks. Making it finds the mistakes in the claims."""
 
-    def __init__(self, claims: Sequence[Claim], settings: Settings, progress: Progress) -> None:
+    def __init__(self, given: Sequence[Claim], settings: Settings) -> None:
+        self.given, self.settings = given, settings
+        self.claims = claims = [_sized(claim, settings).frozen() for claim in given]
+        # The engines rely on these rules, and weights that were built in Python have met no reader yet.
+        for model, title in {id(own): (own, claim.title) for claim in claims[::-1] for own in claim.models}.values():
+            with located(title):
+                validate(model)
         options = Options(settings.backend, settings.samples, settings.seed, settings.smtlib is not None)
-        self.claims, self.settings, self.progress, self.checker = claims, settings, progress, Checker(claims, options)
+        self.checker = Checker(claims, options)
         self.jobs = dict.fromkeys(job for index in range(len(claims)) for job in _jobs(self.checker, index, settings))
         self.finished: dict[Job, LengthResult] = {}
-        self.cache = Cache(list(claims), options) if settings.cache and settings.smtlib is None else None
+        self.cache = Cache(claims, options) if settings.cache and settings.smtlib is None else None
         self.limits = [settings.timeout or claim.timeout or DEFAULT_TIMEOUT for claim in claims]
         # A size that is asked for has the claim's time limit to itself. The jobs that "all" brings share one.
         self.left = list(self.limits)
         self.asked = [{*claim.sizes("n"), *claim.sizes("tested")} for claim in claims]
         self.proofs: dict[Job, Sequence[str]] = {}
-        self.certifications = [
-            Certification(self.checker, index, self.finished, settings.certify is not None, limit)
-            for index, limit in enumerate(self.limits)
+
+    def check(self, origins: Sequence[Sequence[str]], progress: Progress) -> tuple[Results, list[str | None]]:
+        """The results, and the text of each claim's certificate."""
+        self.progress, interrupted = progress, False
+        try:
+            self._search()
+            self._stage([job for own in self._certifications for job in own.by_steps()])
+            self._stage([job for own in self._certifications for job in own.by_words()])
+        except (KeyboardInterrupt, Undecided):  # the latter: a cluster was lost
+            interrupted = True
+        outcomes, texts = [], []
+        for k, (kernel, given) in enumerate(zip(self._certifications, self.given, strict=True)):
+            results = kernel.lengths()
+            if origins:
+                results = {job: _with_replay(result, given, origins[k]) for job, result in results.items()}
+            outcome = kernel.concluded(_claim_result(kernel.claim, results, self.settings.unasked(given)))
+            outcomes.append(with_evidence(outcome, given))
+            texts.append(kernel.certificate(self.proofs) if outcome.certified and kernel.required else None)
+        return Results(outcomes, versions(), interrupted), texts
+
+    @cached_property
+    def _certifications(self) -> list[Certification]:
+        """One for each claim, once the search has ended."""
+        searched: list[dict[Job, LengthResult]] = [{} for _ in self.claims]
+        for job in self.jobs:
+            searched[job.claim][job] = self.finished.get(job) or _unknown(job, "interrupted")
+        return [
+            Certification(self.checker, k, own, self.finished, self.settings.certify is not None, self.limits[k])
+            for k, own in enumerate(searched)
         ]
 
-    def do(self) -> None:
+    def _search(self) -> None:
         self._stage([job for job in self.jobs if job.mode != "every"])
         # A proof for every length can take a minute to fail, so none is tried for a claim that is already refuted.
         refuted = self._refuted()
         proofs = [job for job in self.jobs if job.mode == "every" and job.claim not in refuted]
         self._stage(proofs)
-        for sizes, seconds in every_length.SEARCH:
-            self._stage([job for proof in proofs for job in self._further(proof, sizes)], seconds)
+        for sizes, seconds in every_length.SEARCH if proofs else ():
+            self._stage([job for job in self._further(proofs, sizes) if _has_a_run(self.checker, job)], seconds)
         self._sample_undecided()
-        self._stage([job for own in self.certifications for job in own.by_steps()])
-        self._stage([job for own in self.certifications for job in own.by_words()])
 
     def _refuted(self) -> set[int]:
         return {job.claim for job, result in self.finished.items() if result.verdict == "refuted"}
 
-    def _further(self, proof: Job, stage: range | None) -> list[Job]:
-        # Past a function's limit a length costs nothing, and samples may refute it.
-        lengths = [
-            result
-            for job, result in self.finished.items()
-            if job.claim == proof.claim and _proof_of(job) == proof != job and result.reason != TOO_MANY_CALLS
-            if job.mode == "prove" or result.verdict == "refuted"
-        ]
-        jobs = [
-            proof._replace(size=n, mode="prove") for n in every_length.further(self.finished[proof], lengths, stage)
-        ]
-        return [job for job in jobs if _has_a_run(self.checker, job)]
+    def _further(self, proofs: Sequence[Job], stage: range | None) -> Iterator[Job]:
+        lengths: dict[Job, list[LengthResult]] = defaultdict(list)
+        for job, result in self.finished.items():
+            # Past a function's limit a length costs nothing, and samples may refute it.
+            if (job.mode == "prove" or result.verdict == "refuted") and result.reason != TOO_MANY_CALLS:
+                lengths[_proof_of(job)].append(result)
+        for proof in proofs:
+            for n in every_length.further(self.finished[proof], lengths[proof], stage):
+                yield proof._replace(size=n, mode="prove")
 
     def _sample_undecided(self) -> None:
         """Where a proof gave up, samples may still refute the claim. If they do not, it stays unknown."""
@@ -271,10 +256,8 @@ def _has_a_run(checker: Checker, job: Job) -> bool:
 
 def _check_lengths(checker: Checker, job: Job) -> None:
     claim = checker.claims[job.claim]
-    models = [checker.statement(job).model, *([weights(claim.says.model)] if isinstance(claim.says, SameAs) else [])]
-    with authors_code():
-        lengths = [len(job.word)] if job.mode == "replay" else claim.over.lengths_at(job.size)
-    for model, n in ((model, n) for model in models for n in lengths):
+    lengths = [len(job.word)] if job.mode == "replay" else claim.over.lengths_at(job.size)
+    for model, n in product([checker.statement(job).model, *claim.models[1:]], lengths):
         model.check_positions(model.extent(n))
 
 
@@ -287,7 +270,7 @@ def _jobs(checker: Checker, index: int, settings: Settings) -> Iterator[Job]:
         jobs = [Job(index, 0, "every", loops, padding)] if claim.every_length else []
         jobs += [Job(index, size, "prove", loops, padding) for size in proved]
         jobs += [Job(index, size, "test", loops, padding) for size in sorted(claim.sizes("tested"))]
-        with _named(claim):
+        with located(claim.title):
             if settings.input is not None:
                 word = read_input(settings.input, weights(claim.model).alphabet)
                 jobs = [Job(index, len(word), "replay", loops, padding, word)]
@@ -306,7 +289,7 @@ def _result(job: Job, done: Done | Stopped, claim: Claim) -> LengthResult:
         return replace(done.so_far or _unknown(job, done.reason), certified=False, uncertified=why)
     if done.kind == "input":
         at = "" if job.mode == "every" else f", n = {job.size}"
-        raise InputError(f"{claim.name or weights(claim.model).name}{at}: {done.reason}")
+        raise InputError(f"{claim.title}{at}: {done.reason}")
     bug = done.kind == "bug"
     return replace(_unknown(job, f"internal error: {done.reason}" if bug else done.reason), internal_error=bug)
 
@@ -318,7 +301,7 @@ def _unknown(job: Job, reason: str) -> LengthResult:
 def _export(folder: Path, claim: Claim, job: Job, scripts: Iterable[str]) -> None:
     make_folder(folder)
     sweep = "" if len(claim.sweep) == 1 else f"-sweep{claim.sweep.index((job.loops, job.padding))}"
-    name = re.sub(r"\W+", "-", claim.name or weights(claim.model).name)[:60].strip("-")
+    name = re.sub(r"\W+", "-", claim.title)[:60].strip("-")
     for k, script in enumerate(scripts):
         write_text(folder / f"{job.claim}-{name}-n{job.size}{sweep}-{k}.smt2", script)
 
@@ -378,7 +361,7 @@ def _claim_result(claim: Claim, results: Mapping[Job, LengthResult], unasked: Co
         failed = lengths[0].internal_error or any(proof.internal_error for proof in proofs)
         lengths[0] = replace(lengths[0], notes=[*lengths[0].notes, *notes], internal_error=failed)
     return ClaimResult(
-        name=claim.name or model.name,
+        name=claim.title,
         verdict=verdict,
         lengths=lengths,
         expect=claim.expect,

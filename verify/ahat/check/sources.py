@@ -13,8 +13,9 @@ from ahat.check.hosts import Host, script_at, tell
 from ahat.check.results import ClaimResult, Results
 from ahat.check.runner import Progress, Settings
 from ahat.check.specs import prepare_workers
-from ahat.claims.claim import Claim, Statement
+from ahat.claims.claim import Claim
 from ahat.errors import InputError
+from ahat.kernel import syntax
 from ahat.transformer.model import Transformer, weights
 
 SPARE_HOSTS = 16  # that wait for a worker, having read their claims
@@ -27,7 +28,6 @@ class Source(NamedTuple):
 
     home: Path | None  # the user's file whose code they need
     load: Callable[[], tuple[list[str], list[Named]]]  # the names of all its claims, and the claims to check
-    key: object = None  # all that decides what `load` gives. No key can hold all that a user's Python may depend on
 
 
 class Checked(NamedTuple):
@@ -81,7 +81,9 @@ def _in_hosts(
     jobs, alone = settings.jobs or machine.workers(), len(sources) == 1
     slots = None if alone or settings.scheduler else workers._CONTEXT.Semaphore(0)
     unreleased = jobs if slots else 0
-    cache.checker_digest()  # once, for all forks
+    # Once, for all forks: the checker's digest, and the tables of the parser.
+    cache.checker_digest()
+    syntax.parse("true", "whole", "")
     live: list[Host] = []
     try:
         while live or len(news) < len(sources):
@@ -133,44 +135,18 @@ def _check(
     progress: Progress = lambda *counts: tell("progress", counts),
     vet: Callable[[list[str]], None] = lambda names: tell("names", names),
 ) -> Checked:
-    key = None
-    if (
-        source.key is not None
-        and settings.cache
-        and settings.smtlib is None
-        and settings.certify is None
-        and not models
-    ):
-        key = source.key, replace(settings, jobs=None, timeout=None, memory=None, scheduler=None)
-    if results := cache.recall(key, Results):
-        return Checked(results, [], [])
     names, named = source.load()
     vet(names)
-    claims = [claim for claim, _ in named]
-    prepare_workers(source.home, claims)
-    if not alone:
-        settings = _among_others(claims, settings)
-    tell("ready", [claim.name for claim in claims])
+    work = runner.Work([claim for claim, _ in named], settings)
+    prepare_workers(source.home, work.claims)
+    try:
+        settings.require_use(work.claims)
+    except InputError as error:
+        if alone:
+            raise
+        tell("unused", error)  # an option is refused only if no source has a use for it
+    tell("ready", [claim.name for claim in work.claims])
     with workers.slots or nullcontext():
         progress(0, 0)
-        results, texts = runner.check(claims, settings, [origin for _, origin in named], progress)
-    verdicts = [verdict for claim in results.claims for verdict in (claim.verdict, *(n.verdict for n in claim.lengths))]
-    unfinished = any(runner.UNFINISHED in (claim.uncertified or "") for claim in results.claims)
-    if not results.interrupted and "unknown" not in verdicts and not unfinished:
-        cache.keep(key, results)
-    return Checked(results, [weights(claim.model) for claim in claims] if models else [], texts)
-
-
-def _among_others(claims: Sequence[Claim], settings: Settings) -> Settings:
-    """Mistakes are found before another source begins. An option is refused only if no source has a use for it."""
-    for claim in claims:
-        try:
-            Statement(claim, *claim.sweep[0])
-        except InputError as error:
-            raise InputError(f"{claim.name}: {error}") from None
-    try:
-        settings.require_use(list(map(settings.sized, claims)))
-    except InputError as error:
-        tell("unused", error)
-        return replace(settings, backend="auto", smtlib=None)
-    return settings
+        results, texts = work.check([origin for _, origin in named], progress)
+    return Checked(results, [weights(claim.model) for claim in work.claims] if models else [], texts)

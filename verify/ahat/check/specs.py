@@ -18,7 +18,6 @@ from ahat.claims.claim import Claim, SelfClaiming
 from ahat.claims.families import WORDS
 from ahat.claims.inner import InnerProperty, Settled
 from ahat.claims.made import recording
-from ahat.claims.outputs import Function
 from ahat.errors import InputError
 
 MOST_KIN = 64  # of a model's inner claims, that are tried on each of its counterexamples
@@ -73,16 +72,9 @@ def _run_again(script: Script) -> ModuleType:
         return run_script(script)[0]
 
 
-def runs_python(claim: Claim) -> bool:
-    """Whether to check the claim is to call code that is not ahat's."""
-    own = any(not type(said).__module__.startswith("ahat.") for said in (claim.says, *claim.explained_by))
-    family = claim.over
-    return own or isinstance(claim.says, Function) or any((family.lengths, family.members, family.strategy))
-
-
 def prepare_workers(home: Path | None, claims: Iterable[Claim]) -> None:
     """A spawned worker runs the host's file too, since that may have changed the modules that its functions use."""
-    if home is not None and (script := own_script(home)) and any(map(runs_python, claims)):
+    if home is not None and (script := own_script(home)) and any(claim.runs_python for claim in claims):
         workers.prepare = partial(_run_again, script)
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable
 from contextlib import suppress
+from functools import cache, partial
 from hashlib import blake2b
 from itertools import islice
 from typing import Any
@@ -13,11 +14,10 @@ from hypothesis import strategies as st
 from numpy.typing import NDArray
 
 from ahat.automata.automaton import Automaton
-from ahat.check.batch import Batch
-from ahat.check.membership import members
+from ahat.check.membership import members, word_of
 from ahat.check.results import Samples
 from ahat.check.screen import Screen
-from ahat.claims.claim import Statement
+from ahat.claims.claim import Instance, Statement
 from ahat.claims.judge import judge
 from ahat.errors import InputError, Mismatch, Undecided, authors_code
 from ahat.kernel.weights import Word
@@ -71,9 +71,8 @@ class _Trial:
 
     def __init__(self, statement: Statement, size: int, seed: int) -> None:
         self.statement, self.model, self.seed = statement, statement.model, seed
-        self.batch, self.screen = Batch(statement, size), Screen()
-        with authors_code():
-            self.lengths = statement.claim.over.lengths_at(size)
+        self.instance, self.screen = cache(partial(Instance, statement, size)), Screen()
+        self.lengths = statement.claim.over.lengths_at(size)
         self.outputs: Counter[str] = Counter()
         self.failures: list[Letters] = []
         self.applied = False
@@ -82,14 +81,14 @@ class _Trial:
         self._work = self._words = self._admitted = 0  # on words of the size itself
 
     def letters(self, given: Any) -> Letters:
-        return np.array(self.model.letters(self.batch.word(given)), dtype=np.int32)
+        return np.array(self.model.letters(word_of(given, self.model.alphabet)), dtype=np.int32)
 
     def classify(self, words: NDArray[Any], count: int = 0) -> list[Hashable]:
         """Notes the failures, and counts new admitted words as samples until there are `count` in all."""
         before = self.screen.work
         claimed = count or words.shape[1] in self.lengths
         try:
-            verdicts = self.screen.verdicts(self.batch.instance(words.shape[1]), words)
+            verdicts = self.screen.verdicts(self.instance(words.shape[1]), words)
         except InputError:
             if claimed:
                 raise
@@ -125,7 +124,7 @@ class _Trial:
             sampler.sources.append(lambda n: order[members_of(automaton, sampler.random, n)])
         for n in lengths:
             if not self._explore(sampler, n) and not self.failures:
-                sampler.restrict(letter_domains(self.batch.instance(n)))
+                sampler.restrict(letter_domains(self.instance(n)))
                 self._explore(sampler, n)
             if self.failures:
                 self.classify(self.failures[0][None], 1)
@@ -155,7 +154,7 @@ class _Trial:
 
         def fails(word: Letters) -> bool:
             if (key := word.astype(np.int32).tobytes()) not in known and len(known) < tries:
-                known[key] = bool(self.screen.verdicts(self.batch.instance(len(word)), word[None]).wrong[0])
+                known[key] = bool(self.screen.verdicts(self.instance(len(word)), word[None]).wrong[0])
                 self.failures += [word] * known[key]
             return known.get(key, False)
 
@@ -190,7 +189,7 @@ class _Trial:
         """The screen shares terms with the engine, so the reference decides one of its words again."""
         assert self._example is not None
         word = spell(self.model, self._example.tolist())
-        instance = self.batch.instance(len(word))
+        instance = self.instance(len(word))
         small = len(instance.extent.positions) * instance.model.depth(instance.extent) <= CROSS_CHECKED
         # Nested quantifiers can cost the reference far more than the model does.
         small &= self._work <= 10 * CROSS_CHECKED * self._words

@@ -12,16 +12,9 @@ from ahat.claims import arguments, made
 from ahat.claims.arguments import refuse, set_field, several
 from ahat.claims.families import WORDS, Family
 from ahat.claims.inner import Hinted, InnerProperty, hinted
-from ahat.claims.outputs import (
-    Formula,
-    Function,
-    OutputProperty,
-    Regex,
-    SameAs,
-    standard,
-)
+from ahat.claims.outputs import Formula, Function, OutputProperty, Regex, SameAs, standard
 from ahat.claims.vocabulary import Vocabulary
-from ahat.errors import InputError
+from ahat.errors import InputError, located
 from ahat.kernel import claims as kernel
 from ahat.kernel.claims import Matching, Proposition
 from ahat.kernel.conditions import Condition
@@ -123,6 +116,26 @@ class Claim:
         return self.says
 
     @property
+    def title(self) -> str:
+        return self.name or weights(self.model).name
+
+    @property
+    def models(self) -> list[Transformer]:
+        """Its own, and any that it is compared with."""
+        return [weights(self.model), *([weights(self.says.model)] if isinstance(self.says, SameAs) else [])]
+
+    @property
+    def says_python(self) -> bool:
+        """Whether code that is not ahat's says what should hold."""
+        own = (not type(said).__module__.startswith("ahat.") for said in (self.says, *self.explained_by))
+        return isinstance(self.says, Function) or any(own)
+
+    @property
+    def runs_python(self) -> bool:
+        """Whether to check it is to call code that is not ahat's."""
+        return self.says_python or any((self.over.lengths, self.over.members, self.over.strategy))
+
+    @property
     def statement(self) -> str:
         return "accepts the automaton's language" if isinstance(self.says, Automaton) else str(self.says)
 
@@ -174,10 +187,8 @@ def with_counts(model: Transformer, loops: str | None, padding: str | None) -> T
     changed, places = model, set()
     for part in () if loops is None else loops.split(";"):
         name, named, count = part.rpartition("=")
-        try:
+        with located("loops"):
             place = Vocabulary(model).loop(name.strip() if named else "loop" if model.loop else None)
-        except InputError as error:
-            raise InputError(f"loops: {error}") from None
         if place in places:
             raise InputError(f"loops: {loops!r} gives the loop {place} two counts")
         changed = changed.with_rounds(place, Expression(count.strip(), ("n",), "loops"))
@@ -213,6 +224,10 @@ class Statement:
         claimed, family = self.claim.claimed, self.claim.over
         varies = isinstance(claimed, InnerProperty) and type(claimed).model_for is not InnerProperty.model_for
         return not (varies or family.lengths or family.members)
+
+    def instances(self, size: int) -> list["Instance"]:
+        """One for each length that the family has at a size, shortest first."""
+        return [Instance(self, size, n) for n in self.claim.over.lengths_at(size)]
 
     @cached_property
     def hints(self) -> Hinted:

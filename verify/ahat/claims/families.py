@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ahat.claims import arguments
-from ahat.errors import InputError
+from ahat.errors import InputError, authors_code
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
@@ -40,7 +40,8 @@ class Family:
     def lengths_at(self, size: int) -> list[int]:
         if self.lengths is None:
             return [size]
-        return sorted(arguments.sizes(self.lengths(size), f"the family {self.name!r}: lengths"))
+        with authors_code():
+            return sorted(arguments.sizes(self.lengths(size), f"the family {self.name!r}: lengths"))
 
 
 WORDS = Family("words")

@@ -17,7 +17,7 @@ from ahat.cli.numerics import built_with_numerics, numerics_given, numerics_opti
 from ahat.cli.output import destinations
 from ahat.cli.progress import progress
 from ahat.cli.reports import FORMATS, publish, report_options, with_precision
-from ahat.cli.targets import bundled_packages, home_of
+from ahat.cli.targets import home_of
 
 if TYPE_CHECKING:
     from ahat.check.sources import Named, Source
@@ -185,9 +185,9 @@ def states_claim(options: dict[str, Any]) -> bool:
 
 def claim_sources(targets: tuple[str, ...], options: dict[str, Any]) -> list["Source"]:
     """Where the claims of a command line come from. No user's file is run yet."""
-    from ahat.check.cache import cache_folder, code_digest
+    from ahat.check.cache import cache_folder
     from ahat.check.sources import Source
-    from ahat.cli.claims import bundled_claims, in_target, stated
+    from ahat.cli.claims import bundled_groups, in_target, of_group, stated
 
     # Testing would leave a folder behind in the working one.
     os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(cache_folder() / "hypothesis"))
@@ -199,7 +199,6 @@ def claim_sources(targets: tuple[str, ...], options: dict[str, Any]) -> list["So
         if len(options[name]) > bool(said):
             raise click.UsageError(f"--{name} goes once with a claim about a MODEL")
     qualifiers = {name: next(iter(options[name]), None) for name in _QUALIFIERS}
-    key = None
     found: list[tuple[Path | None, Callable[[], list[Named]]]]
     if said:
         # Weights and automata can leave their hosts, and a function can be called from another. A family must stay.
@@ -210,12 +209,8 @@ def claim_sources(targets: tuple[str, ...], options: dict[str, Any]) -> list["So
     elif targets:
         found = [pair for target in targets for pair in in_target(target)]
     else:
-        found = [(None, partial(bundled_claims, options["patterns"]))]
-        asked = [options[name] for name in ("patterns", "assume", "define", "loops", "padding")] + numerics_given(
-            options
-        )
-        key = [*map(code_digest, bundled_packages()), asked]
-    return [Source(home, partial(_as_asked, load, options, bool(targets)), key) for home, load in found]
+        found = [(file, partial(of_group, file)) for file in bundled_groups(options["patterns"])]
+    return [Source(home, partial(_as_asked, load, options, bool(targets))) for home, load in found]
 
 
 def _as_asked(

@@ -140,15 +140,21 @@ def _of_model(target: str) -> list[Named]:
     raise click.UsageError(f"{target} is a model; {mend}")
 
 
+def bundled_groups(patterns: Sequence[str]) -> list[Path]:
+    """The spec of each group that the patterns may name. A wildcard may stand for a group's name and more."""
+    files = spec_files(bundled_specs())
+    groups = {f"{pattern.partition('.')[0]}_spec" for pattern in patterns}
+    named = [file for file in files if file.stem in groups]
+    return named if named and len(named) == len(groups) else files
+
+
+def of_group(file: Path) -> list[Named]:
+    claims = [replace(claim, name=f"{file.stem.removesuffix('_spec')}.{claim.name}") for claim in spec_claims(file)]
+    return [(claim, ["--claim", claim.name]) for claim in claims]
+
+
 def bundled_claims(patterns: Sequence[str] = ()) -> list[Named]:
-    """Those of each group that the patterns may name."""
-    named: list[Named] = []
-    for file in spec_files(bundled_specs()):
-        group = file.stem.removesuffix("_spec")
-        if not patterns or any(fnmatchcase(group, p.partition(".")[0]) or "." not in p for p in patterns):
-            claims = [replace(claim, name=f"{group}.{claim.name}") for claim in spec_claims(file)]
-            named += [(claim, ["--claim", claim.name]) for claim in claims]
-    return named
+    return [named for file in bundled_groups(patterns) for named in of_group(file)]
 
 
 def require_matches(patterns: Sequence[str], names: Sequence[str]) -> None:

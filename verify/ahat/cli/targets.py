@@ -28,12 +28,6 @@ def bundled_specs() -> Path:
     return Path(ahat_specs.__path__[0])
 
 
-def bundled_packages() -> list[Path]:
-    import ahat_models
-
-    return [Path(ahat_models.__path__[0]), bundled_specs()]
-
-
 def _parts(target: str) -> tuple[str, str]:
     return (match[1], match[2]) if (match := re.fullmatch(r"(.+):([^/\\:]+)", target)) else (target, "")
 

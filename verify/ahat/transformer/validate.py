@@ -106,7 +106,8 @@ def _form(form: Form, place: str, names: Collection[str], problem: str) -> None:
     for name, weight in form.items():
         if name not in names:
             raise InputError(f"{place}: {problem.format(name)}; {suggest(name, names)}")
-        _weight(weight, member(place, name))
+        if not isinstance(weight, fmpq):  # a place is slow to spell out
+            _weight(weight, member(place, name))
 
 
 def _forms(forms: Mapping[str, Form], place: str, names: Collection[str], problem: str) -> None:

@@ -11,7 +11,7 @@ from ahat.claims.claim import Claim, Instance, Statement, with_counts
 from ahat.claims.inner import Holds
 from ahat.claims.outputs import Function
 from ahat.derive.stream import Derivation
-from ahat.errors import InputError, authors_code
+from ahat.errors import InputError
 from ahat.kernel.weights import Word
 from ahat.report.explorer.marks import Marks, mark
 from ahat.report.explorer.trace import Trace, check_size
@@ -72,8 +72,7 @@ class Case:
 
     def instance(self, claim: Claim, loops: str | None, padding: str | None) -> Instance:
         n = len(self.word)
-        with authors_code():
-            size = next((size for size in (n, *claim.sizes("n")) if n in claim.over.lengths_at(size)), n)
+        size = next((size for size in (n, *claim.sizes("n")) if n in claim.over.lengths_at(size)), n)
         statement = Statement(claim, loops, padding)
         check_size(statement.model, statement.model.extent(n))
         return Instance(statement, size, n)

@@ -87,7 +87,7 @@ def api_rate(model: ahat.Transformer, n: int, setup: Setup) -> float:
 
 def dense_rate(model: ahat.Transformer, n: int, setup: Setup) -> float:
     inputs = random_inputs(model, max((1 << 16) // n // (1 + n // 2048), 2), n)
-    work = partial(ahat.to_torch(model, "float64", device=setup.device).run, inputs)
+    work = partial(ahat.to_torch(model, "float64", device=setup.device, check=False).run, inputs)
     return len(inputs) / min(best_time(setup, threads(count)(work)) for count in {1, setup.cores})
 
 

@@ -24,7 +24,7 @@ from weights import MASKS, unstructured, words
 
 def streams(model, word, **options):
     """The exact stream and the module's."""
-    module = ahat.to_torch(model, **options)
+    module = ahat.to_torch(model, check=False, **options)
     letters = torch.tensor([[model.alphabet.index(token) for token in word]] * 2, dtype=torch.long)
     exact = [[approximate(cell.get(name, 0)) for name in module.channels] for cell in reference.run(model, word).stream]
     return np.ravel(exact), module.stream(letters)[1].double().numpy().ravel()
@@ -114,7 +114,8 @@ def test_safetensors(tmp_path):
     model, path = doubling.build(), tmp_path / "doubling.safetensors"
     ahat.save(model, path)
     blank = ahat.to_torch(
-        replace(model, embedding={token: dict.fromkeys(form, 0) for token, form in model.embedding.items()})
+        replace(model, embedding={token: dict.fromkeys(form, 0) for token, form in model.embedding.items()}),
+        check=False,
     )
     blank.load_state_dict(load_file(path))
     assert blank.run(["010", "011"]) == ["1", "0"]
@@ -124,10 +125,10 @@ def test_safetensors(tmp_path):
 
 
 def test_tensors_are_named_after_their_places(tmp_path):
-    ahat.save(doubling, tmp_path / "one.safetensors")
+    ahat.save(doubling, tmp_path / "one.safetensors", check=False)
     assert {"setup.0.read", "loop.0.heads.0.query", "loop.1.hidden"} < load_file(tmp_path / "one.safetensors").keys()
-    ahat.save(three_loops(), tmp_path / "three.safetensors")
-    tensors, module = load_file(tmp_path / "three.safetensors"), ahat.to_torch(three_loops())
+    ahat.save(three_loops(), tmp_path / "three.safetensors", check=False)
+    tensors, module = load_file(tmp_path / "three.safetensors"), ahat.to_torch(three_loops(), check=False)
     assert {"setup.0.read", "setup.5.body.0.body.0.heads.0.query", "final.0.body.1.hidden"} < tensors.keys()
     module.load_state_dict(tensors)
     # Five rounds in all reach back 32 tokens.

@@ -114,6 +114,6 @@ def test_a_gpu_that_is_counted_but_unusable_is_no_bug(monkeypatch, capsys, error
 @pytest.mark.parametrize("temperature", [None, 0.1])
 @pytest.mark.parametrize("construction", [palindrome, doubling])
 def test_the_dense_module_makes_its_tensors_on_its_device(construction, temperature):
-    module = ahat.to_torch(construction, temperature=temperature).to("meta")
+    module = ahat.to_torch(construction, temperature=temperature, check=False).to("meta")
     scores = module(module.put(np.zeros((3, 5), dtype=int)))
     assert (scores.device.type, scores.shape) == ("meta", (3, 1, 2))

@@ -27,7 +27,7 @@ def in_every_engine(model, word):
     return {
         "reference": reference.run(model, tuple(word)).output,
         "batch": ahat.run(model, word),
-        "dense": ahat.to_torch(model).run([word])[0],
+        "dense": ahat.to_torch(model, check=False).run([word])[0],
     }
 
 

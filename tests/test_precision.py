@@ -36,7 +36,9 @@ def floats(model, n):
     (found,) = ahat.precision(model, n, AMPLE).floats
     if found.output:
         failure = found.output
-        assert ahat.to_torch(model, found.dtype).run([failure.input]) == [failure.got] != [failure.expected]
+        assert (
+            ahat.to_torch(model, found.dtype, check=False).run([failure.input]) == [failure.got] != [failure.expected]
+        )
         assert ahat.run(model, failure.input) == failure.expected
     return found
 

@@ -27,6 +27,7 @@ from .claims.outputs import SameAs as SameAs
 from .errors import InputError as InputError
 from .errors import Undecided as Undecided
 from .execute.engine import Engine as Engine
+from .floats.export import load_torch as load_torch
 from .floats.export import save as save
 from .floats.export import to_torch as to_torch
 from .floats.study import precision as precision

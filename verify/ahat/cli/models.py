@@ -114,17 +114,29 @@ def _run_many(model: "Transformer", path: str, as_json: bool, device: str) -> No
 @click.argument("model")
 @weights_option
 @click.option("--dtype", metavar="TYPE", help="For safetensors: float16, bfloat16, float32 or float64 (the default).")
+@click.option("--assume", metavar="F", multiple=True, help="For safetensors: compare only on inputs that meet this.")
+@click.option("--no-check", is_flag=True, help="For safetensors: write them even if they are wrong, with no limit.")
 @numerics_options
-def export(model: str, output: str, dtype: str | None, **numerics: Any) -> None:
-    """Write a model's weights file; or, to FILE.safetensors, its dense matrices."""
+def export(
+    model: str, output: str, dtype: str | None, assume: tuple[str, ...], no_check: bool, **numerics: Any
+) -> None:
+    """Write a model's weights file; or, to FILE.safetensors, its dense matrices.
+
+    The matrices are refused if they are wrong on a short input. Their file says up to which length they suffice.
+    """
     from ahat.floats.export import SAFETENSORS, to_torch
     from ahat.transformer.file import dumps
 
     destinations({"output": output}, [], weights=True)
     if output.endswith(SAFETENSORS):
-        to_torch(with_numerics(load_model(model), numerics), dtype or "float64").save(output)
-    elif dtype is not None:
-        raise click.UsageError("--dtype is for -o FILE.safetensors; a weights file is exact")
+        module = to_torch(
+            with_numerics(load_model(model), numerics), dtype or "float64", assume=assume, check=not no_check
+        )
+        module.save(output)
+        if module.longest is not None:
+            remark(f"{module.dtype_name} suffices for up to {module.longest:,} tokens; this is measured, not proved")
+    elif given := [name for name, x in (("--dtype", dtype), ("--assume", assume), ("--no-check", no_check)) if x]:
+        raise click.UsageError(f"{given[0]} is for -o FILE.safetensors; a weights file is exact")
     else:
         write(output, dumps(with_numerics(load_model(model), numerics)))
 

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import lru_cache, partial, reduce
 from math import inf, sqrt
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -38,6 +38,13 @@ class Block(NamedTuple):
     weights: Tensor
 
 
+class Setting(NamedTuple):
+    """What a sublayer needs to know of the run that it is part of."""
+
+    extent: Extent
+    round: Callable[[Tensor], Tensor]  # applied wherever a rounded model rounds
+
+
 # Sees each block of each head of a sublayer, with the head's number.
 Watcher = Callable[[int, Block], None]
 
@@ -62,6 +69,11 @@ def _widened(x: Tensor) -> Tensor:
     return x.to(torch.promote_types(x.dtype, torch.float32))
 
 
+def to_significant_bits(x: Tensor, bits: int) -> Tensor:
+    mantissa, exponent = torch.frexp(x.double())
+    return torch.ldexp((mantissa * 2.0**bits).round() / 2.0**bits, exponent).to(x.dtype)
+
+
 class DenseHead(nn.Module):
     def __init__(self, head: Head, names: Sequence[str], channels: Sequence[str], temperature: float | None) -> None:
         super().__init__()
@@ -71,17 +83,22 @@ class DenseHead(nn.Module):
         identity = torch.tensor([[own == channel for own in head.write] for channel in channels], dtype=torch.float64)
         self.output = nn.Parameter(identity.reshape(len(channels), len(head.write)), requires_grad=False)
 
-    def blocks(self, z: Tensor) -> Iterator[Block]:
-        """They cover the rows that see anything."""
-        # Without a query the matrix is the same for every word.
+    def sides(self, z: Tensor) -> tuple[Tensor, Tensor]:
+        """The queries and the keys. Without a query they are the same for every word."""
         query, key = (_widened(linear(z if len(side) else z[:1], side)) for side in (self.query, self.key))
+        return query, key
+
+    def scores(self, z: Tensor, setting: Setting) -> Iterator[tuple[slice, slice, Tensor]]:
+        """Rows, columns and their scores, which are -inf where masked. They cover the rows that see anything."""
+        query, key = self.sides(z)
         size, (first, last) = z.shape[1], MASKS[self.mask]
         seeing = range(-(last or 0), size - (first or 0))
         step = max(BLOCK_CELLS // max(len(query) * size, 1), FEWEST_ROWS)
         for begin in seeing[::step]:
             rows = slice(begin, min(begin + step, seeing.stop))
             columns = slice(visible(self.mask, begin, size).start, visible(self.mask, rows.stop - 1, size).stop)
-            yield Block(rows, columns, self._weights(_widened((query[:, rows] @ key[:, columns].mT).to(z.dtype))))
+            scores = setting.round((query[:, rows] @ key[:, columns].mT).to(z.dtype))
+            yield rows, columns, self._hide(_widened(scores), -inf)
 
     def _hide(self, scores: Tensor, fill: float) -> Tensor:
         """Only a triangle at one end of a block is masked."""
@@ -93,8 +110,9 @@ class DenseHead(nn.Module):
             corner.masked_fill_(hidden, fill)
         return scores
 
-    def _weights(self, scores: Tensor) -> Tensor:
-        plain = self._hide(scores, -inf).detach()
+    def weights(self, scores: Tensor) -> Tensor:
+        """This may overwrite the scores."""
+        plain = scores.detach()
         best = plain.amax(-1, keepdim=True)
         winners = self._hide(plain.eq_(best) if self.temperature is None else plain.clone().eq_(best), 0)
         chosen = winners
@@ -107,10 +125,14 @@ class DenseHead(nn.Module):
         # Tied positions that the rule passes over are left out, so that low temperatures give the hard head.
         return ((scores - best) / self.temperature).masked_fill(winners != chosen, -inf).softmax(-1)
 
-    def forward(self, z: Tensor, watch: Callable[[Block], None] | None = None) -> Tensor:
+    def forward(self, z: Tensor, setting: Setting, watch: Callable[[Block], None] | None = None) -> Tensor:
+        blocks = (Block(rows, columns, self.weights(scores)) for rows, columns, scores in self.scores(z, setting))
+        return self.gather(z, blocks, watch)
+
+    def gather(self, z: Tensor, blocks: Iterable[Block], watch: Callable[[Block], None] | None = None) -> Tensor:
         values = _widened(linear(z, self.value))
         means = torch.zeros_like(values)
-        for block in self.blocks(z):
+        for block in blocks:
             if watch:
                 watch(block)
             weights = block.weights.squeeze(0)
@@ -127,12 +149,24 @@ class DenseSublayer(nn.Module):
         self.gain = sqrt(approximate(sublayer.square_length))
         self.read = _matrix((sublayer.read[name] for name in self.names), channels)
 
-    def normalised(self, stream: Tensor) -> Tensor:
-        *groups, rest = linear(stream, self.read).split([*self.sizes, len(self.names) - sum(self.sizes)], -1)  # type: ignore[no-untyped-call]
+    def split(self, x: Tensor) -> tuple[Tensor, ...]:
+        """Each normalised group of a read, and last what passes unchanged."""
+        return torch.split(x, [*self.sizes, len(self.names) - sum(self.sizes)], -1)
+
+    def normalised(self, x: Tensor) -> Tensor:
+        *groups, rest = self.split(x)
         lengths = [torch.linalg.vector_norm(x, dim=-1, keepdim=True) for x in groups]
         units = [x / length.masked_fill(length == 0, 1) for x, length in zip(groups, lengths, strict=True)]
         parts = units if self.gain == 1 else [unit * self.gain for unit in units]
         return parts[0] if self.sizes == [len(self.names)] else torch.cat([*parts, rest], -1)
+
+    def delta(self, z: Tensor, setting: Setting, watch: Watcher | None = None) -> Tensor:
+        """What the sublayer adds to the stream."""
+        raise NotImplementedError
+
+    def forward(self, stream: Tensor, setting: Setting, watch: Watcher | None = None) -> Tensor:
+        z = setting.round(self.normalised(linear(stream, self.read)))
+        return setting.round(setting.round(self.delta(z, setting, watch)).add_(stream))
 
 
 class DenseFeedForward(DenseSublayer):
@@ -141,8 +175,8 @@ class DenseFeedForward(DenseSublayer):
         self.hidden = _matrix(sublayer.hidden.values(), self.names)
         self.write = _matrix((sublayer.write.get(channel, {}) for channel in channels), list(sublayer.hidden))
 
-    def forward(self, stream: Tensor, watch: Watcher | None = None) -> Tensor:
-        return linear(linear(self.normalised(stream), self.hidden).relu_(), self.write).add_(stream)
+    def delta(self, z: Tensor, setting: Setting, watch: Watcher | None = None) -> Tensor:
+        return linear(linear(z, self.hidden).relu_(), self.write)
 
 
 class DenseAttention(DenseSublayer):
@@ -150,11 +184,9 @@ class DenseAttention(DenseSublayer):
         super().__init__(sublayer, channels)
         self.heads = nn.ModuleList(DenseHead(head, self.names, channels, temperature) for head in sublayer.heads)
 
-    def forward(self, stream: Tensor, watch: Watcher | None = None) -> Tensor:
-        z = self.normalised(stream)
-        for number, head in enumerate(self.heads):
-            stream = head(z, watch and partial(watch, number)).add_(stream)
-        return stream
+    def delta(self, z: Tensor, setting: Setting, watch: Watcher | None = None) -> Tensor:
+        outputs = [head(z, setting, watch and partial(watch, number)) for number, head in enumerate(self.heads)]
+        return reduce(torch.add, outputs) if outputs else z.new_zeros((*z.shape[:2], self.read.shape[1]))
 
 
 class DenseTransformer(nn.Module, Runner):
@@ -171,6 +203,22 @@ class DenseTransformer(nn.Module, Runner):
         for name, block in (("setup", model.setup), ("loop", model.loop), ("final", model.final)):
             self.add_module(name, nn.ModuleList(map(self._module, block)))
         self.readout = _matrix(model.readout.values(), self.channels)
+        self.limits: dict[str, int] = {}  # by float type, since `to` can change that
+
+    @property
+    def dtype_name(self) -> str:
+        return str(self.embedding.dtype).removeprefix("torch.")
+
+    @property
+    def longest(self) -> int | None:
+        """The most input tokens for which the float type suffices. Longer inputs are refused, unless this is None."""
+        return self.limits.get(self.dtype_name)
+
+    @longest.setter
+    def longest(self, n: int | None) -> None:
+        if not (n is None or (isinstance(n, int) and n >= 0)):
+            raise InputError(f"longest is a number of tokens, or None for no limit, not {n!r}")
+        self.limits = {} if n is None else dict.fromkeys(FLOAT_TYPES, n)
 
     def _module(self, item: Item) -> nn.Module:
         """Modules are named as places are: `setup[2].body[0]` is `setup.2.body.0`."""
@@ -180,8 +228,11 @@ class DenseTransformer(nn.Module, Runner):
             return DenseFeedForward(item, self.channels)
         return DenseAttention(item, self.channels, self.temperature)
 
-    def embed(self, letters: Tensor) -> Tensor:
-        model, extent = self.model, self.model.extent(letters.shape[1])
+    def setting(self, n: int) -> Setting:
+        return Setting(self.model.extent(n), lambda x: x)
+
+    def embed(self, letters: Tensor, setting: Setting) -> Tensor:
+        model, extent = self.model, setting.extent
         counts = model.bos is not None, model.eos is not None, extent.padding
         bos, eos, pad = (
             letters.new_full((len(letters), int(count)), len(model.alphabet) + k) for k, count in enumerate(counts)
@@ -189,16 +240,23 @@ class DenseTransformer(nn.Module, Runner):
         stream = nn.functional.embedding(torch.cat([bos, letters, eos, pad], 1), self.embedding)
         for channel, feature in model.position.items():
             stream[..., self.channels.index(channel)] += stream.new_tensor(_feature(feature, extent))
-        return stream
+        return setting.round(stream)
 
-    def advance(self, step: Step, stream: Tensor, watch: Watcher | None = None) -> Tensor:
-        return self.get_submodule(step.place.replace("[", ".").replace("]", ""))(stream, watch)  # type: ignore[no-any-return]
+    def sublayer(self, step: Step) -> DenseSublayer:
+        return cast(DenseSublayer, self.get_submodule(step.place.replace("[", ".").replace("]", "")))
 
     def stream(self, letters: Tensor) -> Tensor:
         """The final stream, as [words, positions, channels]."""
-        stream = self.embed(letters)
-        for step in self.model.steps(self.model.extent(letters.shape[1])):
-            stream = self.advance(step, stream)
+        n = letters.shape[1]
+        if self.longest is not None and n > self.longest:
+            raise InputError(
+                f"the input has {n:,} tokens, and {self.dtype_name} suffices for {self.model.name} only up to "
+                f"{self.longest:,}; ahat.run is exact at any length, and module.longest = None lifts the limit"
+            )
+        setting = self.setting(n)
+        stream = self.embed(letters, setting)
+        for step in self.model.steps(setting.extent):
+            stream = self.sublayer(step)(stream, setting)
         return stream
 
     def read_out(self, stream: Tensor, n: int) -> Tensor:
@@ -226,7 +284,8 @@ class DenseTransformer(nn.Module, Runner):
         from safetensors.torch import save
 
         names = {"channels": self.channels, "tokens": self.tokens, "labels": list(self.model.readout)}
-        metadata = {key: json.dumps(value) for key, value in names.items()}
+        own = {"longest": self.longest, "limits": self.limits, "temperature": self.temperature}
+        metadata = {key: json.dumps(value) for key, value in (names | own).items()}
         data = save(self.state_dict(), metadata | {"format": "pt", "ahat": dumps(self.model)})
         try:
             Path(path).write_bytes(data)

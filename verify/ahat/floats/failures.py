@@ -56,7 +56,7 @@ class FloatStudy:
         search.over(self._after_a_head(longest))
         clock.share(1, end)
         with suppress(Undecided):
-            self._blame()
+            self.output = self.output and self.blamed(self.output, self.words[OUTPUT])
         heads = sorted(self.heads.values(), key=lambda own: (own.n, self.targets.index(own.head)))
         return FloatType(self.dtype, self.output, heads, search.record(stopped))
 
@@ -93,7 +93,7 @@ class FloatStudy:
 
     def _attempt(self, n: int) -> int:
         words = self.inputs.at(n, self._likely(n), MOST_INPUTS if n <= EVERY_LENGTH else MOST_INPUTS // 4)
-        if not self.model.extent(n).positions:
+        if not (self.model.extent(n).positions and len(words)):
             return len(words)
         # A batch may round differently, so only a word that fails by itself is recorded.
         failing = {target: row for target, row, _ in self._failures(words)} if len(words) > 1 else {OUTPUT: 0}
@@ -108,7 +108,8 @@ class FloatStudy:
 
     def _lock_step(self, words: NDArray[Any]) -> Iterator[tuple[Stage[Frame], torch.Tensor, dict[int, Signature]]]:
         """Each stage, with the stream in floats and the winners of each head that has a query."""
-        stream = self.dense.embed(self.dense.put(words))
+        setting = self.dense.setting(words.shape[1])
+        stream = self.dense.embed(self.dense.put(words), setting)
         weights = torch.arange(stream.shape[1], dtype=torch.float64)[:, None] ** torch.arange(2)
         signatures: dict[int, Signature] = {}
 
@@ -121,7 +122,7 @@ class FloatStudy:
             scored = (own.number for own in heads_of(self.model, stage.step) if own.head.query)
             signatures = {number: np.zeros((*stream.shape[:2], 2)) for number in scored}
             if stage.step is not None:
-                stream = self.dense.advance(stage.step, stream, watch)
+                stream = self.dense.sublayer(stage.step)(stream, setting, watch)
             self.clock.spend(VALUE * stream.numel())
             yield stage, stream, signatures
 
@@ -171,15 +172,13 @@ class FloatStudy:
             failure = OutputFailure(n, text_of(model, words[row]), wanted, found, None, None, "rounding")
             yield OUTPUT, row, _blaming(failure, first_wrong.get(row), None)
 
-    def _blame(self) -> None:
+    def blamed(self, failure: OutputFailure, word: Letters) -> OutputFailure:
         """Follows the failing word until its stream departs from the exact one."""
-        if self.output is None:
-            return
         model, wrong = self.model, None
         steps: list[Step] = []
         place, departed = "the readout", [channel for form in model.readout.values() for channel in form]
         innermost, rounds = None, None
-        for stage, stream, signatures in self._lock_step(self.words[OUTPUT][None]):
+        for stage, stream, signatures in self._lock_step(word[None]):
             wrong = wrong or next((own for own, _, _ in self._wrong_heads(stage, signatures)), None)
             step = stage.step
             steps += [step] if step else []
@@ -193,8 +192,8 @@ class FloatStudy:
                 innermost, rounds = rounds_of(model, step)
                 departed = [channel for channel, own in zip(channels, near, strict=True) if not own]
                 break
-        blamed = _blaming(self.output, wrong, self._source(steps, set(departed)))
-        self.output = replace(blamed, sublayer=place, round=innermost, rounds=rounds)
+        blamed = _blaming(failure, wrong, self._source(steps, set(departed)))
+        return replace(blamed, sublayer=place, round=innermost, rounds=rounds)
 
     def _source(self, steps: list[Step], channels: set[str]) -> PlacedHead | None:
         """The last head whose output reaches the channels."""

@@ -44,7 +44,7 @@ def study_gaps(
     def attempt(n: int) -> int:
         words, extent = inputs.at(n, most=MOST_INPUTS), model.extent(n)
         leads: dict[str, list[tuple[_Lead, int, int, Step | None]]] = {}
-        for stage in engine.walk(words).steps() if extent.positions else ():
+        for stage in engine.walk(words).steps() if extent.positions and len(words) else ():
             for own in heads_of(model, stage.step):
                 for lead, word, index in _leads(engine, stage, own.head, clock):
                     leads.setdefault(own.place, []).append((lead, word, index, stage.step))

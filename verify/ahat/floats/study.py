@@ -7,6 +7,7 @@ from ahat.execute.arrays import MissingPackage, require
 from ahat.execute.attention import Progress
 from ahat.execute.engine import Engine
 from ahat.execute.ranking import BLOCK_CELLS
+from ahat.floats.domain import Domain
 from ahat.floats.gaps import study_gaps
 from ahat.floats.results import FloatType, Precision
 from ahat.floats.search import Clock, Inputs
@@ -30,7 +31,7 @@ def precision(
         notes, types = [f"no float type was run: {error}"], {}
     clock = Clock(timeout, progress)
     engine = Engine(model, progress=lambda *_: clock.spend(BLOCK_CELLS))
-    inputs = Inputs(engine, seed)
+    inputs = Inputs(engine, seed, Domain(engine.model, ()))
     clock.share(1 / 4 if types else 1)
     heads, searched = study_gaps(engine, inputs, clock, n, notes)
     floats: list[FloatType] = []

@@ -103,6 +103,7 @@ class Builder:
         self.padding = padding
         self._loops = None if loops is None else self._expression(loops, "loops", "n")
         self._definitions: list[str] = []
+        self._preconditions: list[str] = []
         self._features: dict[Expression, Channel] = {}
         self._memories: dict[int, Memory] = {}  # by the id of the state or register
 
@@ -157,6 +158,12 @@ class Builder:
             raise self._graph.error('a definition is a text, as in m.define("odd(i) := i % 2 = 1")')
         if text not in self._definitions:
             self._definitions.append(text)
+
+    def precondition(self, formula: str) -> None:
+        """Says which inputs the construction is meant for, so that its floats are tried on no others."""
+        if not isinstance(formula, str):
+            raise self._graph.error('a precondition is a formula, as in m.precondition("exists i. Q_a(i)")')
+        self._preconditions.append(formula)
 
     def _mask(self, mask: Mask | None) -> Mask:
         """A head's mask: by default the widest that the model allows."""

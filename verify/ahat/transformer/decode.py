@@ -159,6 +159,7 @@ _HINTS: Readers = {
         name: Hint(**_record(item, ("kind", "forms"), _HINT)) for name, item in node.entries().items()
     },
     "definitions": Node.texts,
+    "preconditions": Node.texts,
     "sources": _by_place,
     "head_names": _by_place,
 }

@@ -86,6 +86,7 @@ def _hints(model: Transformer) -> dict[str, object]:
     return _present(
         values={name: _hint(hint) for name, hint in model.hints.values.items()} or None,
         definitions=list(model.hints.definitions) or None,
+        preconditions=list(model.hints.preconditions) or None,
         sources=_present(**{place: node.item.source for place, node in model.nodes.items()}) or None,
         head_names=_present(**{place: head.name for place, head in model.heads.items()}) or None,
     )

@@ -25,3 +25,5 @@ class Hints:
     values: Mapping[str, Hint] = field(default_factory=dict)
     # Named terms that every `means`, and every claim about the model, may use.
     definitions: tuple[str, ...] = ()
+    # Formulas that the inputs are meant to meet. Floats are tried only on such inputs. No claim assumes them.
+    preconditions: tuple[str, ...] = ()

@@ -1,0 +1,113 @@
+"""How many bits each decision of a run needs: a head's winners, the direction of a read, and the output.
+
+The model runs twice in float64, once as it is and once rounded to fewer bits. A decision with the margin m, which
+that rounding moves by d, would turn at PROBE_BITS + log₂(d / m) bits. So errors that earlier sublayers have magnified
+count too. The second run takes its decisions from the first, so that a tie which floats break does not spread.
+Importing this imports PyTorch.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from math import log2
+from typing import Any, cast
+
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.functional import linear
+
+from ahat.floats.dense import (
+    Block,
+    DenseAttention,
+    DenseHead,
+    DenseSublayer,
+    DenseTransformer,
+    Setting,
+    to_significant_bits,
+)
+from ahat.floats.search import VALUE, Clock
+
+PROBE_BITS = 48
+SPACING = 2.0**-PROBE_BITS
+TIED = 1 / 4  # a margin that rounding moves by this share of itself is taken to be no margin but a tie
+READOUT = "readout"
+
+
+def bits_needed(module: DenseTransformer, words: NDArray[Any], clock: Clock) -> dict[str, float]:
+    """By the place of the head or the sublayer, the most over all rounds, positions and words."""
+    return _Probe(module, words.shape[1], clock).run(module.put(words))
+
+
+class _Probe:
+    """In each pair of tensors the first is of the plain run, and the second of the rounded one."""
+
+    def __init__(self, module: DenseTransformer, n: int, clock: Clock) -> None:
+        self.module, self.clock, self.bits = module, clock, dict[str, float]()
+        self.round = partial(to_significant_bits, bits=PROBE_BITS)
+        extent = module.model.extent(n)
+        self.plain, self.rounded = Setting(extent, lambda x: x), Setting(extent, self.round)
+
+    def run(self, letters: Tensor) -> dict[str, float]:
+        module, extent = self.module, self.plain.extent
+        stream = module.embed(letters, self.plain)
+        # A whole number such as i² has no error here, but will have one at greater lengths.
+        moved = self.round(stream * (1 + SPACING * stream.sin() * (stream.abs() > 2)))
+        for step in module.model.steps(extent):
+            sublayer = module.sublayer(step)
+            z, moved_z = self._read(step.place, sublayer, stream, moved)
+            if isinstance(sublayer, DenseAttention):
+                delta = torch.zeros((2, *stream.shape), dtype=stream.dtype)
+                for k, head in enumerate(sublayer.heads):
+                    delta += self._attend(f"{step.place}.heads[{k}]", cast(DenseHead, head), z, moved_z)
+            else:
+                delta = sublayer.delta(torch.stack([z, moved_z]), self.plain)
+            stream, moved = stream + delta[0], self.round(moved + self.round(delta[1]))
+            self.clock.spend(4 * VALUE * stream.numel())
+        scores, moved_scores = (module.read_out(own, extent.n) for own in (stream, moved))
+        size = linear(stream.abs(), module.readout.abs()).max()
+        self._rank(READOUT, scores, moved_scores, size)
+        return self.bits
+
+    def _note(self, place: str, margin: Tensor, error: Tensor) -> Tensor:
+        """Gives where there is a margin, and no tie."""
+        share = error / margin
+        clear = share < TIED
+        if share.numel() and (most := float(share.where(clear, 0).max())):
+            self._need(place, PROBE_BITS + log2(most))
+        return clear
+
+    def _need(self, place: str, bits: float) -> None:
+        self.bits[place] = max(self.bits.get(place, 0), bits)
+
+    def _rank(self, place: str, scores: Tensor, moved: Tensor, size: Tensor) -> None:
+        """`size` bounds the terms that were added up to the scores."""
+        best, winner = scores.max(-1, keepdim=True)
+        lead, moved_lead = best - scores, moved.gather(-1, winner) - moved
+        self._note(place, lead, (moved_lead - lead).abs_().add_(SPACING * size))
+
+    def _read(self, place: str, sublayer: DenseSublayer, stream: Tensor, moved: Tensor) -> tuple[Tensor, Tensor]:
+        x, moved_x = linear(stream, sublayer.read), linear(moved, sublayer.read)
+        errors = (moved_x - x).abs() + SPACING * linear(stream.abs(), sublayer.read.abs())
+        *groups, rest = zip(*map(sublayer.split, (x, moved_x, errors)), strict=True)
+        parts = [
+            other.where(self._note(place, own.norm(dim=-1, keepdim=True), error.norm(dim=-1, keepdim=True)), own)
+            for own, other, error in groups
+        ]
+        return sublayer.normalised(x), self.round(sublayer.normalised(torch.cat([*parts, rest[1]], -1)))
+
+    def _attend(self, place: str, head: DenseHead, z: Tensor, moved_z: Tensor) -> Tensor:
+        query, key = head.sides(z)
+        size = query.abs() @ key.abs().amax(1, keepdim=True).mT
+
+        def blocks() -> Iterator[Block]:
+            pairs = zip(head.scores(z, self.plain), head.scores(moved_z, self.rounded), strict=True)
+            for (rows, columns, scores), (_, _, moved) in pairs:
+                self.clock.spend(scores.numel() * (8 if len(head.query) else 1))
+                if len(head.query):
+                    self._rank(place, scores, moved, size[:, rows])
+                weights = head.weights(scores)
+                # A sum must feel each of its terms.
+                self._need(f"the mean of {place}", log2(float(weights.sum(-1).max().nan_to_num(1).clamp(1))))
+                yield Block(rows, columns, weights if len(weights) == 1 else torch.cat([weights, weights]))
+
+        return head.gather(torch.cat([z, moved_z]), blocks()).unflatten(0, (2, -1))  # type: ignore[no-untyped-call, no-any-return]

@@ -155,3 +155,13 @@ def test_description():
         "  reads     diagonal masks",
         "  advice    none seen: padding and loops are explicit polynomials in n, or never decrease",
     ]
+
+
+def test_rounding_softmax_windows_and_rotary_positions_are_outside_the_classes():
+    scored = {"query": [{"u": 1}, {"v": 1}], "key": [{"u": 1}, {"v": 1}]}
+    heads = scored | {"temperature": 1, "ties": "leftmost"}, {"window": "1 + n % 2"}, scored | {"rotary": ["pi/3"]}
+    result = classified(setup=[attention(*heads, {"temperature": 1})], round={"bits": "2*n"})
+    text = describe(result)
+    assert result.family is None and len(result.departures) == 4 and result.advice == ("setup[0].heads[1].window",)
+    assert "rounded to 2*n bits on a fixed grid" in text and "softmax, not hard (setup[0].heads[0])" in text
+    assert "a window (setup[0].heads[1])" in text and "rotary positions (setup[0].heads[2])" in text

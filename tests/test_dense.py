@@ -2,6 +2,7 @@
 
 import json
 import random
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +16,8 @@ import gadgets_by_hand as by_hand
 from ahat.floats import dense
 from ahat.kernel import reference
 from ahat.kernel.exact import approximate
-from ahat.transformer.file import from_json, loads
+from ahat.kernel.expression import Expression
+from ahat.transformer.file import from_json, loads, to_json
 from ahat_models.doubling import doubling
 from ahat_models.reverse import reverse
 from regrouped import regrouped, three_loops
@@ -54,6 +56,30 @@ def test_masks_and_ties(mask, ties, temperature, monkeypatch):
         for word in ("", "b", "abcabbacbaacb"):
             exact, floats = streams(one_head(mask, ties, **fields), tuple(word), temperature=temperature)
             assert floats == pytest.approx(exact, rel=1e-12)
+
+
+@pytest.mark.parametrize("window", [1, 2, 5, "n // 2 + 1", 100])
+@pytest.mark.parametrize("mask", sorted(set(MASKS)))
+def test_windows_softmax_and_rotary_positions(mask, window, monkeypatch):
+    monkeypatch.setattr(dense, "BLOCK_CELLS", 1)
+    monkeypatch.setattr(dense, "FEWEST_ROWS", 4)
+    plain = to_json(one_head(mask, "rightmost", bos=None))
+    turned = {"query": [{"x": 1}, {"j": 1}, {"x": 1}], "key": [{"x": 1}, {"x": 2}, {"j": 1}], "rotary": ["pi/n"]}
+    for settings in ({}, {"temperature": "n / 3"}, turned | {"temperature": 2}):
+        data = deepcopy(plain)
+        data["setup"][0]["heads"][0] |= settings | {"window": window}
+        for word in ("b", "abcabbacbaacb"):
+            exact, floats = streams(from_json(data), tuple(word))
+            assert floats == pytest.approx(exact, rel=1e-12)
+
+
+@pytest.mark.parametrize("grid", ["fixed", "float"])
+@pytest.mark.parametrize("bits", [2, 7, "3 * clog2(n)", 2000])
+def test_rounding(bits, grid):
+    model = replace(by_hand.hash_lookup(), position={"is_b": Expression("sin(i) / 9", ("i",), "position")})
+    for own in (model, model.softened("1 / n")):
+        exact, floats = streams(own.rounded(bits, grid), tuple("abaabab"))
+        assert floats == (pytest.approx(exact) if bits == 2000 else pytest.approx(exact, rel=0, abs=0))
 
 
 def generic(data, rng):

@@ -206,3 +206,10 @@ def test_gaps_without_torch(capsys, monkeypatch):
     found = json.loads(capsys.readouterr().out)
     assert found["floats"] == [] and "pip install" in found["notes"][0]
     assert 0 < found["heads"][-1]["gaps"][-1]["gap"] < 1e-3
+
+
+def test_a_model_with_a_grid_and_softmax_is_studied(only):
+    only("float16")
+    model = by_hand.hash_lookup().rounded("4 * clog2(n) + 12").softened("1 / (n + 1)**6")
+    found = ahat.precision(model, 12, AMPLE)
+    assert found.heads[1].gaps and found.floats[0].heads == [] and found.floats[0].output.n <= 12

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ahat.cli.arguments import TAKES_INPUT, one_input
-from ahat.cli.numerics import numerics_options, with_numerics
+from ahat.cli.numerics import numerics_given, numerics_options, with_numerics
 from ahat.cli.output import STANDARD, destinations, remark, show, weights_option, write
 from ahat.cli.progress import progress
 from ahat.cli.targets import catalogue, load_model
@@ -143,10 +143,13 @@ def export(
 
 @click.command(short_help="Give a model's size and class, or list the bundled ones.")
 @click.argument("model", required=False)
-def info(model: str | None) -> None:
+@numerics_options
+def info(model: str | None, **numerics: Any) -> None:
     """Give a model's size, and its class: AHAT, uAHAT or mAHAT. With no MODEL, list the bundled constructions."""
     from ahat.report.info import describe
     from ahat.report.text import plain
     from ahat.transformer.classify import classify
 
-    show(catalogue() if model is None else plain(describe(classify(load_model(model)))))
+    if model is None and (given := numerics_given(numerics)):
+        raise click.UsageError(f"{given[0]} goes with a MODEL")
+    show(catalogue() if model is None else plain(describe(classify(with_numerics(load_model(model), numerics)))))

@@ -17,9 +17,11 @@ from torch.nn.functional import linear
 from ahat.errors import InputError, suggest
 from ahat.execute.arrays import require
 from ahat.execute.runner import Runner, read_slice
-from ahat.kernel.exact import approximate, whole_if_possible
+from ahat.kernel.exact import Real, approximate, whole_if_possible
+from ahat.kernel.exact.rounding import Grid
+from ahat.kernel.exact.transcendental import cos, sin
 from ahat.kernel.expression import Expression
-from ahat.kernel.weights import MASKS, Attention, Extent, FeedForward, Form, Head, Item, Layer, Repeat, Step, visible
+from ahat.kernel.weights import Attention, Extent, FeedForward, Form, Head, Item, Layer, Repeat, Step, offsets, visible
 from ahat.transformer.file import dumps
 from ahat.transformer.model import Transformer
 from ahat.transformer.text import StrPath
@@ -27,6 +29,7 @@ from ahat.transformer.text import StrPath
 FLOAT_TYPES = ("float16", "bfloat16", "float32", "float64")
 BLOCK_CELLS = 1 << 19  # of a score matrix at one time, so that it stays in the processor's caches
 FEWEST_ROWS = 32
+FINEST_GRID = 1000  # bits; a finer grid holds all but the tiniest floats
 BATCH_CELLS = 1 << 14  # positions in one forward pass of `run`
 
 
@@ -36,13 +39,6 @@ class Block(NamedTuple):
     rows: slice
     columns: slice
     weights: Tensor
-
-
-class Setting(NamedTuple):
-    """What a sublayer needs to know of the run that it is part of."""
-
-    extent: Extent
-    round: Callable[[Tensor], Tensor]  # applied wherever a rounded model rounds
 
 
 # Sees each block of each head of a sublayer, with the head's number.
@@ -69,55 +65,86 @@ def _widened(x: Tensor) -> Tensor:
     return x.to(torch.promote_types(x.dtype, torch.float32))
 
 
-def to_significant_bits(x: Tensor, bits: int) -> Tensor:
-    mantissa, exponent = torch.frexp(x.double())
-    return torch.ldexp((mantissa * 2.0**bits).round() / 2.0**bits, exponent).to(x.dtype)
+@lru_cache(maxsize=32)
+def _turns(angles: tuple[Real, ...], positions: range) -> NDArray[np.float64]:
+    """Cosines and sines as [2, positions, angles], likewise."""
+    return np.array([[[approximate(f(i * angle)) for angle in angles] for i in positions] for f in (cos, sin)])
+
+
+def on_grid(x: Tensor, grid: Grid | None) -> Tensor:
+    """`torch.round` takes ties to even, as the grid does."""
+    if grid is None or grid.bits > FINEST_GRID:
+        return x
+    wide = x.double()
+    size = torch.frexp(wide).exponent.clamp(-1000, 1000).double().exp2() if grid.floating else 1.0
+    steps = wide / size * 2.0**grid.bits
+    return (steps.round() / 2.0**grid.bits * size).where(steps.isfinite(), wide).to(x.dtype)
+
+
+def _masked(scores: Tensor, shift: int, first: int | None, last: int | None) -> Tensor:
+    """Row r stands at column r + shift, and sees the offsets first to last. Only the two ends of a block are hidden."""
+    rows, columns = scores.shape[1:]
+
+    def hide(start: int, stop: int, hidden: Callable[[Tensor], Tensor]) -> None:
+        if start < stop:
+            everything = torch.ones(rows, stop - start, dtype=torch.bool, device=scores.device)
+            scores[..., start:stop].masked_fill_(hidden(everything), -inf)
+
+    if first is not None:
+        hide(0, min(shift + first + rows - 1, columns), lambda x: x.tril(shift + first - 1))
+    if last is not None:
+        hide(shift + last + 1, columns, lambda x: x.triu())
+    return scores
 
 
 class DenseHead(nn.Module):
     def __init__(self, head: Head, names: Sequence[str], channels: Sequence[str], temperature: float | None) -> None:
+        """The `temperature` is for a head that has none of its own."""
         super().__init__()
-        self.mask, self.ties, self.temperature = head.mask, head.ties, temperature
+        self.head, self.temperature = head, temperature
         self.query, self.key = _matrix(head.query, names), _matrix(head.key, names)
         self.value = _matrix(head.write.values(), names)
         identity = torch.tensor([[own == channel for own in head.write] for channel in channels], dtype=torch.float64)
         self.output = nn.Parameter(identity.reshape(len(channels), len(head.write)), requires_grad=False)
 
-    def sides(self, z: Tensor) -> tuple[Tensor, Tensor]:
+    def sides(self, z: Tensor, extent: Extent) -> tuple[Tensor, Tensor]:
         """The queries and the keys. Without a query they are the same for every word."""
-        query, key = (_widened(linear(z if len(side) else z[:1], side)) for side in (self.query, self.key))
-        return query, key
+        query, key = (self._turned(linear(z if len(side) else z[:1], side), extent) for side in (self.query, self.key))
+        return _widened(query), _widened(key)
 
-    def scores(self, z: Tensor, setting: Setting) -> Iterator[tuple[slice, slice, Tensor]]:
+    def _turned(self, side: Tensor, extent: Extent) -> Tensor:
+        if not (angles := self.head.angles(extent.n)) or not extent.positions:
+            return side
+        (c, s), end = side.new_tensor(_turns(angles, extent.positions)), 2 * len(angles)
+        x, y = side[..., 0:end:2], side[..., 1:end:2]
+        return torch.cat([torch.stack([x * c - y * s, x * s + y * c], -1).flatten(-2), side[..., end:]], -1)
+
+    def scores(self, z: Tensor, extent: Extent) -> Iterator[tuple[slice, slice, Tensor]]:
         """Rows, columns and their scores, which are -inf where masked. They cover the rows that see anything."""
-        query, key = self.sides(z)
-        size, (first, last) = z.shape[1], MASKS[self.mask]
-        seeing = range(-(last or 0), size - (first or 0))
+        (query, key), size, view = self.sides(z, extent), z.shape[1], self.head.view(extent.n)
+        first, last = offsets(view)
+        if first is not None and last is not None and first > last:
+            return
+        seeing = range(max(-(last or 0), 0), size - max(first or 0, 0))
         step = max(BLOCK_CELLS // max(len(query) * size, 1), FEWEST_ROWS)
         for begin in seeing[::step]:
             rows = slice(begin, min(begin + step, seeing.stop))
-            columns = slice(visible(self.mask, begin, size).start, visible(self.mask, rows.stop - 1, size).stop)
-            scores = setting.round((query[:, rows] @ key[:, columns].mT).to(z.dtype))
-            yield rows, columns, self._hide(_widened(scores), -inf)
+            columns = slice(visible(view, begin, size).start, visible(view, rows.stop - 1, size).stop)
+            scores = _widened(on_grid((query[:, rows] @ key[:, columns].mT).to(z.dtype), extent.grid))
+            yield rows, columns, _masked(scores, rows.start - columns.start, first, last)
 
-    def _hide(self, scores: Tensor, fill: float) -> Tensor:
-        """Only a triangle at one end of a block is masked."""
-        first, last = MASKS[self.mask]
-        if (first, last) != (None, None):
-            rows = scores.shape[1]
-            above = torch.ones(rows, rows, dtype=torch.bool, device=scores.device).triu(1)
-            corner, hidden = (scores[..., :rows], above.T) if last is None else (scores[..., -rows:], above)
-            corner.masked_fill_(hidden, fill)
-        return scores
-
-    def weights(self, scores: Tensor) -> Tensor:
+    def weights(self, scores: Tensor, n: int) -> Tensor:
         """This may overwrite the scores."""
         plain = scores.detach()
         best = plain.amax(-1, keepdim=True)
-        winners = self._hide(plain.eq_(best) if self.temperature is None else plain.clone().eq_(best), 0)
+        if (sharpness := self.head.sharpness(n)) is not None:
+            limits = torch.finfo(scores.dtype)
+            return ((scores - best) * min(max(approximate(sharpness), limits.tiny), limits.max)).exp()
+        # Where every score has overflowed to -inf, masked positions would tie with the others.
+        winners = (plain if self.temperature is None else plain.clone()).eq_(best.nan_to_num(inf, inf, inf))
         chosen = winners
-        if self.ties != "average":
-            left = self.ties == "leftmost"
+        if self.head.ties != "average":
+            left = self.head.ties == "leftmost"
             end = (winners if left else winners.flip(-1)).max(-1, keepdim=True).indices
             chosen = torch.zeros_like(winners).scatter_(-1, end if left else winners.shape[-1] - 1 - end, 1)
         if self.temperature is None:
@@ -125,8 +152,10 @@ class DenseHead(nn.Module):
         # Tied positions that the rule passes over are left out, so that low temperatures give the hard head.
         return ((scores - best) / self.temperature).masked_fill(winners != chosen, -inf).softmax(-1)
 
-    def forward(self, z: Tensor, setting: Setting, watch: Callable[[Block], None] | None = None) -> Tensor:
-        blocks = (Block(rows, columns, self.weights(scores)) for rows, columns, scores in self.scores(z, setting))
+    def forward(self, z: Tensor, extent: Extent, watch: Callable[[Block], None] | None = None) -> Tensor:
+        blocks = (
+            Block(rows, columns, self.weights(scores, extent.n)) for rows, columns, scores in self.scores(z, extent)
+        )
         return self.gather(z, blocks, watch)
 
     def gather(self, z: Tensor, blocks: Iterable[Block], watch: Callable[[Block], None] | None = None) -> Tensor:
@@ -160,13 +189,13 @@ class DenseSublayer(nn.Module):
         parts = units if self.gain == 1 else [unit * self.gain for unit in units]
         return parts[0] if self.sizes == [len(self.names)] else torch.cat([*parts, rest], -1)
 
-    def delta(self, z: Tensor, setting: Setting, watch: Watcher | None = None) -> Tensor:
+    def delta(self, z: Tensor, extent: Extent, watch: Watcher | None = None) -> Tensor:
         """What the sublayer adds to the stream."""
         raise NotImplementedError
 
-    def forward(self, stream: Tensor, setting: Setting, watch: Watcher | None = None) -> Tensor:
-        z = setting.round(self.normalised(linear(stream, self.read)))
-        return setting.round(setting.round(self.delta(z, setting, watch)).add_(stream))
+    def forward(self, stream: Tensor, extent: Extent, watch: Watcher | None = None) -> Tensor:
+        z = on_grid(self.normalised(linear(stream, self.read)), extent.grid)
+        return on_grid(on_grid(self.delta(z, extent, watch), extent.grid).add_(stream), extent.grid)
 
 
 class DenseFeedForward(DenseSublayer):
@@ -175,7 +204,7 @@ class DenseFeedForward(DenseSublayer):
         self.hidden = _matrix(sublayer.hidden.values(), self.names)
         self.write = _matrix((sublayer.write.get(channel, {}) for channel in channels), list(sublayer.hidden))
 
-    def delta(self, z: Tensor, setting: Setting, watch: Watcher | None = None) -> Tensor:
+    def delta(self, z: Tensor, extent: Extent, watch: Watcher | None = None) -> Tensor:
         return linear(linear(z, self.hidden).relu_(), self.write)
 
 
@@ -184,8 +213,8 @@ class DenseAttention(DenseSublayer):
         super().__init__(sublayer, channels)
         self.heads = nn.ModuleList(DenseHead(head, self.names, channels, temperature) for head in sublayer.heads)
 
-    def delta(self, z: Tensor, setting: Setting, watch: Watcher | None = None) -> Tensor:
-        outputs = [head(z, setting, watch and partial(watch, number)) for number, head in enumerate(self.heads)]
+    def delta(self, z: Tensor, extent: Extent, watch: Watcher | None = None) -> Tensor:
+        outputs = [head(z, extent, watch and partial(watch, number)) for number, head in enumerate(self.heads)]
         return reduce(torch.add, outputs) if outputs else z.new_zeros((*z.shape[:2], self.read.shape[1]))
 
 
@@ -228,11 +257,8 @@ class DenseTransformer(nn.Module, Runner):
             return DenseFeedForward(item, self.channels)
         return DenseAttention(item, self.channels, self.temperature)
 
-    def setting(self, n: int) -> Setting:
-        return Setting(self.model.extent(n), lambda x: x)
-
-    def embed(self, letters: Tensor, setting: Setting) -> Tensor:
-        model, extent = self.model, setting.extent
+    def embed(self, letters: Tensor, extent: Extent) -> Tensor:
+        model = self.model
         counts = model.bos is not None, model.eos is not None, extent.padding
         bos, eos, pad = (
             letters.new_full((len(letters), int(count)), len(model.alphabet) + k) for k, count in enumerate(counts)
@@ -240,7 +266,7 @@ class DenseTransformer(nn.Module, Runner):
         stream = nn.functional.embedding(torch.cat([bos, letters, eos, pad], 1), self.embedding)
         for channel, feature in model.position.items():
             stream[..., self.channels.index(channel)] += stream.new_tensor(_feature(feature, extent))
-        return setting.round(stream)
+        return on_grid(stream, extent.grid)
 
     def sublayer(self, step: Step) -> DenseSublayer:
         return cast(DenseSublayer, self.get_submodule(step.place.replace("[", ".").replace("]", "")))
@@ -253,10 +279,10 @@ class DenseTransformer(nn.Module, Runner):
                 f"the input has {n:,} tokens, and {self.dtype_name} suffices for {self.model.name} only up to "
                 f"{self.longest:,}; ahat.run is exact at any length, and module.longest = None lifts the limit"
             )
-        setting = self.setting(n)
-        stream = self.embed(letters, setting)
-        for step in self.model.steps(setting.extent):
-            stream = self.sublayer(step)(stream, setting)
+        extent = self.model.extent(n)
+        stream = self.embed(letters, extent)
+        for step in self.model.steps(extent):
+            stream = self.sublayer(step)(stream, extent)
         return stream
 
     def read_out(self, stream: Tensor, n: int) -> Tensor:

@@ -18,7 +18,7 @@ from ahat.execute.runner import read_slice
 from ahat.floats.dense import Block, DenseTransformer, best_label, float_type, threads
 from ahat.floats.results import FloatType, HeadFailure, OutputFailure
 from ahat.floats.search import MOST_INPUTS, VALUE, Clock, Inputs, PlacedHead, Search, heads_of, ladder, text_of
-from ahat.kernel.weights import Step, written
+from ahat.kernel.weights import Head, Step, written
 from ahat.logic import build
 from ahat.sampling import Letters
 from ahat.transformer.rounds import rounds_of
@@ -36,7 +36,7 @@ class FloatStudy:
     def __init__(self, engine: Engine, inputs: Inputs, clock: Clock, dtype: str) -> None:
         self.engine, self.model, self.inputs, self.clock, self.dtype = engine, engine.model, inputs, clock, dtype
         self.dense = DenseTransformer(self.model).to(float_type(dtype))
-        self.targets = [OUTPUT, *(place for place, head in self.model.heads.items() if head.query)]
+        self.targets = [OUTPUT, *(place for place, head in self.model.heads.items() if _chooses(head))]
         self.words: dict[str, Letters] = {}  # the shortest that fails each target
         self.heads: dict[str, HeadFailure] = {}
         self.output: OutputFailure | None = None
@@ -107,9 +107,9 @@ class FloatStudy:
         return len(words)
 
     def _lock_step(self, words: NDArray[Any]) -> Iterator[tuple[Stage[Frame], torch.Tensor, dict[int, Signature]]]:
-        """Each stage, with the stream in floats and the winners of each head that has a query."""
-        setting = self.dense.setting(words.shape[1])
-        stream = self.dense.embed(self.dense.put(words), setting)
+        """Each stage, with the stream in floats and the winners of each head that chooses some."""
+        extent = self.model.extent(words.shape[1])
+        stream = self.dense.embed(self.dense.put(words), extent)
         weights = torch.arange(stream.shape[1], dtype=torch.float64)[:, None] ** torch.arange(2)
         signatures: dict[int, Signature] = {}
 
@@ -119,10 +119,10 @@ class FloatStudy:
                 signatures[number][:, block.rows] = (block.weights.double() @ weights[block.columns]).numpy()
 
         for stage in self.engine.walk(words).steps():
-            scored = (own.number for own in heads_of(self.model, stage.step) if own.head.query)
+            scored = (own.number for own in heads_of(self.model, stage.step) if _chooses(own.head))
             signatures = {number: np.zeros((*stream.shape[:2], 2)) for number in scored}
             if stage.step is not None:
-                stream = self.dense.sublayer(stage.step)(stream, setting, watch)
+                stream = self.dense.sublayer(stage.step)(stream, extent, watch)
             self.clock.spend(VALUE * stream.numel())
             yield stage, stream, signatures
 
@@ -138,7 +138,8 @@ class FloatStudy:
                     yield own, cells, exact
 
     def _exact_winners(self, stage: Stage[Frame], number: int) -> list[NDArray[Any]]:
-        selection, winners = self.engine.derivation.winners(stage.point.place, number, stage.before, stage.frame.holds)
+        derivation = self.engine.derivation.at(stage.frame.extent)
+        selection, winners = derivation.winners(stage.point.place, number, stage.before, stage.frame.holds)
         layout = selection.layout
         if winners.position is None:
             index = build.subtract(build.POSITION, layout.first)
@@ -204,6 +205,10 @@ class FloatStudy:
             if channels.intersection(written(sublayer := self.model.sublayers[step.place])):
                 channels = channels.union(*sublayer.read.values())
         return None
+
+
+def _chooses(head: Head) -> bool:
+    return bool(head.query) and head.temperature is None
 
 
 def _blaming(failure: OutputFailure, wrong: PlacedHead | None, source: PlacedHead | None) -> OutputFailure:

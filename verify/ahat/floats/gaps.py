@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ahat.derive.piecewise import to_term
-from ahat.derive.stream import apply
 from ahat.derive.walk import Stage
 from ahat.execute.engine import Engine
 from ahat.execute.frame import Frame
@@ -79,17 +78,17 @@ def _leads(engine: Engine, stage: Stage[Frame], head: Head, clock: Clock) -> Ite
     if not head.query:
         return
     frame = stage.frame
-    z = engine.derivation.read(stage.point.place, stage.before, frame.holds)
+    derivation = engine.derivation.at(frame.extent)
+    z = derivation.read(stage.point.place, stage.before, frame.holds)
     query, key = (
-        Side(frame.arrays, [frame.deferred(to_term(apply(form, z))) for form in forms], frame.size)
-        for forms in (head.query, head.key)
+        Side(frame.arrays, [frame.deferred(to_term(x)) for x in side], frame.size) for side in derivation.sides(head, z)
     )
     errors = dot_error(query.floats, [np.abs(part).max(axis=1, keepdims=True) for part in key.floats])
     for word, error in enumerate(errors):
         q, k = word % len(query.codes), word % len(key.codes)
         contenders = {}
         for i in _spread(query.floats[0][q]).tolist():
-            seen = visible(head.mask, i, frame.size)
+            seen = visible(head.view(frame.extent.n), i, frame.size)
             scores = key.floats[0][k, seen] @ query.floats[0][q, i]
             beaten = scores < scores.max(initial=-np.inf) - 2 * error[i]
             contenders[i] = np.flatnonzero(~(scores < scores[beaten].max(initial=-np.inf) - 2 * error[i])) + seen.start

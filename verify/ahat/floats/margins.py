@@ -7,6 +7,7 @@ Importing this imports PyTorch.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from math import log2
 from typing import Any, cast
@@ -16,16 +17,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import linear
 
-from ahat.floats.dense import (
-    Block,
-    DenseAttention,
-    DenseHead,
-    DenseSublayer,
-    DenseTransformer,
-    Setting,
-    to_significant_bits,
-)
+from ahat.floats.dense import Block, DenseAttention, DenseHead, DenseSublayer, DenseTransformer, on_grid
 from ahat.floats.search import VALUE, Clock
+from ahat.kernel.exact.rounding import Grid
 
 PROBE_BITS = 48
 SPACING = 2.0**-PROBE_BITS
@@ -43,12 +37,13 @@ class _Probe:
 
     def __init__(self, module: DenseTransformer, n: int, clock: Clock) -> None:
         self.module, self.clock, self.bits = module, clock, dict[str, float]()
-        self.round = partial(to_significant_bits, bits=PROBE_BITS)
-        extent = module.model.extent(n)
-        self.plain, self.rounded = Setting(extent, lambda x: x), Setting(extent, self.round)
+        # A grid of the model's own would hide so small a change, or turn it into a whole step.
+        self.plain = replace(module.model.extent(n), grid=None)
+        self.rounded = replace(self.plain, grid=Grid(PROBE_BITS, floating=True))
+        self.round = partial(on_grid, grid=self.rounded.grid)
 
     def run(self, letters: Tensor) -> dict[str, float]:
-        module, extent = self.module, self.plain.extent
+        module, extent = self.module, self.plain
         stream = module.embed(letters, self.plain)
         # A whole number such as i² has no error here, but will have one at greater lengths.
         moved = self.round(stream * (1 + SPACING * stream.sin() * (stream.abs() > 2)))
@@ -96,7 +91,10 @@ class _Probe:
         return sublayer.normalised(x), self.round(sublayer.normalised(torch.cat([*parts, rest[1]], -1)))
 
     def _attend(self, place: str, head: DenseHead, z: Tensor, moved_z: Tensor) -> Tensor:
-        query, key = head.sides(z)
+        if head.head.temperature:
+            self.clock.spend(8 * z.shape[0] * z.shape[1] ** 2)
+            return torch.stack([head(z, self.plain), head(moved_z, self.rounded)])
+        query, key = head.sides(z, self.plain)
         size = query.abs() @ key.abs().amax(1, keepdim=True).mT
 
         def blocks() -> Iterator[Block]:
@@ -105,7 +103,7 @@ class _Probe:
                 self.clock.spend(scores.numel() * (8 if len(head.query) else 1))
                 if len(head.query):
                     self._rank(place, scores, moved, size[:, rows])
-                weights = head.weights(scores)
+                weights = head.weights(scores, self.plain.n)
                 # A sum must feel each of its terms.
                 self._need(f"the mean of {place}", log2(float(weights.sum(-1).max().nan_to_num(1).clamp(1))))
                 yield Block(rows, columns, weights if len(weights) == 1 else torch.cat([weights, weights]))

@@ -73,7 +73,7 @@ def _class(c: Classification) -> list[str]:
 def _advice(c: Classification) -> list[str]:
     if c.advice:
         return [
-            f"{' and '.join(c.advice)} could smuggle in advice: neither a polynomial nor seen never to decrease,",
+            f"{_places(c.advice)} could smuggle in advice: neither a polynomial nor seen never to decrease,",
             "so the model may be told facts about n that it does not compute",
         ]
     if c.padding.shape == "constant" and c.depth is not None:

@@ -84,7 +84,7 @@ def classify(model: Transformer) -> Classification:
         fast = [place for place, count in counts.items() if growth(count).upper.power > 0]
         departures.append(_unbounded(fast, "polylogarithmic", depth.lower.power > 0))
     told = {member("position", channel): e for channel, e in _others(model).items() if _reads_n(e)}
-    expressions = {"padding": model.padding, **counts, **told}
+    expressions = {"padding": model.padding, **counts, **told, **_settings(model)}
     blocks = Counter(place.partition("[")[0] for place in model.sublayers)
     return Classification(
         name=model.name,
@@ -106,6 +106,16 @@ def classify(model: Transformer) -> Classification:
         projections=tuple(place for place, sublayer in model.sublayers.items() if not _is_diagonal(sublayer)),
         advice=tuple(place for place, expression in expressions.items() if _rate(expression).shape == "irregular"),
     )
+
+
+def _settings(model: Transformer) -> dict[str, Expression]:
+    """The other expressions in n, by their places."""
+    found = {"round.bits": model.round.bits} if model.round else {}
+    for place, head in model.heads.items():
+        own = {"window": head.window, "temperature": head.temperature}
+        own |= {f"rotary[{k}]": angle for k, angle in enumerate(head.rotary)}
+        found |= {f"{place}.{key}": e for key, e in own.items() if e and _reads_n(e)}
+    return found
 
 
 def _loop(model: Transformer, place: str) -> Loop:
@@ -195,6 +205,9 @@ def _sequence(model: Transformer) -> Iterator[Departure]:
     if model.readout_at != "last":
         reason = f"the output is read at {model.readout_at!r}, not at the last position"
         yield Departure(reason=reason, places=("readout_at",))
+    if model.round:
+        reason = f"numbers are rounded to {model.round.bits} bits on a {model.round.grid} grid, and are not exact"
+        yield Departure(reason=reason, places=("round",))
     others = {member("position", channel): _reads_n(e) for channel, e in _others(model).items()}
     yield from _departure("a position embedding other than i/N", [place for place, n in others.items() if not n])
     yield from _departure("a position embedding that depends on n", [place for place, n in others.items() if n])
@@ -205,7 +218,13 @@ def _sublayers(model: Transformer) -> Iterator[Departure]:
     for mask in ("strict", "future", "strict-future"):
         yield from _departure(f"the mask is {mask!r}", [place for place, head in heads if head.mask == mask])
     for ties in ("leftmost", "rightmost"):
-        yield from _departure(f"ties go to the {ties} position", [place for place, head in heads if head.ties == ties])
+        places = [place for place, head in heads if head.ties == ties and not head.temperature]
+        yield from _departure(f"ties go to the {ties} position", places)
+    # Without a query all scores are equal, and softmax is their average.
+    soft = [place for place, head in heads if head.temperature and head.query]
+    yield from _departure("attention is softmax, not hard", soft)
+    yield from _departure("a head sees only a window", [place for place, head in heads if head.window])
+    yield from _departure("queries and keys have rotary positions", [place for place, head in heads if head.rotary])
     bare, grouped, lengths = [], [], {}
     for place, sublayer in model.sublayers.items():
         # An entry that is always zero is the same inside a norm and outside it.

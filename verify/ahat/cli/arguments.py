@@ -2,14 +2,17 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from difflib import get_close_matches
+from functools import reduce
+from typing import Any, TypeVar
 
 import click
 
 from ahat.cli.output import remark
 from ahat.errors import InputError
 
+Command = TypeVar("Command")
 LARGEST = 1e9  # of seconds or gigabytes
 _ENCLOSING = ("[]", "{}", "()", '""', "''", "“”", "‘’")
 
@@ -31,6 +34,11 @@ def sizes(text: str, option: str) -> list[int]:
             raise InputError(f"{option}: the limit is {MOST_SIZES:,} lengths")
         found += own
     return found
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """Several options as one decorator."""
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
 
 
 def positive(_: click.Context, __: click.Parameter, value: float | None) -> float | None:

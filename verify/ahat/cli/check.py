@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ahat.cli.arguments import positive, sizes, warn_of_strays
+from ahat.cli.arguments import positive, sizes, together, warn_of_strays
 from ahat.cli.numerics import built_with_numerics, numerics_given, numerics_options
 from ahat.cli.output import destinations
 from ahat.cli.progress import progress
@@ -49,14 +49,19 @@ _QUALIFIERS = {
     "over": ("FILE.py:NAME", "The Family of inputs. By default, all words."),
 }
 
-
-def _options(table: dict[str, tuple[str, str]]) -> Callable[[Any], Any]:
-    def decorate(command: Any) -> Any:
-        for name, (metavar, text) in reversed(table.items()):
-            command = click.option(f"--{name}", metavar=metavar, help=text, multiple=True)(command)
-        return command
-
-    return decorate
+# The options that state a claim, or choose claims from specs.
+claim_options = together(
+    *(click.option(f"--{name}", metavar=kind, help=text, multiple=True) for name, (kind, text) in _CLAIMS.items()),
+    click.option(
+        "--scratch-zero", is_flag=True, help="After each round, all that the loop writes but its state is zero."
+    ),
+    *(click.option(f"--{name}", metavar=kind, help=text, multiple=True) for name, (kind, text) in _QUALIFIERS.items()),
+    click.option("--assume", metavar="F", multiple=True, help="Only the inputs that meet a formula."),
+    click.option("--define", metavar="'NAME(i) := ...'", multiple=True, help="A named term for the claim's texts."),
+    click.option(
+        "--claim", "patterns", metavar="NAME", multiple=True, help="Only these claims of the specs; * is a wildcard."
+    ),
+)
 
 
 def _sweep(texts: tuple[str, ...], option: str) -> list[int | str] | dict[str, list[int | str]]:
@@ -70,29 +75,6 @@ def _sweep(texts: tuple[str, ...], option: str) -> list[int | str] | dict[str, l
     if "" in found and len(found) > 1:
         raise click.UsageError("--loops: if one count has a loop's name, as in outer=3, give each its name")
     return found.get("", found)
-
-
-def claim_options(command: Any) -> Any:
-    """The options that state a claim, or choose claims from specs."""
-    options = [
-        _options(_CLAIMS),
-        click.option(
-            "--scratch-zero", is_flag=True, help="After each round, all that the loop writes but its state is zero."
-        ),
-        _options(_QUALIFIERS),
-        click.option("--assume", metavar="F", multiple=True, help="Only the inputs that meet a formula."),
-        click.option("--define", metavar="'NAME(i) := ...'", multiple=True, help="A named term for the claim's texts."),
-        click.option(
-            "--claim",
-            "patterns",
-            metavar="NAME",
-            multiple=True,
-            help="Only these claims of the specs; * is a wildcard.",
-        ),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
 
 
 @click.command(short_help="Prove or refute claims, for every input of each length.")

@@ -7,11 +7,9 @@ from collections import Counter
 
 import click
 
-from ahat.cli.causal import causal
 from ahat.cli.check import check
-from ahat.cli.compile import compile_
+from ahat.cli.compilers import causal, compile_, merge
 from ahat.cli.explore import explore
-from ahat.cli.merge import merge
 from ahat.cli.models import export, info, run
 from ahat.cli.new import new
 from ahat.cli.output import remark

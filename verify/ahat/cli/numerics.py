@@ -1,15 +1,16 @@
 """The options that put rounding or softmax on any model."""
 
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import click
+
+from ahat.cli.arguments import together
 
 if TYPE_CHECKING:
     from ahat.transformer.model import Model, Transformer
 
-Command = TypeVar("Command", bound=Callable[..., Any])
-_OPTIONS = (
+numerics_options = together(
     click.option("--bits", metavar="COUNT", help="Round the model to so many bits: 12, or '5*clog2(n) + 12'."),
     click.option(
         "--grid",
@@ -18,12 +19,6 @@ _OPTIONS = (
     ),
     click.option("--temperature", metavar="T", help="Use softmax in every head, at this temperature: 0.1, or 1/n**2."),
 )
-
-
-def numerics_options(command: Command) -> Command:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
 
 
 def numerics_given(options: Mapping[str, Any]) -> list[str]:

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
+from ahat.cli.arguments import together
 from ahat.cli.output import STANDARD, destinations, remark, show, write
 from ahat.cli.progress import progress
 from ahat.errors import Undecided
@@ -23,12 +24,7 @@ FORMATS = {
     "latex": "Write a LaTeX table.",
     "html": "Write an HTML report, with a folder of explorers beside it.",
 }
-
-
-def report_options(command: Any) -> Any:
-    for name, text in FORMATS.items():
-        command = click.option(f"--{name}", metavar="FILE", help=text)(command)
-    return command
+report_options = together(*(click.option(f"--{name}", metavar="FILE", help=text) for name, text in FORMATS.items()))
 
 
 def with_precision(results: "Results", models: list["Transformer"], seconds: float, seed: int) -> "Results":

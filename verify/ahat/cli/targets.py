@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from ahat.errors import InputError, suggest
+from ahat.errors import InputError, located, suggest
 
 if TYPE_CHECKING:
     from ahat.transformer.model import Model, Transformer
@@ -104,12 +104,7 @@ def model_object(target: str) -> "Model":
 def load_model(target: str) -> "Transformer":
     from ahat.transformer.model import weights
 
-    if home := home_of(target):
-        from ahat.check.hosts import at_home, own_script
-
-        if not own_script(home):
-            return at_home(home, load_model, target)
-    return weights(_model(target))
+    return weights(model_object(target))
 
 
 def _built(target: str) -> "Model":
@@ -120,17 +115,14 @@ def _built(target: str) -> "Model":
 
 def _model(target: str) -> "Model":
     from ahat.transformer.file import load
+    from ahat.transformer.model import weights
 
     path = Path(target)
     if not home_of(target) and (path.suffix == ".json" or (os.path.exists(path) and not path.is_dir())):
         if not path.exists():
             raise InputError(f"{target}: there is no such file; {_nearest(target)}")
         return load(path)
-    from ahat.transformer.model import weights
-
     model: Model = python_object(target)
-    try:
+    with located(target):
         weights(model)
-    except InputError as error:
-        raise InputError(f"{target}: {error}") from None
     return model

@@ -3,7 +3,7 @@
 from pathlib import PurePath
 from typing import Any
 
-from ahat.errors import InputError
+from ahat.errors import located
 from ahat.transformer.decode import decode
 from ahat.transformer.document import parse, render
 from ahat.transformer.encode import encode
@@ -18,19 +18,15 @@ def load(path: StrPath) -> Transformer:
 
 def loads(text: str, name: str = "model") -> Transformer:
     """`name` is the file's: errors begin with it, and a model without a name is called after it."""
-    try:
+    with located(name):
         data = parse(text.removeprefix("\ufeff"))
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
     return from_json(data, name)
 
 
 def from_json(data: object, name: str = "model") -> Transformer:
-    try:
+    with located(name):
         model = decode(data, PurePath(name).name.removesuffix(".json").removesuffix(".ahat"))
         validate(model)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
     return model
 
 

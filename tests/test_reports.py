@@ -37,9 +37,9 @@ def written(folder):
 
 
 def claim(name, verdict, lengths, **fields):
-    usual = {"expect": "holds", "statement": "s", "model": "m", "alphabet": ["a"], "family": "words", "cite": ""}
+    usual = {"statement": "s", "model": "m", "alphabet": ["a"], "family": "words"}
     own = [x if isinstance(x, LengthResult) else LengthResult(*x) for x in lengths]
-    return ClaimResult(name, verdict, own, **(usual | {"assumptions": []} | fields))
+    return ClaimResult(name, verdict, own, **(usual | fields))
 
 
 def every_format(results, folder):

@@ -1,9 +1,13 @@
-"""Results, as they are stored in `ahat-results/1`. Every report is made from these alone."""
+"""Results, as they are stored in `ahat-results/1`. Every report is made from these alone.
+
+A stored file may lack any field that has a default.
+"""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from ahat.claims.arguments import set_field
 from ahat.claims.findings import Finding
 from ahat.display import Displayed
 from ahat.kernel.weights import Output
@@ -16,13 +20,17 @@ OK, UNEXPECTED, BAD_INPUT, UNDECIDED, INTERNAL_ERROR = range(5)
 @dataclass(frozen=True)
 class Counterexample:
     input: list[str]
-    minimal: bool  # the first of its length in alphabet order
-    output: Output
-    expected: Output
-    violation: Finding
-    first_wrong: Finding
+    minimal: bool = True  # the first of its length in alphabet order
+    output: Output = None
+    expected: Output = None
+    violation: Finding = field(default_factory=Finding)
+    first_wrong: Finding = field(default_factory=Finding)
     text: str = ""  # the input as it is typed
     replay: str | None = None
+
+    def __post_init__(self) -> None:
+        set_field(self, "first_wrong", self.first_wrong if self.first_wrong.what else self.violation)
+        set_field(self, "text", self.text or " ".join(self.input))
 
 
 @dataclass(frozen=True)
@@ -80,13 +88,13 @@ class ClaimResult:
     name: str
     verdict: Verdict
     lengths: list[LengthResult]
-    expect: Literal["holds", "refuted"]
-    statement: str
-    model: str
-    alphabet: list[str]
-    family: str
-    assumptions: list[str]
-    cite: str
+    expect: Literal["holds", "refuted"] = "holds"
+    statement: str = ""
+    model: str = ""
+    alphabet: list[str] = field(default_factory=list)
+    family: str = ""
+    assumptions: list[str] = field(default_factory=list)
+    cite: str = ""
     every_length: bool = False  # the verdict speaks of every length
     method: str | None = None  # of the proof for every length
     reason: str | None = None
@@ -120,7 +128,7 @@ def overall(lengths: Sequence[LengthResult]) -> Verdict:
 @dataclass(frozen=True)
 class Results(Displayed):
     claims: list[ClaimResult]
-    versions: dict[str, str]
+    versions: dict[str, str] = field(default_factory=dict)
     interrupted: bool = False
     precision: list[dict[str, Any]] = field(default_factory=list)  # studies of the models, as `ahat precision --json`
 

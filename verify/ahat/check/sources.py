@@ -123,8 +123,8 @@ def _share(settings: Settings, sources: Sequence[Source], index: int, jobs: int)
 
 
 def _unchecked(names: list[str]) -> Checked:
-    claims = [ClaimResult(name, "unknown", [], "holds", "", "", [], "", [], "", reason="interrupted") for name in names]
-    return Checked(Results(claims, {}, interrupted=True), [], [None] * len(claims))
+    claims = [ClaimResult(name, "unknown", [], reason="interrupted") for name in names]
+    return Checked(Results(claims, interrupted=True), [], [None] * len(claims))
 
 
 def _check(

@@ -11,12 +11,6 @@ from ahat.transformer.text import StrPath, read_text
 
 MAX_DIGITS = 100
 
-_RESULTS: dict[str, Any] = {"versions": {}}
-_CLAIM = {"expect": "holds", "statement": "", "model": "", "alphabet": [], "family": "", "assumptions": [], "cite": ""}
-_FINDING = {"what": "", "expected": "", "got": ""}  # a finding about nothing is not shown
-_HEAD = {"name": "", "keys": [], "omitted": 0, "gap": None}
-_KEY = {"token": None, "exact": "", "intended": None}
-
 
 def load_results(path: StrPath) -> Results:
     text = read_text(path)
@@ -30,7 +24,7 @@ def load_results(path: StrPath) -> Results:
         )
     try:
         return from_json(data)
-    except (msgspec.ValidationError, UnicodeEncodeError) as error:
+    except (msgspec.ValidationError, UnicodeEncodeError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None
 
 
@@ -41,28 +35,12 @@ def _whole(digits: str) -> int:
 
 
 def from_json(data: dict[str, Any]) -> Results:
-    _fill(data, _RESULTS)
-    for claim in _children(data, "claims"):
-        _fill(claim, _CLAIM)
-        for found in (own for length in _children(claim, "lengths") for own in _children(length, "counterexample")):
-            tokens = found.get("input")
-            text = " ".join(map(str, tokens)) if isinstance(tokens, list) else ""
-            _fill(found, {"minimal": True, "output": None, "expected": None, "violation": {}, "text": text})
-            _fill(found, {"first_wrong": found["violation"]})
-            for finding in (*_children(found, "violation"), *_children(found, "first_wrong")):
-                _fill(finding, _FINDING)
-                for head in _children(finding, "head"):
-                    _fill(head, _HEAD)
-                    for key in _children(head, "keys"):
-                        _fill(key, _KEY)
-    return msgspec.convert(data, Results)
+    return msgspec.convert(_without_nulls(data), Results)
 
 
-def _fill(entry: dict[str, Any], defaults: dict[str, Any]) -> None:
-    entry.update({key: value for key, value in defaults.items() if entry.get(key) is None})
-
-
-def _children(entry: dict[str, Any], key: str) -> list[dict[str, Any]]:
-    """The objects under a key. Anything else there is left for the schema to refuse."""
-    found = entry.get(key)
-    return [child for child in (found if isinstance(found, list) else [found]) if isinstance(child, dict)]
+def _without_nulls(data: Any) -> Any:
+    """A null stands for a field's default. Studies and properties have schemas of their own."""
+    if not isinstance(data, dict):
+        return list(map(_without_nulls, data)) if isinstance(data, list) else data
+    given = ((key, x) for key, x in data.items() if x is not None)
+    return {key: x if key in ("precision", "evidence") else _without_nulls(x) for key, x in given}

@@ -104,8 +104,8 @@ def _head_view(moment: Moment, head: int, i: int, intended: set[int] | None) -> 
     shown = sorted(sorted(ranked, key=lambda j: j not in misplaced)[:MOST_KEYS])
 
     def key(j: int) -> Key:
-        meant = None if intended is None else j in intended
-        return Key(j, _token(moment, j), as_float(scores[j]), str(scores[j]), j in winners, meant)
+        meant, token, x = None if intended is None else j in intended, _token(moment, j), scores[j]
+        return Key(position=j, token=token, score=as_float(x), exact=str(x), wins=j in winners, intended=meant)
 
     return HeadView(pattern.head.name or f"heads[{head}]", list(map(key, shown)), len(seen) - len(shown), gap)
 

@@ -7,33 +7,33 @@ from ahat.kernel.exact import Real, approximate
 from ahat.transformer.rounds import show_rounds
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Key:
     position: int
-    token: str | None
+    token: str | None = None
     score: float
-    exact: str
+    exact: str = ""
     wins: bool
-    intended: bool | None
+    intended: bool | None = None
 
 
 @dataclass(frozen=True)
 class HeadView:
     """The keys that one position sees. Of a long sequence only the best, and the wrongly placed."""
 
-    name: str
-    keys: list[Key]
-    omitted: int
-    gap: float | None  # between the best score and the next
+    name: str = ""
+    keys: list[Key] = field(default_factory=list)
+    omitted: int = 0
+    gap: float | None = None  # between the best score and the next
 
 
 @dataclass(frozen=True)
 class Finding:
-    """A wrong value."""
+    """A wrong value. A finding about nothing is not shown."""
 
-    what: str
-    expected: str
-    got: str
+    what: str = ""
+    expected: str = ""
+    got: str = ""
     position: int | None = None
     token: str | None = None
     round: int | None = None  # of the innermost loop

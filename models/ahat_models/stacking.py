@@ -27,7 +27,7 @@ from ahat import (
 from ahat_models.defects import require_known, with_defects
 from ahat_models.reductions import NOTHING, Reduction
 from ahat_models.sentences import builder
-from ahat_models.trees import short_name
+from ahat_models.trees import numerics, short_name
 
 # Each puts one step back as it is printed, or takes the reading of it that fails.
 DEFECTS = ("every_block_is_read", "start_is_masked", "no_padding_of_its_own", "mask_shares_the_norm")
@@ -48,6 +48,7 @@ def _check(recogniser: Transformer, reduction: Reduction) -> None:
         "one norm over all that a head reads": all(s.norm == "unit" for s in sublayers if isinstance(s, Attention)),
     }
     needs |= {f"the token {t!r}, which {reduction.name} writes": t in recogniser.alphabet for t in reduction.tokens}
+    needs |= {f"to do without {kind}, which it has at {place}": False for place, kind in numerics(recogniser).items()}
     for need, met in needs.items():
         if not met:
             raise InputError(f"to be stacked, {recogniser.name} needs {need}")

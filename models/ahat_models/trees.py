@@ -20,6 +20,15 @@ def flattened(items: Iterable[Item]) -> Iterator[Layer]:
         yield from flattened(item.body) if isinstance(item, Repeat) else [item]
 
 
+def numerics(model: Transformer) -> dict[str, str]:
+    """What it has beyond exact numbers and hard attention under a mask, by place."""
+    found = {"round": "rounding"} if model.round else {}
+    for place, head in model.heads.items():
+        kinds = {"temperature": "softmax", "window": "a window", "rotary": "rotary positions"}
+        found |= {f"{place}.{key}": kind for key, kind in kinds.items() if getattr(head, key)}
+    return found
+
+
 def short_name(place: str) -> str:
     """`setup[2].body[0]` as the identifier `setup2_body0`."""
     return re.sub(r"[\[\]]", "", place).replace(".", "_")

@@ -5,9 +5,9 @@ from fractions import Fraction
 from typing import Any
 
 from ahat import Attends, Claim, Equals, Formula, Holds, Regex
-from ahat_models import chain_of_thought, cookbook
+from ahat_models import chain_of_thought, cookbook, softmax_lookup
 from ahat_models.b_rasp import b_rasp
-from ahat_models.chiang_cholak import chiang_cholak
+from ahat_models.chiang_cholak import chiang_cholak, with_softmax
 from ahat_models.k_hop import k_hop, last_occurrence
 from ahat_specs.ledger import Defect, Entry
 
@@ -28,6 +28,7 @@ parity = {
         n=QUICK,
         thorough=32,
     ),
+    "softmax": Claim(with_softmax, Regex("0*1(0|10*1)*"), n=QUICK, thorough=64),
 }
 
 
@@ -86,6 +87,17 @@ misused = {
     ),
 }
 
+_FETCHED = "Q_b(count(j: j <= i and Q_a(j)))"
+_EXACT = Equals("bit", f"if {_FETCHED} then 1 else 0")
+soft_lookup = {
+    "output": Claim(softmax_lookup.softmax_lookup, _FETCHED, n=QUICK, thorough=64),
+    "by_relu": Claim(softmax_lookup.softmax_lookup, _EXACT, n=QUICK, thorough=64),
+    "by_grid": Claim(softmax_lookup.on_a_grid, _EXACT, n=QUICK, thorough=64),
+}
+fixed_temperature = Claim(
+    softmax_lookup.softmax_lookup.variant(temperature="1 / 2"), _FETCHED, n=range(1, 9), expect="refuted"
+)
+
 hops = {
     k: Claim(
         k_hop.variant(k=k),
@@ -126,7 +138,8 @@ LEDGER = [
         "Chiang and Cholak, PARITY (the authors' code, ndnlp/parity)",
         "Two unmasked layers with the position features i/n and (−1)ⁱ recognise PARITY.",
         proved_by=["published.parity"],
-        remark="The code uses softmax; the claims are about the same weights under hard attention, with CLS first.",
+        remark="published.parity[softmax] is about the real softmax, at temperature 1; the other claims are about the "
+        "same weights under hard attention. CLS comes first, where the code has it last.",
     ),
     Entry(
         f"{_COOKBOOK} and its draft of February 2025: Dyck-1",
@@ -172,6 +185,15 @@ LEDGER = [
             )
         ],
         remark="Both side conditions are needed: a bonus above the score gap, and a branch above 1, are refuted.",
+    ),
+    Entry(
+        f"Lookup by softmax and rounding (the keys are those of {_DRAFT})",
+        "Under softmax the keys (2j, −j²) fetch a bit almost exactly, and rounding makes it exact.",
+        proved_by=["published.soft_lookup"],
+        remark="The query, the temperatures and the bits are this project's. The query is a running count over i + 1. "
+        "Two ReLUs round the result at temperature 1/(3(n + 1)). A fixed grid of b = 2⌈log₂(n + 1)⌉ + 3 bits rounds it "
+        "by itself at temperature 1/((b + 3)(n + 1)). The constant temperature 1/2 is refuted, by "
+        "published.fixed_temperature.",
     ),
     Entry(
         f"{_SANFORD}: k-hop",

@@ -39,6 +39,7 @@ from .kernel.weights import Head as Head
 from .kernel.weights import Layer as Layer
 from .kernel.weights import Mask as Mask
 from .kernel.weights import Repeat as Repeat
+from .kernel.weights import Rounding as Rounding
 from .kernel.weights import Ties as Ties
 from .language import Builder as Builder
 from .language import Construction as Construction
@@ -58,6 +59,7 @@ from .transformer.classify import classify as classify
 from .transformer.file import load as load
 from .transformer.hints import Hint as Hint
 from .transformer.hints import Hints as Hints
+from .transformer.layer_norm import layer_norm as layer_norm
 from .transformer.model import Model as Model
 from .transformer.model import Transformer as Transformer
 from .transformer.model import weights as weights

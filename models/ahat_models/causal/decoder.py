@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from ahat import Attention, Expression, FeedForward, Form, Hint, Hints, Model, Repeat, Transformer, weights
+from ahat import Attention, Expression, FeedForward, Form, Hint, Hints, InputError, Model, Repeat, Transformer, weights
 from ahat_models.causal import simulation
 from ahat_models.causal.channels import Channels
 from ahat_models.causal.layout import Layout
@@ -11,18 +11,35 @@ from ahat_models.causal.positions import Features, Residue
 from ahat_models.causal.relay import EXTRAS, MOVES, Relay, needs_relay
 from ahat_models.causal.simulation import LIVE
 from ahat_models.forms import Sum, substitute, unused
-from ahat_models.trees import Item, cost, short_name, top
+from ahat_models.trees import Item, cost, numerics, short_name, top
+
+_OBSTACLES = {
+    "rounding": "the simulation would round other numbers than the model does",
+    "softmax": "no score takes all weight off the other blocks",
+    "a window": "only a head with the mask 'causal', beside no strict or future head and under one norm, can keep one",
+    "rotary positions": "the copy of a position stands at another position",
+}
 
 
 def to_causal(model: Model) -> Transformer:
     """A model with causal heads only, no position embedding, and the same output on every input.
 
-    Raises an `InputError` with the reason if the padding or a position embedding is one that it cannot reproduce.
+    Raises an `InputError` with the reason if the padding or a position embedding is one that it cannot reproduce, and
+    for rounding, softmax, rotary positions and most windows.
     """
     encoder = weights(model)
     if not encoder.position and all(head.mask == "causal" for head in encoder.heads.values()):
         return encoder
+    for place, kind in numerics(encoder).items():
+        if not (kind == "a window" and _keeps_its_window(encoder, place.removesuffix(".window"))):
+            raise InputError(f"{place}: a model with {kind} cannot be made causal, since {_OBSTACLES[kind]}")
     return _Decoder(encoder).build()
+
+
+def _keeps_its_window(encoder: Transformer, place: str) -> bool:
+    """A causal head stays in its block, whose cells are as far apart as the positions that they copy."""
+    sublayer = encoder.sublayers[place.rpartition(".heads")[0]]
+    return encoder.heads[place].mask == "causal" and isinstance(sublayer, Attention) and not needs_relay(sublayer)
 
 
 def _moves(item: Item) -> int:
@@ -91,7 +108,8 @@ class _Decoder:
         unread = self.encoder.position.keys() - self.features.channels.keys()
         kept = {f"encoder.{channel}": form for channel, form in self.channels.forms.items() if channel not in unread}
         stream = {name: replace(at_end, forms=(form,)) for name, form in kept.items()}
-        return Hints(values={**self.layout.model.hints.values, LIVE: live, **stream})
+        values, own = {**self.layout.model.hints.values, LIVE: live, **stream}, self.encoder.hints
+        return replace(own, values=values) if own.preconditions else Hints(values=values)
 
     def build(self) -> Transformer:
         encoder, laid_out = self.encoder, self.layout.model

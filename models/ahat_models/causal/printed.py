@@ -13,7 +13,7 @@ from ahat_models.causal.channels import Channels
 from ahat_models.causal.layout import Values
 from ahat_models.causal.simulation import UnitCopy, own_score
 from ahat_models.forms import Read, Score, Sum, Vector, head, match, substitute
-from ahat_models.trees import Item, flattened
+from ahat_models.trees import Item, flattened, numerics
 
 PrintedStep = Literal[
     "count_from_one",  # the block of position i is ⌊i/width⌋ with i counted from 1
@@ -55,6 +55,8 @@ def as_printed(model: Model, *steps: PrintedStep, constant: int = 1000) -> Trans
         )
     if encoder.repeats.keys() - {"loop"}:
         raise InputError(f"{encoder.name}: the printed proof has a single loop; `ahat merge` gives it one")
+    for place, kind in numerics(encoder).items():
+        raise InputError(f"{place}: the printed proof is not about a model with {kind}")
     layers = _attention_sublayers(encoder.setup + encoder.final)
     layout = _layout(encoder, steps, layers)
     channels = Channels(encoder, layout.model.channels, {})

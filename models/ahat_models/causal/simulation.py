@@ -161,7 +161,7 @@ def attention(layout: Values, sublayer: Attention, name: str, blocks: int | None
                 score = [*own_score(original, z, z), *match(read["block"], read["block"], weight)]
             score.append(((cell * 2 - read.one) * (2 * weight + bound), cell))
         write = {channel: substitute(form, z) for channel, form in original.write.items()}
-        heads.append(head(original.name, score, write, original.ties))
+        heads.append(replace(head(original.name, score, write, original.ties), window=original.window))
     yield read.attention(name, *heads)
 
     yield from map(negated, reversed(shrinking))

@@ -5,7 +5,19 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import count
 
-from ahat import Attention, Expression, FeedForward, Hint, Layer, Model, Repeat, Transformer, classify, weights
+from ahat import (
+    Attention,
+    Expression,
+    FeedForward,
+    Hint,
+    InputError,
+    Layer,
+    Model,
+    Repeat,
+    Transformer,
+    classify,
+    weights,
+)
 from ahat_models.forms import has_one_norm
 from ahat_models.merging.counting import counting_controller
 from ahat_models.merging.gates import Gate, gain, size, with_unit_length
@@ -34,13 +46,19 @@ class Merged:
 def merge_loops(model: Model) -> Merged:
     """A model without repeats, with the same output on every input and the same order of depth.
 
-    Raises an `InputError` only if an expression of the result would exceed the limits of the weights file.
+    Raises an `InputError` for a rounded model with several loops, and if an expression of the result would exceed
+    the limits of the weights file.
     """
     original = weights(model)
     if original.repeats.keys() <= {"loop"}:
         return Merged(original)
     program = Program(list(_named(original, (node.place for node in original.tree))))
     if len(program.branches) > 1:
+        if original.round:
+            raise InputError(
+                "round: the loops of a model with rounding cannot be merged, since the sublayers that switch between "
+                "them would round other numbers; merge the exact model, and give the result its bits"
+            )
         return _Merger(original, program).merged()
     loops = next((item.count for item in program.middle if isinstance(item, Repeat)), Expression("0", ("n",), "loops"))
     return Merged(_assembled(original, program.setup, flattened(program.middle), loops, program.final))

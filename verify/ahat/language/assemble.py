@@ -63,6 +63,7 @@ def build(m: Builder, result: Result) -> Transformer:
         final=final,
         readout={label: emitter.form(form) for label, form in readout.items()},
         readout_at=m.readout_at,
+        round=m._round,
         hints=Hints(values=emitter.hints(), definitions=tuple(m._definitions), preconditions=tuple(m._preconditions)),
     )
     try:

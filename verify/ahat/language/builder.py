@@ -11,14 +11,15 @@ from flint import fmpq
 
 from ahat.errors import InputError, suggest
 from ahat.kernel.expression import Expression
-from ahat.kernel.weights import Mask, ReadoutAt
+from ahat.kernel.weights import GridKind, Mask, ReadoutAt, Rounding
 from ahat.language import arithmetic, assemble, counting, diagram, loops, retrieval, sublayers, tables
 from ahat.language.graph import Graph
 from ahat.language.linear import Cell, Channel, Linear, UnitVector
 from ahat.language.loops import Memory
 from ahat.language.tracing import Call, Tracer, gadget
 from ahat.language.values import Flag, Hash, Raw, Symbol, Value
-from ahat.transformer.validate import validate_alphabet
+from ahat.transformer.document import as_expression
+from ahat.transformer.validate import validate_alphabet, validate_count
 
 Masking = Literal["causal", "mixed", "none"]
 
@@ -61,6 +62,7 @@ class Builder:
     _set = loops.set_state
 
     read = sublayers.read
+    layer_norm = sublayers.layer_norm
     relu = sublayers.relu
     feed_forward = sublayers.feed_forward
     head = sublayers.head
@@ -82,6 +84,8 @@ class Builder:
         mask: Masking = "causal",
         padding: str | int = 0,
         loops: str | int | None = None,
+        bits: str | int | None = None,
+        grid: GridKind = "fixed",
         readout_at: ReadoutAt = "last",
         bos: str | None = "$",
         eos: str | None = None,
@@ -96,6 +100,10 @@ class Builder:
             validate_alphabet(self.alphabet)
         except InputError as error:
             raise graph.error(str(error)) from None
+        self._require_one_of("grid", grid, get_args(GridKind))
+        if bits is None and grid != "fixed":
+            raise graph.error("a grid needs a number of bits; declare bits=24, say")
+        self._round = None if bits is None else Rounding(bits=self._expression(bits, "bits", "n"), grid=grid)
         self._require_one_of("mask", mask, get_args(Masking))
         self._require_one_of("readout_at", readout_at, get_args(ReadoutAt))
         self.mask, self.readout_at, self.name = mask, readout_at, name
@@ -139,9 +147,21 @@ class Builder:
         if not isinstance(text, str | int):
             raise self._graph.error(f'{place} is a whole number, or an expression in quotes such as "{variables[0]}"')
         try:
-            return Expression(str(text), variables, place)
+            expression = Expression(str(text), variables, place)
+            if place not in ("position", "temperature", "rotary"):
+                validate_count(expression, place)
+            return expression
         except InputError as error:
             raise self._graph.error(str(error)) from None
+
+    def _real(self, given: object, place: str) -> Expression:
+        return self._expression(as_expression(given), place, "n")
+
+    def _window(self, given: str | int | None) -> Expression | None:
+        window = None if given is None else self._expression(given, "window", "n")
+        if window and (width := window.constant) is not None and (width < 1 or width.q != 1):
+            raise self._graph.error(f"a window is a whole number from 1 on, or an expression in n for one, not {given}")
+        return window
 
     @property
     def padding(self) -> str | int:

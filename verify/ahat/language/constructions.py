@@ -8,7 +8,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeAlias, TypeVar
 
 from ahat.display import Displayed
 from ahat.errors import InputError, suggest
-from ahat.kernel.weights import ReadoutAt
+from ahat.kernel.weights import GridKind, ReadoutAt
 from ahat.language.builder import Builder, Masking
 from ahat.language.tracing import Call, Tracer, here, place
 from ahat.language.values import Value
@@ -104,6 +104,8 @@ def construction(
     mask: Setting[Masking] = "causal",
     padding: Setting[str | int] = 0,
     loops: Setting[str | int | None] = None,
+    bits: Setting[str | int | None] = None,
+    grid: Setting[GridKind] = "fixed",
     readout_at: Setting[ReadoutAt] = "last",
     bos: Setting[str | None] = "$",
     eos: Setting[str | None] = None,
@@ -115,6 +117,8 @@ def construction(
         "mask": mask,
         "padding": padding,
         "loops": loops,
+        "bits": bits,
+        "grid": grid,
         "readout_at": readout_at,
         "bos": bos,
         "eos": eos,

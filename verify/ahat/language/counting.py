@@ -9,6 +9,7 @@ from ahat.language.groups import Group, Where
 from ahat.language.linear import Constant, Linear
 from ahat.language.tracing import gadget
 from ahat.language.values import Flag, Hash, Raw, as_flag, as_form
+from ahat.language.windows import search, window_scale
 
 if TYPE_CHECKING:
     from ahat.language.builder import Builder
@@ -26,6 +27,8 @@ def _counter(m: Builder, group: Group) -> tuple[Pattern, Linear]:
     """A head that sees the group, and what one position weighs in it."""
     group.check_start_is_visible()
     graph, start = m._graph, m._start()
+    if group.window:
+        return Pattern((), group.mask, window=group.window), window_scale(m, group)
     if group.keyed:
         pattern = group.anchored()
         return pattern, _mean(m, "scale", start, pattern)
@@ -83,7 +86,10 @@ def length_of(m: Builder) -> Hash:
 @gadget
 def exists(m: Builder, flag: Flag | bool = True, **where: Unpack[Where]) -> Flag:
     """Whether some position of the group has the flag. Without a flag: whether a lookup would find anything."""
-    return count_in(m, flag, Group.of(m._graph, where)) > 0
+    group = Group.of(m._graph, where)
+    if group.window and group.keyed:
+        return search(m, [], group.within(as_flag(m._graph, flag)))[0]
+    return count_in(m, flag, group) > 0
 
 
 @gadget

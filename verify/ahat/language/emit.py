@@ -13,6 +13,7 @@ from ahat.language.naming import Names, Namespace
 from ahat.language.schedule import Bundle, Round
 from ahat.language.values import Flag, Symbol, Value
 from ahat.transformer.hints import Hint
+from ahat.transformer.layer_norm import as_squares as _as_squares
 
 
 class Reading:
@@ -136,6 +137,9 @@ class Emitter:
             key=tuple(reading.express(key) for _, key in pattern.pairs),
             mask=pattern.mask,
             ties=pattern.ties,
+            window=pattern.window,
+            temperature=pattern.temperature,
+            rotary=pattern.rotary,
             name=self._heads.claim(name),
         )
 
@@ -182,12 +186,3 @@ def _hidden_layer(writes: Mapping[str, Linear], reading: Reading) -> tuple[dict[
                 units[unit] = f"{channel}:{k}"
                 hidden[units[unit]] = reading.express(unit.form)
     return hidden, {channel: {units[u]: weight for u, weight in form.terms.items()} for channel, form in writes.items()}
-
-
-def _as_squares(number: int) -> list[int]:
-    """Integers whose squares add up to this one, the largest first."""
-    roots = []
-    while number:
-        roots.append(isqrt(number))
-        number -= roots[-1] ** 2
-    return roots

@@ -34,6 +34,9 @@ class Pattern:
     pairs: tuple[tuple[Linear, Linear], ...]
     mask: Mask
     ties: Ties = "average"
+    window: Expression | None = None
+    temperature: Expression | None = None
+    rotary: tuple[Expression, ...] = ()
 
     @property
     def forms(self) -> list[Linear]:

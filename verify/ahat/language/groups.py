@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypedDict
 
 from ahat.errors import suggest
+from ahat.kernel.expression import Expression
 from ahat.kernel.weights import Mask, Ties
 from ahat.language.diagram import Label
 from ahat.language.graph import RAW_BESIDE_KEY, Graph, Pattern, Shape
@@ -23,6 +24,7 @@ class Where(TypedDict, total=False):
     among: Flag | bool
     match: Callable[[Any, Any], bool]  # of the query's and the key's label, in place of equality
     mask: Mask
+    window: str | int  # only the j with |i - j| < window; an expression in n
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Group:
     among: Flag
     match: Callable[[Any, Any], bool]
     mask: Mask
+    window: Expression | None = None
 
     @staticmethod
     def of(graph: Graph, where: Where, mask: Mask | None = None) -> "Group":
@@ -62,7 +65,8 @@ class Group:
             raise graph.error("match= relates flags and symbols; a head can match hashes only by equality")
         among = as_flag(graph, where.get("among", True))
         mask = graph.builder._mask(where.get("mask", mask))
-        return Group(graph, tuple(hashes), tuple(labels), among, where.get("match", operator.eq), mask)
+        window = graph.builder._window(where.get("window"))
+        return Group(graph, tuple(hashes), tuple(labels), among, where.get("match", operator.eq), mask, window)
 
     @property
     def keyed(self) -> bool:
@@ -70,6 +74,9 @@ class Group:
 
     def also(self, query: Hash, key: Hash) -> "Group":
         return replace(self, hashes=(*self.hashes, (query, key)))
+
+    def within(self, flag: Flag) -> "Group":
+        return replace(self, among=self.among & flag)
 
     def check_start_is_visible(self) -> None:
         self.graph.builder._start()
@@ -116,7 +123,7 @@ class Group:
         return [*pairs, (self.graph.one, perfect)]
 
     def _pattern(self, pairs: Pairs, ties: Ties = "average") -> Pattern:
-        return Pattern(tuple((query, key) for query, key in pairs if query and key), self.mask, ties)
+        return Pattern(tuple((query, key) for query, key in pairs if query and key), self.mask, ties, self.window)
 
 
 def _every_label_without_start(value: Finite) -> dict[Label, Linear]:

@@ -16,6 +16,7 @@ from ahat.language.linear import ZERO, Constant, Linear, Read, relu
 from ahat.language.tables import V, paired
 from ahat.language.tracing import gadget
 from ahat.language.values import Flag, Hash, Raw, Symbol, Value, as_hash, as_value
+from ahat.language.windows import search
 
 if TYPE_CHECKING:
     from ahat.language.builder import Builder
@@ -92,6 +93,14 @@ def lookup(m: Builder, value: V, *, default: object = None, **where: Unpack[Wher
 
 
 def _lookup(m: Builder, pairs: Sequence[tuple[Value, Value]], group: Group) -> list[Value]:
+    if group.window:
+        # Any member may have a flag, so each flag is a search of its own.
+        return [
+            m.select(search(m, [], group)[0], search(m, [], group.within(value))[0], default)
+            if isinstance(value, Flag)
+            else _extreme(m, [(value, default)], group, last=True)[0]
+            for value, default in pairs
+        ]
     graph = m._graph
     pattern, member = group.anchored(), graph.one - m._start()
     # The start token carries zero, so the head returns a multiple of the members' value, and zero on a miss.
@@ -142,6 +151,9 @@ def last(m: Builder, value: V, *, default: object = None, **where: Unpack[Where]
 
 
 def _extreme(m: Builder, pairs: Sequence[tuple[Value, Value]], group: Group, last: bool) -> list[Value]:
+    if group.window:
+        met, got = search(m, [value for value, _ in pairs], group, "rightmost" if last else "leftmost")
+        return [m.select(met, value, default) for value, (_, default) in zip(got, pairs, strict=True)]
     if not group.hashes:
         pattern = group.ordered(m.position._forms()[0] * (1 if last else -1))
         found, *values = _fetch(m, "fetch", [~m.is_start, *(value for value, _ in pairs)], pattern)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, get_args, overload
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, get_args, overload
 
 from flint import fmpq
 
+from ahat.errors import InputError, suggest
 from ahat.kernel.weights import Mask, Ties
 from ahat.language import diagram, linear
 from ahat.language.counting import Scalar, raw_step
@@ -27,6 +28,7 @@ from ahat.language.linear import (
 from ahat.language.loops import Register, remember
 from ahat.language.tracing import gadget
 from ahat.language.values import Flag, Hash, Raw, Symbol, Value, as_form
+from ahat.transformer.layer_norm import LayerNorm
 
 if TYPE_CHECKING:
     from ahat.language.builder import Builder
@@ -42,6 +44,17 @@ class RawHead:
     mask: Mask | None = None
     ties: Ties = "average"
     name: str | None = None
+    window: str | int | None = None
+    temperature: str | Constant | None = None
+    rotary: Sequence[str | Constant] = ()
+
+
+class HeadSettings(TypedDict, total=False):
+    """Each is a number or an expression in n."""
+
+    window: str | int | None  # i sees only the j with |i - j| < window
+    temperature: str | Constant | None  # of softmax
+    rotary: Sequence[str | Constant]  # an angle for each pair of coordinates of the query and the key
 
 
 @gadget
@@ -66,6 +79,30 @@ def read(
         raise graph.error(f"square_length must be positive, not {square_length}")
     read = Read(forms, tuple(map(tuple, norm)), rational(square_length))
     return tuple(Raw(graph, entry) for entry in read.entries)
+
+
+@gadget
+def layer_norm(
+    m: Builder,
+    *values: Scalar,
+    gain: Constant | Sequence[Constant] = 1,
+    bias: Constant | Sequence[Constant] = 0,
+    epsilon: Constant = 0,
+    centred: bool = True,
+    beside: Sequence[Scalar] = (),
+) -> tuple[Raw, ...]:
+    """One sublayer's read: gain·(x - μ)/√(σ² + ε) + bias for each value, and then those `beside` it, unchanged."""
+    graph, width = m._graph, len(values)
+    try:
+        norm = LayerNorm.of(width, gain, bias, epsilon)
+    except InputError as error:
+        raise graph.error(str(error)) from None
+    xs = [Raw(graph, as_form(graph, value)) for value in values]
+    mean = sum(xs[1:], xs[0]) * fmpq(int(centred), width)
+    normalised: list[Scalar] = [*(x - mean for x in xs), *norm.constants]
+    z = m.read(*normalised, *beside, *[1] * any(norm.biases), norm=[range(len(normalised))], square_length=width)
+    entries = (x * g + z[-1] * b for x, g, b in zip(z, norm.gains, norm.biases, strict=False))
+    return (*entries, *z[len(normalised) :][: len(beside)])
 
 
 @gadget
@@ -96,6 +133,7 @@ def head(
     key: Sequence[Scalar] = (),
     mask: Mask | None = None,
     ties: Ties = "average",
+    **settings: Unpack[HeadSettings],
 ) -> Raw: ...
 @overload
 def head(
@@ -106,6 +144,7 @@ def head(
     key: Sequence[Scalar] = (),
     mask: Mask | None = None,
     ties: Ties = "average",
+    **settings: Unpack[HeadSettings],
 ) -> tuple[Raw, ...]: ...
 @gadget
 def head(
@@ -116,9 +155,12 @@ def head(
     key: Sequence[Scalar] = (),
     mask: Mask | None = None,
     ties: Ties = "average",
+    **settings: Unpack[HeadSettings],
 ) -> Any:
     """One head whose score is query·key, writing to new channels."""
-    return raw_step(m, "head", value, _pattern(m, RawHead({}, query, key, mask, ties)))
+    for option in settings.keys() - HeadSettings.__annotations__:
+        raise m._graph.error(f"there is no option {option!r}; {suggest(option, HeadSettings.__annotations__)}")
+    return raw_step(m, "head", value, _pattern(m, RawHead({}, query, key, mask, ties, **settings)))
 
 
 def _pattern(m: Builder, head: RawHead) -> Pattern:
@@ -127,7 +169,11 @@ def _pattern(m: Builder, head: RawHead) -> Pattern:
     if isinstance(head.query, Value) or isinstance(head.key, Value) or len(head.query) != len(head.key):
         raise graph.error("query and key are equally long lists of scalars, as in query=[*x.coordinates, 1]")
     pairs = tuple((as_form(graph, q), as_form(graph, k)) for q, k in zip(head.query, head.key, strict=True))
-    return Pattern(pairs, m._mask(head.mask), head.ties)
+    if isinstance(head.rotary, str) or not isinstance(head.rotary, Sequence) or 2 * len(head.rotary) > len(pairs):
+        raise graph.error('rotary is a list with at most one angle for each pair of coordinates, as in rotary=["pi/2"]')
+    temperature = None if head.temperature is None else m._real(head.temperature, "temperature")
+    angles = tuple(m._real(angle, "rotary") for angle in head.rotary)
+    return Pattern(pairs, m._mask(head.mask), head.ties, m._window(head.window), temperature, angles)
 
 
 @gadget

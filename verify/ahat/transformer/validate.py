@@ -27,10 +27,10 @@ def validate(model: Transformer) -> None:
     _forms(model.embedding, "embedding", channels, _UNWRITTEN)
     for channel, expression in model.position.items():
         _expression(expression, member("position", channel), ("i", "N", "n"))
-    _count(model.padding, "padding")
-    _count(model.loops, "loops")
+    validate_count(model.padding, "padding")
+    validate_count(model.loops, "loops")
     if model.round:
-        _count(model.round.bits, "round.bits")
+        validate_count(model.round.bits, "round.bits")
         Node(model.round.grid, "round.grid").choice(get_args(GridKind))
     for place in model.repeats:
         _repeat(model, place)
@@ -81,7 +81,7 @@ def _expression(expression: Expression, place: str, variables: tuple[str, ...]) 
         Expression(expression.text, variables, place)
 
 
-def _count(expression: Expression, place: str) -> None:
+def validate_count(expression: Expression, place: str) -> None:
     _expression(expression, place, ("n",))
     if not expression.is_rational:
         raise InputError(f"{place}: a count cannot use {', '.join(IRRATIONAL)}; there are isqrt and clog2")
@@ -90,7 +90,7 @@ def _count(expression: Expression, place: str) -> None:
 def _repeat(model: Transformer, place: str) -> None:
     """A loop's name is a variable in the claims about what is inside it."""
     repeat, around = model.repeats[place], model.nodes[place].around
-    _count(repeat.count, f"{place}.repeat")
+    validate_count(repeat.count, f"{place}.repeat")
     if len(around) >= MAX_LOOP_DEPTH:
         raise InputError(f"{place}: loops are nested deeper than the limit of {MAX_LOOP_DEPTH}")
     if repeat.name and repeat.name in (*NO_LOOP_NAMES, *(model.repeats[loop].name for loop in around)):
@@ -158,7 +158,7 @@ def _head(head: Head, place: str, read: Collection[str]) -> None:
     Node(head.mask, f"{place}.mask").choice(get_args(Mask))
     Node(head.ties, f"{place}.ties").choice(get_args(Ties))
     if head.window:
-        _count(head.window, f"{place}.window")
+        validate_count(head.window, f"{place}.window")
     for expression in filter(None, (head.temperature, *head.rotary)):
         _expression(expression, place, ("n",))
     if 2 * len(head.rotary) > len(head.key):

@@ -10,9 +10,11 @@ from itertools import product
 from random import Random
 
 import pytest
+import z3
 from flint import fmpq
 from pysmt.operators import op_to_str
-from pysmt.typing import INT
+from pysmt.smtlib.printers import to_smtlib
+from pysmt.typing import INT, REAL
 
 import formulas
 import weights
@@ -24,9 +26,9 @@ from ahat.kernel.exact import reciprocal, sign, sqrt, total
 from ahat.kernel.memory import Memory
 from ahat.kernel.moments import loops_at, moments
 from ahat.kernel.reading import read_claim, read_weights
-from ahat.kernel.rules.logic import Logic, Rejected, variables_of
+from ahat.kernel.rules.logic import Logic, M, Rejected, script, variable, variables_of
 from ahat.kernel.rules.runs import I, round_of
-from ahat.kernel.rules.solvers import by_z3
+from ahat.kernel.rules.solvers import STEPS, ask_z3, by_z3
 from ahat.kernel.weights import written
 from ahat.report.certificate import established
 from ahat.transformer.file import to_json
@@ -76,6 +78,33 @@ def test_wrong_sorts_are_refused_however_often_they_are_tried(way):
     for _ in range(8):
         with pytest.raises(InputError, match="malformed"):
             recheck({"formula": "false"}, by_steps(*steps, {"goal": "the output", "by": by}))
+
+
+def test_an_obligation_says_what_pysmt_would_print():
+    random, x = Random(0), variable("x", REAL)
+    numbers, truths = [x, M.ToReal(I), M.Real(Fraction(-2, 3)), M.ToReal(M.Minus(M.Int(-4), I))], [M.TRUE(), M.FALSE()]
+    for _ in range(20):
+        for make in (M.LT, M.LE, M.Equals):
+            truths.append(make(*random.sample(numbers, 2)))
+        for make in (M.And, M.Or, M.Implies, M.Iff, lambda a, _: M.Not(a)):
+            truths.append(make(*random.sample(truths, 2)))
+        for make in (M.Plus, M.Minus, M.Times, lambda a, b: M.Ite(truths[-2], a, b)):
+            numbers.append(make(*random.sample(numbers, 2)))
+    for truth in truths:
+        ours = script(truth, [])
+        both = z3.parse_smt2_string(f"{ours}(assert {to_smtlib(truth)})")
+        assert both[0].eq(both[1])
+
+
+def test_no_obligation_stays_in_the_solver_for_the_next():
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    false, possible = script(M.LT(I, I), []), script(M.LT(I, M.Int(0)), [])
+    assert [by_z3(own) for own in (false, possible, false, possible)] == [True, False, True, False]
+    with pytest.raises(KeyboardInterrupt):
+        ask_z3(false, STEPS, interrupt)
+    assert not by_z3(possible)
 
 
 def test_a_function_is_no_term():

@@ -25,21 +25,8 @@ FORMAT = "ahat-certificate/1"
 MAX_CHARACTERS, MAX_NESTING = 1 << 26, 40
 MOST_WORDS, MOST_CELLS = 1 << 22, 1 << 30  # that one proof may have the kernel run; a cell is a sublayer at a position
 
-OPERATORS: Mapping[str, Callable[..., Node]] = {
-    "not": M.Not,
-    "and": M.And,
-    "or": M.Or,
-    "implies": M.Implies,
-    "iff": M.Iff,
-    "if": M.Ite,
-    "real": M.ToReal,
-    "+": M.Plus,
-    "-": M.Minus,
-    "*": M.Times,
-    "=": M.Equals,
-    "<": M.LT,
-    "<=": M.LE,
-}
+OPERATORS = {"not": M.Not, "and": M.And, "or": M.Or, "implies": M.Implies, "iff": M.Iff, "if": M.Ite, "real": M.ToReal}
+OPERATORS |= {"+": M.Plus, "-": M.Minus, "*": M.Times, "=": M.Equals, "<": M.LT, "<=": M.LE}
 
 
 @dataclass(frozen=True, kw_only=True)

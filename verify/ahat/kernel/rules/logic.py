@@ -5,17 +5,20 @@ so they can bring no contradiction. Terms are pysmt's, which checks their sorts.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
-from itertools import count
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 from pysmt.environment import get_env
+from pysmt.operators import op_to_str
 from pysmt.smtlib.printers import to_smtlib
 from pysmt.typing import BOOL, INT, REAL, FunctionType
 
 Node = Any
 M = get_env().formula_manager
+sort_of, symbols_of = cache(get_env().stc.get_type), cache(get_env().fvo.get_free_variables)
+_HEADS = {"NOT": "not", "AND": "and", "OR": "or", "IMPLIES": "=>", "IFF": "=", "ITE": "ite", "TOREAL": "to_real"}
+_HEADS |= {"PLUS": "+", "MINUS": "-", "TIMES": "*", "EQUALS": "=", "LT": "<", "LE": "<="}  # in SMT-LIB
 
 
 class Rejected(Exception):
@@ -27,7 +30,7 @@ def variable(name: str, sort: Any = INT) -> Node:
 
 
 def variables_of(*nodes: Node) -> list[Node]:
-    symbols = {symbol for node in nodes for symbol in node.get_free_variables()}
+    symbols = {symbol for node in nodes for symbol in symbols_of(node)}
     return sorted((x for x in symbols if x.symbol_name()[:2] in ("x.", "r.")), key=lambda x: x.symbol_name())
 
 
@@ -35,7 +38,7 @@ def number(x: Any) -> Node:
     """A term of a numeric sort, for a term or a rational. Truth is 1 and falsehood is 0."""
     if hasattr(x, "denominator"):
         return M.Int(int(x.numerator)) if x.denominator == 1 else M.Real(Fraction(int(x.numerator), int(x.denominator)))
-    return M.Ite(x, M.Int(1), M.Int(0)) if x.get_type() == BOOL else x
+    return M.Ite(x, M.Int(1), M.Int(0)) if sort_of(x) == BOOL else x
 
 
 def real(x: Any) -> Node:
@@ -45,7 +48,7 @@ def real(x: Any) -> Node:
 def alike(*xs: Any) -> list[Node]:
     """As integers if all are, and else as reals."""
     nodes = list(map(number, xs))
-    return nodes if all(x.get_type() == INT for x in nodes) else list(map(M.ToReal, nodes))
+    return nodes if all(sort_of(x) == INT for x in nodes) else list(map(M.ToReal, nodes))
 
 
 def linear(summands: Iterable[tuple[Any, Any]]) -> Node:
@@ -73,43 +76,30 @@ def choose(condition: Node, a: Any, b: Any) -> Node:
     return M.Ite(condition, *alike(a, b))
 
 
-def well_sorted(formula: Node) -> Node:
-    """pysmt keeps a term that it has refused, and makes it without a check the next time."""
-    formula.get_type()
-    return formula
-
-
-@dataclass(frozen=True)
-class Fact:
+class Fact(NamedTuple):
     parameters: Sequence[Node]
     formula: Node
     symbol: Node  # stands for the formula, as a function of the parameters
 
-    def __call__(self, *arguments: Node) -> Node:
-        if len(arguments) != len(self.parameters):
-            raise Rejected("a fact is cited with the wrong number of arguments")
-        return M.Function(self.symbol, arguments)
+
+@cache
+def _symbol(_kind: str, _name: str, sort: Any, *parameters: Any) -> Node:
+    """All logics in a process use the same, so a term is made and written only once."""
+    return M.FreshSymbol(FunctionType(sort, parameters) if parameters else sort, "s%d")
 
 
 class Logic:
     def __init__(self, refutes: Callable[[str], bool]) -> None:
         """`refutes` says whether an SMT-LIB script is unsatisfiable."""
-        self.refutes, self._serials = refutes, count()
+        self.refutes = refutes
         self.functions: dict[str, Node] = {}
         self.facts: dict[str, Fact] = {}  # that of a function has its name
-        self._text: dict[Node, tuple[str, Iterable[Node]]] = {}  # for a symbol: its command, and the symbols in that
-
-    def _symbol(self, parameters: Sequence[Node], sort: Any) -> Node:
-        """pysmt keeps one sort for a name in all logics, so the name spells out the sorts."""
-        sorts = [x.get_type() for x in parameters]
-        name = f"f{next(self._serials)}.{''.join(str(own)[0] for own in (*sorts, sort))}"
-        return M.Symbol(name, FunctionType(sort, sorts) if sorts else sort)
 
     def declare(self, name: str, parameters: Sequence[Node], sort: Any) -> Node:
         """A new function, applied to the parameters. Only the kernel's own code may then `assume` what it is."""
         if name in self.functions or name in self.facts:
             raise Rejected(f"{name!r} has a meaning already")
-        self.functions[name] = self._symbol(parameters, sort)
+        self.functions[name] = _symbol("function", name, sort, *map(sort_of, parameters))
         return self.apply(name, *parameters)
 
     def assume(self, name: str, parameters: Sequence[Node], formula: Node) -> None:
@@ -118,14 +108,12 @@ class Logic:
         listed = variables_of(*parameters)
         if set(listed) != set(parameters) or len(listed) < len(parameters) or set(variables_of(formula)) - set(listed):
             raise Rejected("the parameters must be different variables, and include all that occur")
-        self.facts[name] = Fact(parameters, well_sorted(formula), self._symbol(parameters, BOOL))
+        self.facts[name] = Fact(parameters, formula, _symbol("fact", name, BOOL, *map(sort_of, parameters)))
 
     def apply(self, name: str, *arguments: Any) -> Node:
         symbol = self.functions[self.derived(name)]
         sorts = getattr(symbol.symbol_type(), "param_types", ())
-        return M.Function(
-            symbol, [real(x) if own == REAL else number(x) for x, own in zip(arguments, sorts, strict=True)]
-        )
+        return M.Function(symbol, [real(x) if s == REAL else number(x) for x, s in zip(arguments, sorts, strict=True)])
 
     def define(self, name: str, parameters: Sequence[Node], body: Node) -> Node:
         """Rule of definition: a new function equals a term, in which it cannot occur."""
@@ -168,24 +156,42 @@ class Logic:
     def lemma(self, name: str, parameters: Sequence[Node], formula: Node, by: Sequence[Sequence[Any]]) -> None:
         """Rule of lemmas: a formula is a fact if it follows from instances of facts, each a name and its arguments."""
         cited = [self.facts[self.derived(own[0])] for own in by]
-        premises = [fact(*own[1:]) for fact, own in zip(cited, by, strict=True)]
-        if not self.refutes(self.script(well_sorted(M.And(*premises, M.Not(formula))), cited)):
+        if [len(fact.parameters) for fact in cited] != [len(own) - 1 for own in by]:
+            raise Rejected("a fact is cited with the wrong number of arguments")
+        premises = [M.Function(fact.symbol, own[1:]) for fact, own in zip(cited, by, strict=True)]
+        if not self.refutes(script(M.And(*premises, M.Not(formula)), cited)):
             raise Rejected("it does not follow from what it cites")
         self.assume(name, parameters, formula)
 
-    def script(self, formula: Node, facts: Iterable[Fact]) -> str:
-        """The SMT-LIB that asserts a formula, in which some facts stand for their own formulas."""
-        defined = {fact.symbol: fact for fact in facts}
-        for symbol, fact in defined.items():
-            if symbol not in self._text:
-                parameters = " ".join(f"({x.symbol_name()} {x.get_type()})" for x in fact.parameters)
-                command = f"(define-fun {symbol.symbol_name()} ({parameters}) Bool {to_smtlib(fact.formula)})"
-                self._text[symbol] = command, fact.formula.get_free_variables()
-        symbols = {x for own in defined for x in self._text[own][1]}.union(formula.get_free_variables())
-        declared = sorted(
-            f"(declare-fun {x.symbol_name()} {x.symbol_type().as_smtlib()})" for x in symbols - set(defined)
-        )
-        commands = [*declared, *(self._text[symbol][0] for symbol in defined), f"(assert {to_smtlib(formula)})"]
-        # Solvers have a complete method for polynomials over the reals, which they use only if there is nothing else.
-        polynomial = all(x.symbol_type() == REAL for x in symbols)
-        return "\n".join([f"(set-logic {'QF_NRA' if polynomial else 'ALL'})", *commands, "(check-sat)\n"])
+
+@cache
+def _written(node: Node) -> tuple[str, str]:
+    """A short text for a term, and the `let` that it needs. pysmt's printer would take ten times as long."""
+    if not node.args():
+        return node.symbol_name() if node.is_symbol() else to_smtlib(node, False), ""
+    head = _HEADS.get(op_to_str(node.node_type())) or node.function_name().symbol_name()
+    text = f"({head} {' '.join(_written(x)[0] for x in node.args())})"
+    return (text, "") if len(text) < 60 else (f"t{node.node_id()}", f"(let ((t{node.node_id()} {text})) ")
+
+
+@cache
+def _text(formula: Node) -> str:
+    sort_of(formula)  # pysmt keeps a term that it has refused, and makes it without a check the next time
+    terms = level = {formula}
+    while level := {x for node in level for x in node.args()} - terms:
+        terms |= level
+    lets = [let for _, let in map(_written, sorted(terms, key=lambda x: x.node_id())) if let]  # arguments first
+    return "".join(lets) + _written(formula)[0] + ")" * len(lets)
+
+
+def script(formula: Node, facts: Iterable[Fact]) -> str:
+    """The SMT-LIB that asserts a formula, in which some facts stand for their own formulas."""
+    defined = {fact.symbol: fact for fact in facts}
+    symbols = symbols_of(formula).union(*(symbols_of(x.formula).difference(x.parameters) for x in defined.values()))
+    lines = sorted(f"(declare-fun {x.symbol_name()} {x.symbol_type().as_smtlib()})" for x in symbols - set(defined))
+    for symbol, fact in defined.items():
+        parameters = " ".join(f"({x.symbol_name()} {sort_of(x)})" for x in fact.parameters)
+        lines.append(f"(define-fun {symbol.symbol_name()} ({parameters}) Bool {_text(fact.formula)})")
+    # Solvers have a complete method for polynomials over the reals, which they use only if there is nothing else.
+    logic = "QF_NRA" if all(x.symbol_type() == REAL for x in symbols) else "ALL"
+    return "\n".join([f"(set-logic {logic})", *lines, f"(assert {_text(formula)})", "(check-sat)\n"])

@@ -1,6 +1,6 @@
 """Puts an obligation to a solver. Its effort is counted in the solver's own steps, with a clock behind that."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ahat.kernel.errors import Undecided
@@ -9,6 +9,8 @@ STEPS, MILLISECONDS = 50_000_000, 60_000
 # Z3's engine for arithmetic, whether a product is more than an unknown, its relevancy, and by what the steps are
 # divided. Z3 can lose itself in a product that hardly matters, and then a fresh start does better than more steps.
 TRIES = ((2, False, 2, 4), (2, True, 2, 50), (6, True, 0, 25), (6, True, 2, 25), (6, True, 0, 4), (6, True, 2, 1))
+TACTICS = ((6, True, 2, 50, "qfnra-nlsat"), (6, True, 2, 1, "qfnra"))  # for polynomials
+_idle: dict[object, Any] = {}  # solvers that hold no formula. Making one takes longer than most obligations do.
 
 
 def _refuted(answer: str) -> bool:
@@ -17,26 +19,30 @@ def _refuted(answer: str) -> bool:
     return answer == "unsat"
 
 
-def ask_z3(script: str, steps: int, switches: Sequence[str] = ()) -> tuple[str, Any]:
-    """The answer when some Booleans are true, and the solver."""
+def ask_z3(script: str, steps: int, check: Callable[[Any], Any], tries: Sequence[Any] = TRIES) -> str:
     import z3
 
-    polynomial = script.startswith("(set-logic QF_NRA)")
-    for engine, multiplies, relevancy, share in TRIES[-1:] if polynomial else TRIES:
-        z3.reset_params()  # a solver reads these from the global settings
+    z3.reset_params()  # contexts and solvers read the global settings
+    context = _idle[z3] = _idle.get(z3) or z3.Context()
+    for own in TACTICS if script.startswith("(set-logic QF_NRA)") else tries:
+        engine, multiplies, relevancy, share, *tactic = own
         z3.set_param("smt.arith.solver", engine, "smt.arith.nl", multiplies, "smt.relevancy", relevancy)
         z3.set_param("rewriter.som_blowup", 1000)  # so that it multiplies long sums out too
-        solver = z3.SolverFor("QF_NRA") if polynomial else z3.SimpleSolver()
-        solver.set(rlimit=steps // share, timeout=MILLISECONDS // share)
-        solver.from_string(script)
-        if (answer := str(solver.check(*map(z3.Bool, switches)))) != "unknown":
+        if (solver := _idle.pop((own, steps), None)) is None:
+            solver = z3.Tactic(*tactic, context).solver() if tactic else z3.SimpleSolver(context)
+            solver.set(rlimit=max(steps // share, 1), timeout=MILLISECONDS // share if multiplies else 0)
+        solver.push()
+        solver.add(z3.parse_smt2_string(script, ctx=context))
+        if (answer := str(check(solver))) != "unknown":
+            solver.pop()
+            _idle[own, steps] = solver
             break
     z3.reset_params()
-    return answer, solver
+    return answer
 
 
 def by_z3(script: str) -> bool:
-    return _refuted(ask_z3(script, STEPS)[0])
+    return _refuted(ask_z3(script, STEPS, lambda solver: solver.check()))
 
 
 def by_cvc5(script: str) -> bool:

@@ -1,5 +1,6 @@
 """The steps of a certificate, while they are being found."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -7,12 +8,13 @@ from functools import cache
 from itertools import count
 from typing import Any
 
+import z3
 from pysmt import operators
 from pysmt.typing import BOOL, INT
 
 from ahat.errors import Undecided
-from ahat.kernel.rules.logic import Logic, M, Node, variables_of
-from ahat.kernel.rules.solvers import ask_z3
+from ahat.kernel.rules.logic import Logic, M, Node, script, symbols_of, variables_of
+from ahat.kernel.rules.solvers import TRIES, ask_z3
 
 Instance = tuple[Any, ...]  # a fact's name, and a term for each of its parameters
 Reasons = Iterable[Instance]
@@ -56,24 +58,35 @@ def nodes_in(roots: Iterable[Node], below: Callable[[Node], Iterable[Node]] = la
             pending += [(node, True), *((x, False) for x in reversed(list(below(node))))]
 
 
-def substituted(node: Node, values: Mapping[Node, Node]) -> Node:
-    """pysmt's own substitution walks the whole term each time."""
+def _substitution(values: Mapping[Node, Node]) -> Callable[[Node], Node]:
+    """pysmt's own walks the whole term each time."""
     done = {x: y for x, y in values.items() if x is not y}
-    changing = {symbol for x in done for symbol in x.get_free_variables()}
+    changing = {symbol for x in done for symbol in symbols_of(x)}
 
-    def below(own: Node) -> Sequence[Node]:
-        return () if own in done or changing.isdisjoint(own.get_free_variables()) else own.args()
+    def changed(node: Node) -> Node:
+        if (own := done.get(node)) is None:
+            if changing.isdisjoint(symbols_of(node)):
+                return node
+            args = tuple(map(changed, node.args()))
+            own = done[node] = M.create_node(node.node_type(), args, node._content.payload)
+        return own
 
-    for own in nodes_in([node], below) if done else ():
-        if args := tuple(done.get(x, x) for x in below(own)):
-            done[own] = own if args == own.args() else M.create_node(own.node_type(), args, own._content.payload)
-    return done.get(node, node)
+    return changed
+
+
+def substituted(node: Node, values: Mapping[Node, Node]) -> Node:
+    return _substitution(values)(node)
 
 
 def at(reasons: Reasons, values: Mapping[Node, Node]) -> list[Instance]:
     """The same reasons, with values for some of their variables."""
-    changed = cache(lambda node: substituted(node, values))
+    changed = _substitution(values)
     return [(name, *map(changed, arguments)) for name, *arguments in reasons]
+
+
+@cache
+def _switch(k: int, context: Any) -> Any:
+    return z3.Bool(f"on{k}", context)
 
 
 class Book:
@@ -87,7 +100,7 @@ class Book:
         self._owed: dict[str, tuple[str, Sequence[Callable[[], Reasons]]]] = {}
         self._serials = count()
         self._names: dict[Node, str] = {}
-        self._unasked = cache(self._unasked_in)
+        self._unasked, self._premise = cache(self._unasked_in), cache(self._premise_of)
 
     # Functions
 
@@ -158,33 +171,45 @@ class Book:
                 return
         self._proofs[name] = self._needed(title, formula, final())
 
-    def _unasked_in(self, formula: Node) -> list[Node]:
-        def is_cited(node: Node) -> bool:
-            name = self.name_of(node)
-            return name in _CITED_UNASKED and (name not in ("//", "%") or node.arg(1).simplify().is_constant())
+    def _unasked_in(self, node: Node) -> tuple[Node, ...]:
+        """The applications of `_CITED_UNASKED` in a term."""
+        found = [x for argument in node.args() for x in self._unasked(argument)]
+        name = self.name_of(node) if node.is_function_application() else ""
+        if name in _CITED_UNASKED and (name not in ("//", "%") or node.arg(1).simplify().is_constant()):
+            found.append(node)
+        return tuple(dict.fromkeys(found))
 
-        return [node for node in nodes_in([formula]) if node.is_function_application() and is_cited(node)]
+    def _premise_of(self, reason: Instance) -> tuple[Node, list[Instance]]:
+        """With what is cited unasked for it."""
+        fact = self.logic.facts[self.logic.derived(reason[0])]
+        applied = [x for argument in reason[1:] for x in self._unasked(argument)]
+        if inside := self._unasked(fact.formula):
+            applied[:0] = map(_substitution(dict(zip(fact.parameters, reason[1:], strict=True))), inside)
+        return M.Function(fact.symbol, reason[1:]), self._cited(applied)
+
+    def _cited(self, applied: Iterable[Node]) -> list[Instance]:
+        return [(_CITED_UNASKED[self.name_of(x)], *x.args()) for x in applied]
 
     def _needed(self, title: str, formula: Node, by: Reasons, steps: int = STEPS) -> list[Instance]:
         """Those of the reasons that Z3 needs."""
         logic, reasons = self.logic, dict.fromkeys(by)
-        if reasons or any(x.symbol_type() == INT or self.name_of(x) for x in formula.get_free_variables()):
+        if reasons or any(x.symbol_type() == INT or self.name_of(x) for x in symbols_of(formula)):
             reasons |= dict.fromkeys(self.always)
-        applied = self._unasked(formula).copy()
-        for name, *arguments in reasons:
-            fact = logic.facts[logic.derived(name)]
-            values = dict(zip(fact.parameters, arguments, strict=True))
-            applied += [substituted(x, values) for x in self._unasked(fact.formula)]
-            applied += [x for argument in arguments for x in self._unasked(argument)]
-        reasons |= dict.fromkeys((_CITED_UNASKED[self.name_of(x)], *x.args()) for x in applied)
-        switches = {f"on{k}": reason for k, reason in enumerate(reasons)}
-        premises = [M.Implies(M.Symbol(own, BOOL), logic.facts[x[0]](*x[1:])) for own, x in switches.items()]
-        script = logic.script(M.And(*premises, M.Not(formula)), [logic.facts[reason[0]] for reason in reasons])
-        answer, solver = ask_z3(script, steps, list(switches))
-        if answer != "unsat":
+        unasked = self._cited(self._unasked(formula)) + [x for own in reasons for x in self._premise(own)[1]]
+        reasons |= dict.fromkeys(unasked)
+        premises = [M.Implies(M.Symbol(f"on{k}", BOOL), self._premise(own)[0]) for k, own in enumerate(reasons)]
+        text = script(M.And(*premises, M.Not(formula)), [logic.facts[reason[0]] for reason in reasons])
+        core: set[int] = set()
+
+        def check(solver: Any) -> Any:
+            answer = solver.check(*(_switch(k, solver.ctx) for k in range(len(reasons))))
+            if reasons and answer == z3.unsat:
+                core.update(map(int, re.findall(r"on(\d+)", solver.unsat_core().sexpr())))
+            return answer
+
+        if (answer := ask_z3(text, steps, check, TRIES[:3] if steps == GLANCE else TRIES)) != "unsat":
             raise Gap(title if answer == "sat" else f"{title}, where Z3 gave up")
-        core = {own.decl().name() for own in solver.unsat_core()}
-        return [reason for own, reason in switches.items() if own in core]
+        return [reason for k, reason in enumerate(reasons) if k in core]
 
     # The certificate
 

@@ -18,7 +18,7 @@ class Stock:
     def __init__(self, translation: Translation) -> None:
         self.own, self.book = translation, translation.book
         self.arithmetic = Nonlinear(self.book)
-        self._count = cache(self._of_count)
+        self._count, self._bounds = cache(self._of_count), cache(self._bounds_of)
 
     def reasons(self, lemma: Lemma, scope: Scope) -> list[Instance]:
         """For a lemma whose variables have the values in the scope."""
@@ -199,14 +199,17 @@ class Stock:
 
     def bounds(self, terms: Iterable[Term], scope: Scope) -> list[Instance]:
         """What the simplifier takes for granted of the counts and quotients in some terms."""
-        book, reasons = self.book, []
-        for term, own in self.applied(terms, scope):
-            if term.op in (Op.DIV, Op.MOD) and term.args[1].op is not Op.CONST:
-                reasons.append(self.arithmetic.bounds(*(self.own.number(x, own) for x in term.args)))
-            elif term.op is Op.SUM and term.args[2].boolean:
-                reasons.append(self._count(term)({variable(name): own[name] for name in term.free}))
-            elif term.op is Op.SUM and 0 in (term.lo, term.hi):
-                total, zero = self.own.number(term, own), M.Int(0)
-                w, more = termwise(book, *((zero, total) if term.lo == 0 else (total, zero)), at_most=True)
-                reasons += more + self.bounds([term.args[2]], {**own, term.data: w})
-        return reasons
+        applied = self.applied(terms, scope)
+        return [x for term, own in applied for x in self._bounds(term, *(own[name] for name in term.free))]
+
+    def _bounds_of(self, term: Term, *values: Node) -> list[Instance]:
+        scope = dict(zip(term.free, values, strict=True))
+        if term.op in (Op.DIV, Op.MOD) and term.args[1].op is not Op.CONST:
+            return [self.arithmetic.bounds(*(self.own.number(x, scope) for x in term.args))]
+        if term.op is Op.SUM and term.args[2].boolean:
+            return [self._count(term)({variable(name): value for name, value in scope.items()})]
+        if term.op is Op.SUM and 0 in (term.lo, term.hi):
+            total, zero = self.own.number(term, scope), M.Int(0)
+            w, reasons = termwise(self.book, *((zero, total) if term.lo == 0 else (total, zero)), at_most=True)
+            return reasons + self.bounds([term.args[2]], {**scope, term.data: w})
+        return []

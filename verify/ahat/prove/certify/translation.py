@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ahat.kernel.rules.goals import Goals
-from ahat.kernel.rules.logic import M, Node, choose, less, variable
+from ahat.kernel.rules.logic import M, Node, choose, less, linear, variable
 from ahat.kernel.rules.runs import Run
 from ahat.logic import build
 from ahat.logic.terms import Op, Recurrence, Term
@@ -90,6 +90,10 @@ class Translation(Theory):
     def _translate(self, term: Term, scope: Scope) -> Node:
         if term.op in (Op.DIV, Op.MOD):
             return self.interpret(term.op, [self.number(arg, scope) for arg in term.args])
+        if term.op is Op.ADD and term.whole:  # without the search's 0 + and 1 *, which every lemma would pay for
+            offset, *weights = term.data
+            summands = zip(weights, (self.number(arg, scope) for arg in term.args), strict=True)
+            return linear([*[(1, offset)] * (offset != 0), *summands])
         if term.op is Op.QUOT:
             return M.Times(
                 self.real(term.args[0], scope), self.logic.apply("inverse", self.number(term.args[1], scope))

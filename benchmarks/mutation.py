@@ -35,9 +35,8 @@ import pytest
 from _pytest.runner import runtestprotocol
 
 from ahat import Claim, Holds, InputError
-from ahat.check.document import by_steps
+from ahat.check.document import by_steps, by_words, certify
 from ahat.check.jobs import Checker, Job, Options
-from ahat.check.kernel_jobs import by_words, certify
 from ahat.check.results import LengthResult
 from ahat.claims.claim import Instance, Statement
 from ahat.claims.judge import judge

@@ -8,7 +8,7 @@ import pytest
 
 import formulas
 from ahat import Claim
-from ahat.check.document import document
+from ahat.check import document
 from ahat.claims.claim import Statement
 from ahat.kernel import certificate
 from ahat.kernel.reading import read_claim, read_weights
@@ -41,7 +41,7 @@ class Numbers:
         statement = Statement(
             Claim(model, "true", n="all", assume=assume, definitions=[*DEFINITIONS, *COPIED]).frozen()
         )
-        own, run = json.loads(json.dumps(document(statement, []))), Run(statement.model, [], "0")
+        own, run = json.loads(document.certificate(statement, [])), Run(statement.model, [], "0")
         self.claim, self.vocabulary = read_claim(read_weights(own["weights"]), own["claim"]), statement.vocabulary
         sizes = [build.at_most(build.const(3), build.LENGTH), build.equal(build.LAST, run.extent.last)]
         self.plain, hypotheses = run.plain.term, build.all_of([*sizes, *run.extent.hypotheses])

@@ -8,8 +8,9 @@ import multiprocessing
 import os
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from importlib.util import find_spec
 from pickle import PicklingError
 from typing import Any
@@ -26,14 +27,13 @@ from ahat.errors import InputError, Undecided
 CONNECT = 10  # seconds to reach the scheduler
 IDLE = 120  # seconds to wait while the cluster has no worker
 POLL = 0.2
+LOST = "the scheduler was lost"
 
 
 def run_on_cluster(
     address: str, checker: Checker, jobs: Sequence[tuple[Job, float]], gigabytes: float | None
-) -> Iterator[tuple[Job, Done | Stopped] | None]:
+) -> Generator[tuple[Job, Done | Stopped] | None, None, None]:
     """As `run_jobs`. The scheduler gives a dead worker's jobs to another. Losing all of it ends in `Undecided`."""
-    if not jobs:
-        return
     if find_spec("distributed") is None:
         raise InputError("--scheduler needs dask.distributed; install ahat's extra `cluster`: pip install '.[cluster]'")
     import distributed
@@ -67,11 +67,7 @@ def run_on_cluster(
             if _has_workers(client):
                 manned = time.monotonic()
             elif client.status != "running" or time.monotonic() - manned > IDLE:
-                reason = (
-                    f"the cluster had no worker for {IDLE} s"
-                    if client.status == "running"
-                    else "the scheduler was lost"
-                )
+                reason = f"the cluster had no worker for {IDLE} s" if client.status == "running" else LOST
                 yield from ((job, Stopped("limit", reason)) for job in waiting.values())
                 raise Undecided(reason)
             yield None
@@ -82,7 +78,7 @@ def _as_lost(*kinds: type[Exception]) -> Iterator[None]:
     try:
         yield
     except kinds:
-        raise Undecided("the scheduler was lost") from None
+        raise Undecided(LOST) from None
 
 
 def _has_workers(client: Any) -> bool:
@@ -119,21 +115,16 @@ def _end_with_worker() -> None:
         os._exit(1)
 
 
-class _Unpacking:
-    """The claim is unpacked only in the child, where what goes wrong with it is caught."""
-
-    def __init__(self, data: bytes, imports: Imports | None) -> None:
-        self.data, self.imports = data, imports
-
-    def __call__(self, job: Job) -> Done:
-        threading.Thread(target=_end_with_worker, daemon=True).start()
-        if self.imports is not None:
-            self.imports.install()
-        try:
-            checker: Checker = cloudpickle.loads(self.data)
-        except ImportError as error:
-            raise InputError(f"a worker lacks a package that the claim uses: {error}") from None
-        return checker(job._replace(claim=0))
+def _in_child(data: bytes, imports: Imports | None, job: Job) -> Done:
+    """The claim is unpacked only here, where what goes wrong with it is caught."""
+    threading.Thread(target=_end_with_worker, daemon=True).start()
+    if imports is not None:
+        imports.install()
+    try:
+        checker: Checker = cloudpickle.loads(data)
+    except ImportError as error:
+        raise InputError(f"a worker lacks a package that the claim uses: {error}") from None
+    return checker(job._replace(claim=0))
 
 
 def _task(
@@ -153,7 +144,7 @@ def _task(
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["__main__", __name__])
     memory = int(gigabytes * 2**30 if gigabytes else share)
-    with closing(run_jobs(_Unpacking(data, imports), [(job, seconds)], 1, memory, context)) as outcomes:  # type: ignore[type-var]
+    with closing(run_jobs(partial(_in_child, data, imports), [(job, seconds)], 1, memory, context)) as outcomes:
         for outcome in outcomes:
             if outcome is not None:
                 return outcome[1]

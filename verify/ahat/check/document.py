@@ -1,18 +1,23 @@
-"""A statement as a certificate has it: the weights, and the claim with every name resolved."""
+"""A statement and its proofs as a certificate has them. The kernel reads that text, as `ahat recheck` does."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from ahat.automata.automaton import Automaton
+from ahat.check.membership import members
+from ahat.check.results import LengthResult
 from ahat.claims.claim import Instance, Statement
 from ahat.claims.outputs import Regex
-from ahat.errors import Undecided
-from ahat.kernel.certificate import FORMAT, Proof
+from ahat.errors import InputError, Undecided
+from ahat.kernel.certificate import FORMAT, Proof, recheck
 from ahat.kernel.claims import Labelling
 from ahat.kernel.formulas import Expr, Value
 from ahat.kernel.reading import read_claim, read_weights
+from ahat.kernel.rules.logic import Rejected
+from ahat.kernel.rules.solvers import by_z3
 from ahat.prove.every.extent import SHORTEST
 from ahat.transformer.encode import encode_value
 from ahat.transformer.file import to_json
@@ -24,15 +29,10 @@ if TYPE_CHECKING:
 Json = dict[str, Any]
 
 
-def document(statement: Statement, proofs: Sequence[Json]) -> Json:
-    model = to_json(weights(statement.claim.model))
-    return {"format": FORMAT, "weights": model, "claim": claim_of(statement), "proofs": list(proofs)}
-
-
 def certificate(statement: Statement, proofs: Sequence[str]) -> str:
     """The file, from the texts of some proofs. The claim comes first, where a reader can see it."""
-    own = document(statement, [])
-    lines = [f'"{key}": {json.dumps(own[key])}' for key in ("format", "claim", "weights")]
+    own = {"format": FORMAT, "claim": claim_of(statement), "weights": to_json(weights(statement.claim.model))}
+    lines = [f'"{key}": {json.dumps(x)}' for key, x in own.items()]
     return "{" + ",\n".join([*lines, '"proofs": [\n' + ",\n".join(proofs) + "\n]"]) + "}\n"
 
 
@@ -51,8 +51,15 @@ def _counted(proof: Proof, statement: Statement, model: Transformer) -> Proof:
     return proof
 
 
-def by_words(instance: Instance, words: list[list[str]] | None = None) -> Proof:
-    """For all words of a length, or only some."""
+def by_words(statement: Statement, size: int) -> list[Proof]:
+    """For each length of a size: all its words, or those that the family lists."""
+    if statement.claim.over.members is None:
+        return list(map(_by_words, statement.instances(size)))
+    listed = groupby(sorted(members(statement, size), key=len), len)
+    return [_by_words(Instance(statement, size, n), list(map(list, words))) for n, words in listed]
+
+
+def _by_words(instance: Instance, words: list[list[str]] | None = None) -> Proof:
     size = None if instance.size == instance.n else instance.size
     proof = Proof(shortest=instance.n, longest=instance.n, size=size, words=words)
     proof = _counted(proof, instance.statement, instance.model)
@@ -72,6 +79,24 @@ def by_steps(statement: Statement, found: "Found") -> Proof:
     proof = _counted(Proof(shortest=SHORTEST, longest=None, automaton=automaton, steps=[]), statement, statement.model)
     claim = read_claim(proof.applied_to(read_weights(own["weights"])), own["claim"])
     return replace(proof, steps=steps(statement, claim, proof, found))
+
+
+def certify(
+    result: LengthResult, statement: Statement, write: Callable[[], list[Proof]]
+) -> tuple[LengthResult, list[str]]:
+    """The result with the kernel's answer, and the proofs if it accepts them."""
+    result = replace(result, certified=False)
+    try:
+        texts = list(map(text_of, write()))
+        try:
+            if texts:
+                recheck(certificate(statement, texts), by_z3)
+        except (Rejected, InputError) as error:
+            reason = f"internal error: the kernel rejects the proof: {error}"
+            return replace(result, verdict="unknown", reason=reason, internal_error=True), []
+    except Undecided as gap:
+        return replace(result, uncertified=str(gap)), []
+    return replace(result, certified=True), texts
 
 
 def claim_of(statement: Statement) -> Json:

@@ -9,6 +9,7 @@ from ahat.check.results import LengthResult, Verdict
 from ahat.check.spans import reach
 from ahat.claims.claim import Instance, Statement
 from ahat.prove.bounded.prover import examples
+from ahat.prove.every.extent import SHORTEST
 
 if TYPE_CHECKING:
     from ahat.prove.every.prover import Found
@@ -23,7 +24,6 @@ METHOD = "Z3 for every length"
 
 def attempt(statement: Statement) -> tuple[LengthResult, "Found | None"]:
     """The search for a proof from `SHORTEST` on. The result's n is a length that is worth a look, or 0."""
-    from ahat.prove.every.extent import SHORTEST
     from ahat.prove.every.prover import Vacuous, prove_every
     from ahat.prove.every.run import Stuck
 
@@ -68,7 +68,5 @@ def conclude(proofs: Sequence[LengthResult], lengths: Sequence[LengthResult]) ->
 
 
 def contradicts(proof: LengthResult, length: LengthResult) -> bool:
-    from ahat.prove.every.extent import SHORTEST
-
     impossible = {"proved": ("refuted",), "vacuous": ("refuted", "proved")}.get(proof.verdict, ())
     return length.n >= SHORTEST and length.verdict in impossible

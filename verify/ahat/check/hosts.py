@@ -12,11 +12,11 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import psutil
 
@@ -71,12 +71,6 @@ class Host:
         theirs.close()
         stop.close()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     def close(self) -> None:
         if self._process.is_alive():
             _kill(psutil.Process(self._process.pid))
@@ -129,7 +123,7 @@ def at_home(path: Path | None, function: Callable[..., R], *arguments: object) -
     """Calls a function in a host of the file, which may be this process. None stands for no user's file."""
     if path is None or own_script(path):
         return function(*arguments)
-    with Host(script_at(path)) as host:
+    with closing(Host(script_at(path))) as host:
         return host.call(function, *arguments)
 
 

@@ -4,8 +4,7 @@ import pickle
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
-from itertools import chain, islice
+from itertools import groupby, islice, product
 from math import prod
 from typing import Literal, NamedTuple
 
@@ -25,8 +24,7 @@ from ahat.kernel.exact import by_value
 from ahat.kernel.memory import Memory
 from ahat.kernel.weights import Word
 from ahat.prove.afresh import start_afresh
-from ahat.prove.bounded.enumeration import all_words
-from ahat.prove.bounded.prover import Outcome, letter_domains, prove, spell
+from ahat.prove.bounded.prover import Outcome, judge_all, letter_domains, prove, spell
 from ahat.prove.bounded.solver import BackendName
 from ahat.transformer.model import Transformer
 from ahat.transformer.words import show_word
@@ -104,7 +102,7 @@ class Checker:
         if job.mode in ("every", "steps"):
             return _for_every_length(job, statement)
         if job.mode == "words":
-            from ahat.check.kernel_jobs import by_words, certify
+            from ahat.check.document import by_words, certify
 
             result, proofs = certify(LengthResult(size, "proved"), statement, lambda: by_words(statement, size))
             return Done(result, proofs=proofs)
@@ -138,7 +136,7 @@ class Checker:
         family, model = statement.claim.over, statement.model
         if family.members is not None:
             words = sorted(members(statement, size), key=lambda word: (len(word), model.letters(word)))
-            return [_enumerate(statement, size, words)]
+            return (_enumerate(Instance(statement, size, n), own) for n, own in groupby(words, len))
         instances = statement.instances(size)
         if not isinstance(statement.against, Function):
             backend = statement.claim.backend if self.options.backend == "auto" else self.options.backend
@@ -146,8 +144,8 @@ class Checker:
         domains = [letter_domains(instance) for instance in instances]
         if sum(prod(map(len, own)) for own in domains) > MOST_CALLS:
             raise Undecided(TOO_MANY_CALLS)
-        rows = (row for batch in chain.from_iterable(map(all_words, domains)) for row in batch.tolist())
-        return [_enumerate(statement, size, (spell(model, row) for row in rows))]
+        tokens = ([spell(model, domain) for domain in own] for own in domains)
+        return (_enumerate(instance, product(*own)) for instance, own in zip(instances, tokens, strict=True))
 
 
 def _for_every_length(job: Job, statement: Statement) -> Done:
@@ -156,8 +154,7 @@ def _for_every_length(job: Job, statement: Statement) -> Done:
     if found is None or (job.mode == "every" and statement.claim.sweep[1:]):
         return Done(result)
     secure(replace(result, loops=job.loops, padding=job.padding))
-    from ahat.check.document import by_steps
-    from ahat.check.kernel_jobs import certify
+    from ahat.check.document import by_steps, certify
 
     result, proofs = certify(result, statement, lambda: [by_steps(statement, found)])
     return Done(result, proofs=proofs)
@@ -167,29 +164,23 @@ def _restore(data: bytes) -> Checker:
     return Checker(*pickle.loads(data))
 
 
-def _enumerate(statement: Statement, size: int, words: Iterable[Word]) -> Outcome:
+def _enumerate(instance: Instance, words: Iterable[Word]) -> Outcome:
     """An output comes from the batch engine, and an inner property is left to the reference."""
-    instance, against = cache(partial(Instance, statement, size)), statement.against
-    engine = Engine(statement.model, derivation=shared_derivation(statement.model))
-    other = Engine(against) if isinstance(against, Transformer) else None
-    remaining, seen, applied = iter(words), list[Word](), against is not None
+    if (against := instance.against) is None:
+        return judge_all(instance, words)
+    engine = Engine(instance.model, derivation=shared_derivation(instance.model))
+    other = Engine(against, derivation=shared_derivation(against)) if isinstance(against, Transformer) else None
+    remaining, seen = filter(instance.admits, words), list[Word]()
     while chunk := list(islice(remaining, WORDS_PER_BATCH)):
-        chunk = [word for word in chunk if instance(len(word)).admits(word)]
-        if against is None:
-            for word in chunk:
-                if (judgement := judge(instance(len(word)), word)).violation:
-                    return Outcome(counterexample=word, method="enumeration")
-                applied |= judgement.applies
-        else:
-            expected = other.run(chunk) if other else [instance(len(word)).expected(word) for word in chunk]
-            for word, got, wanted in zip(chunk, engine.run(chunk), expected, strict=True):
-                if got != wanted:
-                    return Outcome(counterexample=word, method="enumeration")
-        seen += chunk[len(chunk) // 3 :: WORDS_PER_BATCH]
+        expected = other.run(chunk) if other else list(map(instance.expected, chunk))
+        for word, got, wanted in zip(chunk, engine.run(chunk), expected, strict=True):
+            if got != wanted:
+                return Outcome(counterexample=word, method="enumeration")
+        seen.append(chunk[len(chunk) // 3])
     for word in seen[:: len(seen) // 3 + 1]:
-        if judge(instance(len(word)), word).violation:
+        if judge(instance, word).violation:
             raise Mismatch(f"the reference contradicts the batch engine on {' '.join(word)!r}")
-    return Outcome(vacuous=not seen or not applied, method="enumeration")
+    return Outcome(vacuous=not seen, method="enumeration")
 
 
 def _refuted(result: LengthResult, statement: Statement, word: Word, minimal: bool) -> LengthResult:

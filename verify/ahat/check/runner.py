@@ -212,7 +212,7 @@ class Work:
 
             running = run_on_cluster(settings.scheduler, self.checker, waiting, settings.memory)
         late = set()
-        with closing(running) as outcomes:  # type: ignore[type-var]
+        with closing(running) as outcomes:
             for outcome in outcomes:
                 if outcome is not None:
                     job, done = outcome

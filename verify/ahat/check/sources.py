@@ -1,7 +1,7 @@
 """Checks the claims of several files side by side, each in its host, as one run with one limit on workers."""
 
-from collections.abc import Callable, Generator, Sequence
-from contextlib import closing, nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from itertools import chain, repeat
 from multiprocessing.connection import wait
@@ -38,53 +38,30 @@ class Checked(NamedTuple):
 
 def run(
     sources: Sequence[Source], settings: Settings, progress: Progress, vet: Callable[[list[str]], None], models: bool
-) -> Checked:
+) -> tuple[Results, list[Transformer]]:
     """`vet` sees the names of all claims as soon as they are known. Ctrl-C keeps what is finished."""
     certificates.prepare(settings.certify)
-    checked = _check_all(sources, settings, progress, vet, models)
-    return checked._replace(results=certificates.write(settings.certify, checked.results, checked.certificates))
-
-
-def _check_all(
-    sources: Sequence[Source], settings: Settings, progress: Progress, vet: Callable[[list[str]], None], models: bool
-) -> Checked:
     if len(sources) == 1 and sources[0].home is None:
-        return _check(sources[0], settings, models, True, progress, vet)
-    news: list[dict[str, Any]] = []
-    vetted = False
-    try:
-        with closing(_in_hosts(sources, settings, models, news)) as steps:
-            for _ in steps:
-                if not vetted and (vetted := sum("ready" in own for own in news) == len(sources)):
-                    vet([name for own in news for name in own["names"]])
-                    if all("unused" in own for own in news):
-                        raise news[0]["unused"]
-                counts = [own.get("progress", (0, 0)) for own in news]
-                progress(sum(done for done, _ in counts), sum(total for _, total in counts))
-    except KeyboardInterrupt:
-        if not any("ready" in own for own in news):
-            raise
-    parts = [
-        own.get("answer") or _unchecked(own.get("ready", [str(source.home)]))
-        for source, own in zip(sources, chain(news, repeat({})), strict=False)
-    ]
+        parts = [_check(sources[0], settings, models, True, progress, vet)]
+    else:
+        parts = _in_hosts(sources, settings, progress, vet, models)
     claims = [claim for part in parts for claim in part.results.claims]
     results = Results(claims, cache.versions(), any(part.results.interrupted for part in parts))
     texts = [text for part in parts for text in part.certificates]
-    return Checked(results, [model for part in parts for model in part.models], texts)
+    return certificates.write(settings.certify, results, texts), [model for part in parts for model in part.models]
 
 
 def _in_hosts(
-    sources: Sequence[Source], settings: Settings, models: bool, news: list[dict[str, Any]]
-) -> Generator[None, None, None]:
-    """Adds each host's news to the list as it starts, and yields whenever there may be more."""
-    jobs, alone = settings.jobs or machine.workers(), len(sources) == 1
+    sources: Sequence[Source], settings: Settings, progress: Progress, vet: Callable[[list[str]], None], models: bool
+) -> list[Checked]:
+    jobs, alone, vetted = settings.jobs or machine.workers(), len(sources) == 1, False
     slots = None if alone or settings.scheduler else workers._CONTEXT.Semaphore(0)
     unreleased = jobs if slots else 0
     # Once, for all forks: the checker's digest, and the tables of the parser.
     cache.checker_digest()
     syntax.parse("true", "whole", "")
     live: list[Host] = []
+    news: list[dict[str, Any]] = []  # of each host that has started
     try:
         while live or len(news) < len(sources):
             reading = sum("ready" not in host.news for host in live)
@@ -102,14 +79,25 @@ def _in_hosts(
             for host in [host for host in live if host.answered()]:
                 live.remove(host)
                 host.close()
-            yield
-    except (KeyboardInterrupt, GeneratorExit):
-        for host in live:
-            host.interrupt()
-        raise
+            if not vetted and (vetted := sum("ready" in own for own in news) == len(sources)):
+                vet([name for own in news for name in own["names"]])
+                if all("unused" in own for own in news):
+                    raise news[0]["unused"]
+            counts = [own.get("progress", (0, 0)) for own in news]
+            progress(sum(done for done, _ in counts), sum(total for _, total in counts))
+    except KeyboardInterrupt:
+        if not any("ready" in own for own in news):
+            raise
+        with suppress(KeyboardInterrupt):  # a second Ctrl-C does not wait for their answers
+            for host in live:
+                host.interrupt()
     finally:
         for host in live:
             host.close()
+    return [
+        own.get("answer") or _unchecked(own.get("ready", [str(source.home)]))
+        for source, own in zip(sources, chain(news, repeat({})), strict=False)
+    ]
 
 
 def _share(settings: Settings, sources: Sequence[Source], index: int, jobs: int) -> Settings:

@@ -3,7 +3,7 @@
 import io
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import redirect_stderr, redirect_stdout, suppress
+from contextlib import closing, redirect_stderr, redirect_stdout, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -50,7 +50,7 @@ def spec_claims(path: Path) -> list[Claim]:
         )
     if script is not None and any(_held(module, Iterator)):
         # To look into a generator is to use it up, so that is done in another run of the file.
-        with Host(script) as host:
+        with closing(Host(script)) as host:
             if name := host.call(_generator_of_claims, script):
                 raise InputError(f"{path}: the claims in {name} would not be checked; make a list of them")
     return claims_in(module)

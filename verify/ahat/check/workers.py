@@ -10,7 +10,7 @@ import threading
 import time
 import traceback
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Generator, Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -201,7 +201,7 @@ def run_jobs(
     context: Any = None,
     kind: Callable[[J], Hashable] = lambda _: None,
     alone: Callable[[J], bool] = lambda _: False,
-) -> Iterator[tuple[J, R | Stopped] | None]:
+) -> Generator[tuple[J, R | Stopped] | None, None, None]:
     """Each job with its result, as they finish, and None now and then while none does.
 
     A job is stopped after its number of seconds, or when its worker holds more than `memory` bytes. Jobs of one `kind`

@@ -73,7 +73,7 @@ class Function:
     def output(self, many: bool, word: Word) -> Output:
         with authors_code():
             result = self.function(word)
-            return list(map(_label, result)) if many and isinstance(result, Iterable) else _label(result)
+            return list(map(label, result)) if many and isinstance(result, Iterable) else label(result)
 
 
 OutputProperty = Formula | Regex | Automaton | SameAs | Function
@@ -113,7 +113,7 @@ def _labelling(claimed: Formula, vocabulary: Vocabulary) -> Labelling:
         _require_labels(model)
     if term.sort == "real":
         raise InputError("formula: a label is given by a whole number; divide with //")
-    if not claimed.labels and not any(label.removeprefix("-").isdecimal() for label in model.readout):
+    if not claimed.labels and not any(own.removeprefix("-").isdecimal() for own in model.readout):
         labels = ",".join(model.readout)
         raise InputError(f"formula: no label is a number; say which the numbers stand for, as in --labels {labels}")
     if model.outputs_list and is_formula and not term.free:
@@ -129,7 +129,7 @@ def _require_labels(model: Transformer) -> None:
         )
 
 
-def _label(result: object) -> str | None:
+def label(result: object) -> str | None:
     if isinstance(result, bool | np.bool_):
         return str(int(result))
     return None if result is None else str(result)

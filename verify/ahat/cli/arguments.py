@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import click
 
 from ahat.cli.output import remark
-from ahat.errors import InputError
+from ahat.errors import InputError, spelt_out
 
 Command = TypeVar("Command")
 LARGEST = 1e9  # of seconds or gigabytes
@@ -84,7 +84,6 @@ def _likelier(tokens: list[str]) -> list[str] | None:
 def warn_of_strays(pattern: str, tokens: Sequence[str]) -> None:
     """A regex with a character that no token has is valid, but seldom what was meant."""
     from ahat.automata.regex import strays
-    from ahat.errors import spelt_out
 
     if found := strays(pattern, tokens):
         remark(f"warning: no token has {', '.join(map(spelt_out, found[:8]))}, so that part of the regex never matches")

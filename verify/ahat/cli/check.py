@@ -152,7 +152,7 @@ def check(targets: tuple[str, ...], json_file: str | None, **options: Any) -> in
     found, vet = claim_sources(targets, options), partial(require_matches, options["patterns"])
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with progress("lengths") as show:
-        results, models, _ = sources.run(found, settings, show, vet, bool(options["precision"]))
+        results, models = sources.run(found, settings, show, vet, bool(options["precision"]))
     try:
         if options["precision"] and not results.interrupted:
             results = with_precision(results, models, options["precision"], options["seed"])

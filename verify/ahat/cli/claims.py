@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-import numpy as np
 
 from ahat.automata.automaton import Automaton
 from ahat.check.hosts import Remote, at_home, own_script, script_at
@@ -17,7 +16,7 @@ from ahat.check.specs import own_claims, spec_claims, spec_files
 from ahat.claims import inner
 from ahat.claims.claim import Claim, Property
 from ahat.claims.families import Family
-from ahat.claims.outputs import Formula, Function, Regex, SameAs
+from ahat.claims.outputs import Formula, Function, Regex, SameAs, label
 from ahat.cli.targets import bundled_models, bundled_specs, home_of, load_model, model_object, python_object
 from ahat.errors import InputError, authors_code, suggest
 from ahat.kernel.weights import Word
@@ -53,13 +52,10 @@ def _function_name(target: str) -> str:
 
 
 def _call(target: str, word: Word) -> object:
-    def plain(label: object) -> object:
-        return bool(label) if isinstance(label, bool | np.bool_) else None if label is None else str(label)
-
     function = _resolved(target)
     with authors_code():
         found = function(word)
-        return list(map(plain, found)) if isinstance(found, Iterable) and not isinstance(found, str) else plain(found)
+        return list(map(label, found)) if isinstance(found, Iterable) and not isinstance(found, str) else label(found)
 
 
 _resolved = cache(_function)

@@ -8,6 +8,7 @@ from ahat.cli import arguments
 from ahat.cli.output import STANDARD, destinations, remark, show, weights_option, write
 from ahat.cli.targets import load_model
 from ahat.errors import located
+from ahat.report.text import plain
 
 if TYPE_CHECKING:
     from ahat.transformer.model import Transformer
@@ -73,7 +74,6 @@ def merge(model: str, output: str) -> None:
 
 
 def _write(output: str, model: "Transformer", summary: str = "") -> None:
-    from ahat.report.text import plain
     from ahat.transformer.file import dumps
 
     write(output, dumps(model))

@@ -8,6 +8,7 @@ import click
 
 from ahat.cli.output import show
 from ahat.errors import InputError
+from ahat.transformer.text import make_folder, read_text, write_text
 
 TEMPLATE = Path(__file__).parent / "template"
 
@@ -20,10 +21,7 @@ def new(folder: Path) -> None:
     for target in files:
         if os.path.lexists(target):
             raise InputError(f"{target} exists, and is left as it is; choose another folder")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for target, source in files.items():
-            target.write_bytes(source.read_bytes())
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be written: {error.strerror}") from None
+    make_folder(folder)
+    for target, source in files.items():
+        write_text(target, read_text(source))
     show(f"Wrote {' and '.join(map(str, files))}. Check them with: ahat check {shlex.quote(str(folder))}")

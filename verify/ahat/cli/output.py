@@ -8,6 +8,8 @@ from pathlib import Path
 import click
 
 from ahat.errors import InputError
+from ahat.report.text import plain
+from ahat.transformer.text import encoded, write_text
 
 STANDARD = "-"  # in place of a file's name
 
@@ -25,15 +27,11 @@ def show(text: str | bytes, end_line: bool = True) -> None:
 
 def remark(text: str) -> None:
     """On standard error."""
-    from ahat.report.text import plain
-
     click.echo(plain(text), err=True)
 
 
 def write(name: str, text: str) -> None:
     """A file's text is UTF-8 on standard output too, whatever the locale."""
-    from ahat.transformer.text import encoded, write_text
-
     if name == STANDARD:
         show(encoded(text), end_line=False)
     else:

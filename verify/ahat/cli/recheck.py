@@ -9,6 +9,8 @@ import click
 from ahat.cli.arguments import positive
 from ahat.cli.output import remark, show
 from ahat.errors import InputError, Mismatch, Undecided
+from ahat.report.text import one_line
+from ahat.transformer.text import make_folder, read_text, write_text
 
 
 @click.command(short_help="Check a certificate with the kernel alone.")
@@ -23,7 +25,6 @@ def recheck(file: str, solver: str, smtlib: str | None, timeout: float) -> int:
     """
     from ahat.check import machine
     from ahat.check.workers import Stopped, run_jobs
-    from ahat.transformer.text import make_folder, read_text
 
     if find_spec(solver) is None:
         raise InputError(f"--solver {solver} is not installed; install ahat's extra: pip install '.[{solver}]'")
@@ -45,8 +46,6 @@ def _recheck(job: tuple[str, str, str | None]) -> tuple[int, str]:
     from ahat.kernel.rules import solvers
     from ahat.kernel.rules.logic import Rejected
     from ahat.report.certificate import established
-    from ahat.report.text import one_line
-    from ahat.transformer.text import write_text
 
     (text, solver, folder), serials = job, count(1)
     for earlier in list(Path(folder).glob("obligation-[0-9]*.smt2")) if folder is not None else ():

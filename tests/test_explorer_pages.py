@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
@@ -221,3 +222,29 @@ def test_the_empty_word_and_a_notebooks_frame(browser, tmp_path):
     path.write_text(path.read_text().replace(', "$": {', ', "_": {').replace('{"format"', '{"bos": null, "format"'))
     with opened(browser, explore(tmp_path, path, "", "--formula", "true")) as page:
         assert "expected 1, got null" in page.inner_text("#finding")
+
+
+def test_softmax_weights_in_a_window_on_a_grid(browser, tmp_path):
+    m = ahat.Builder("ab", bos=None, bits=4, name_variables=False)
+    one, third, a = m.read(1, m.feature("i"), m.token == "a", norm="none")
+    got = m.head(a, query=[one], key=[third / 3], window=3, temperature="1 / 2").named("got")
+    ahat.save(m.build({"1": got, "0": 0.5}), tmp_path / "soft.ahat.json")
+    with opened(browser, explore(tmp_path, tmp_path / "soft.ahat.json", "abbab")) as page:
+        cell(page, "got", 5).click()
+        scores = [5 / 16, 11 / 16, 1, 21 / 16, 27 / 16]  # j/3, to sixteenths
+        assert list(map(float, page.locator("td.score").all_inner_texts())) == scores
+        assert [row.get_attribute("data-key") for row in page.locator("tr.masked").all()] == ["1", "2"]
+        weights = np.exp(2 * np.array(scores[2:]))
+        weights /= weights.sum()
+        assert list(map(float, page.locator("td.weight").all_inner_texts())) == pytest.approx(weights, rel=1e-3)
+        assert chosen(page) == "got at 5 is 1/4" and round(16 * weights[1]) == 4
+        assert f"temperature 1 / 2. The keys without the best score weigh {1 - weights[2]:.4f}" in page.inner_text(
+            ".softmax"
+        )
+        assert page.inner_text(".settings") == "Mask: causal; window 3; scores rounded to 4 bits after the point"
+
+
+def test_a_rounded_hash_is_shown_as_its_number(browser, tmp_path):
+    with opened(browser, explore(tmp_path, "gadgets:position", "abba", "--bits", 20)) as page:
+        assert [cell(page, "index", i).inner_text() for i in (0, 3)] == ["⟨0⟩", "⟨≈3⟩"]
+        assert "Beside the exact model" in page.inner_text("body")

@@ -11,10 +11,12 @@ from ahat.check.stored import from_json
 from ahat.claims.judge import judge
 from ahat.kernel import reference
 from ahat.kernel.exact import approximate, sign, total
+from ahat.kernel.exact.rounding import rounded
 from ahat.kernel.weights import Attention
 from ahat.report.explorer.case import Case, Subject, stored_cases
 from ahat.report.explorer.payload import _number, payload
 from ahat.report.explorer.trace import Trace
+from ahat.transformer import file
 from ahat.transformer.readable import show_value
 from ahat_models.circuit import circuit
 from ahat_models.doubling import doubling
@@ -22,7 +24,7 @@ from ahat_models.nested import nested
 from ahat_specs import circuit_spec
 from command import call
 from regrouped import regrouped, three_loops
-from weights import model_from
+from weights import model_from, numeric
 
 
 def assert_as_the_reference(model, word):
@@ -46,11 +48,14 @@ def assert_as_the_reference(model, word):
             reads = [reference.project(layer.read, cell) for cell in before]
             same(codes, [total(read[name] * read[name] for name in group) for read in reads])
         for head, own in zip(layer.heads if isinstance(layer, Attention) else (), record.heads, strict=True):
-            pattern, ties = reference.Pattern(head, *reference.read(layer, before, None), trace.extent), own.best
+            pattern, ties = (
+                reference.Pattern(head, *reference.read(layer, before, trace.extent.grid), trace.extent),
+                own.best,
+            )
             for i in range(trace.size):
                 assert ties.order[ties.start[i] : ties.stop[i]].tolist() == pattern.best(i).tolist()
                 score = total(numbers[q[i]] * numbers[k[0]] for q, k in zip(own.query, own.key, strict=True))
-                assert not sign(score - pattern.score(i, 0))
+                assert not sign(rounded(score, trace.extent.grid) - pattern.score(i, 0))
         before = after
     return trace
 
@@ -63,6 +68,15 @@ def test_values_norms_and_ties_are_the_references(seeds):
         for x in trace.numbers.items:
             fraction, _, radicand = _number(x).partition("|")[0].partition("√")
             assert float(Fraction(fraction)) * int(radicand or 1) ** 0.5 == pytest.approx(approximate(x), rel=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_rounding_softmax_and_windows_are_traced_as_the_reference_runs_them(seed):
+    rng = random.Random(seed)
+    model = file.from_json(numeric(rng))
+    word = tuple(rng.choices(model.alphabet, k=rng.randint(1, 5 if model.round else 2)))
+    assert_as_the_reference(model, word)
+    json.dumps(payload(Case(Subject.of(model), word)))
 
 
 @pytest.mark.parametrize("seed", range(5, 30))  # the exact comparisons of seed 4 take minutes

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from fractions import Fraction
-from math import isfinite
+from math import atan, atan2, hypot, isfinite
 
 from flint import fmpz
 
 from ahat.kernel.exact import Real, Surd, approximate, sign, total
+from ahat.kernel.exact.rounding import Grid
 from ahat.kernel.formulas import Value
 from ahat.kernel.weights import Output
 
@@ -46,6 +47,20 @@ def show_value(value: Value, cell: Mapping[str, Real]) -> str:
         case "hash":
             return _show_hash(*xs) or f"({raw}), not a hash"
     return raw
+
+
+def show_rounded_hash(value: Value, cell: Mapping[str, Real], grid: Grid) -> str | None:
+    """The simplest number whose hash is about what the channels hold, if there is one."""
+    x, y = (approximate(total(w * cell.get(channel, 0) for channel, w in form.items())) for form in value.forms)
+    if not (y > 0 and isfinite(x / y)):
+        return None
+    # The errors of the mean behind a hash grow with its number, and turn it rather than change its length.
+    slack = min(max(4 * grid.error(1.0), 1e-15) * (1 + abs(x / y)), 1 / 4)
+    if abs(hypot(x, y) - 1) > slack:
+        return None
+    simple = (Fraction(x / y).limit_denominator(most) for most in (1, 10, 100))
+    near = next((own for own in simple if abs(atan(own) - atan2(x, y)) <= slack), None)
+    return f"≈{x / y:.6g}" if near is None else f"{'≈' * bool(x or y != 1)}{near}"
 
 
 def _show_hash(x: Real, y: Real) -> str | None:

@@ -10,7 +10,7 @@ from flint import fmpq
 from ahat.claims.claim import with_counts
 from ahat.kernel.exact import Real, Surd
 from ahat.kernel.exact.order import ball
-from ahat.kernel.weights import MASKS, Attention, FeedForward, Form, Layer, Node, Repeat
+from ahat.kernel.weights import Attention, FeedForward, Form, Head, Layer, Node, Repeat, offsets
 from ahat.report.explorer.case import Case, Run
 from ahat.report.explorer.marks import Mark
 from ahat.report.explorer.ties import Codes
@@ -38,7 +38,6 @@ def payload(case: Case) -> Json:
         "alphabet": subject.model.alphabet,
         "input": show_word(case.word, subject.model.alphabet),
         "loops": list(_loops(subject.model, case.loops)),
-        "masks": MASKS,
         "padding": case.padding,
         "replay": case.replay,
         "sources": dict(subject.sources),
@@ -105,8 +104,10 @@ def _run(run: Run) -> Json:
     return {
         "name": model.name,
         "conventions": _conventions(model),
+        "numerics": "; ".join(_numerics(model)),
         **asdict(trace.extent),
         "loops": [{"name": loop_name(model, place), "rounds": trace.extent.rounds[place]} for place in model.repeats],
+        "grid": trace.extent.grid and trace.extent.grid._asdict(),
         "size": trace.size,
         "hasEnd": model.eos is not None,
         "output": show_output(trace.output),
@@ -122,7 +123,7 @@ def _run(run: Run) -> Json:
         "constant": sorted(constant),
         "positional": list(model.position),
         "sublayers": {
-            node.place: _sublayer(node.place, model.sublayers[node.place], constant)
+            node.place: _sublayer(node.place, model.sublayers[node.place], constant, trace.extent.n)
             | {"path": path, "around": [loop_name(model, loop) for loop in node.around]}
             for node, path in _paths(model.tree)
         },
@@ -158,8 +159,14 @@ def _conventions(model: Transformer) -> list[str]:
         f"ties: {', '.join(sorted({head.ties for head in heads})) or 'no heads'}",
         f"output read at: {model.readout_at}",
         f"padding: {model.padding}",
+        *_numerics(model),
         *(f"rounds of {loop_name(model, place)}: {repeat.count}" for place, repeat in model.repeats.items()),
     ]
+
+
+def _numerics(model: Transformer) -> list[str]:
+    soft = sorted({f"softmax at temperature {own.temperature}" for own in model.heads.values() if own.temperature})
+    return [f"rounded to {model.round.bits} bits on a {model.round.grid} grid", *soft] if model.round else soft
 
 
 def _mark(mark: Mark, trace: Trace) -> Json:
@@ -188,7 +195,18 @@ def _form(form: Form) -> list[tuple[str, str]]:
     return [(name, _number(weight)) for name, weight in form.items()]
 
 
-def _sublayer(place: str, layer: Layer, constant: set[str]) -> Json:
+def _settings(head: Head, n: int) -> Json:
+    sharpness = head.sharpness(n)
+    return {
+        "sees": offsets(head.view(n)),
+        "window": head.window and str(head.window.whole(n=n)),
+        "temperature": head.temperature and head.temperature.text,
+        "sharpness": None if sharpness is None else _number(sharpness),
+        "rotary": [angle.text for angle in head.rotary],
+    }
+
+
+def _sublayer(place: str, layer: Layer, constant: set[str], n: int) -> Json:
     def channels(names: Iterable[str]) -> list[str]:
         """Those behind some names of the read."""
         return list(dict.fromkeys(x for name in names for x, w in layer.read[name].items() if w and x not in constant))
@@ -211,6 +229,7 @@ def _sublayer(place: str, layer: Layer, constant: set[str]) -> Json:
     heads = [
         {"name": head.name or f"head {k}", "mask": head.mask, "ties": head.ties, "feeds": behind(head.write)}
         | {"query": list(map(channels, head.query)), "key": list(map(channels, head.key))}
+        | _settings(head, n)
         for k, head in enumerate(layer.heads)
     ]
     return described | {"feeds": [], "heads": heads}

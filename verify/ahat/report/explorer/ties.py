@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ahat.kernel.exact import Real
 from ahat.kernel.exact.ranking import Scores
+from ahat.kernel.exact.rounding import Grid
 
 Codes = NDArray[np.int64]  # one for each position
 
@@ -32,9 +33,16 @@ def distinct_rows(columns: Sequence[Codes], size: int) -> tuple[list[list[int]],
 
 
 def best_keys(
-    count: Codes, first: Codes, last: Codes, query: Sequence[Codes], key: Sequence[Codes], number: Callable[[int], Real]
+    count: Codes,
+    first: Codes,
+    last: Codes,
+    query: Sequence[Codes],
+    key: Sequence[Codes],
+    number: Callable[[int], Real],
+    grid: Grid | None,
+    nested: bool,
 ) -> BestKeys:
-    """From how many keys are best at each index, and the first and last of them."""
+    """From how many keys are best at each index, and the first and last of them. A mask's views are `nested`."""
     size = len(count)
     orders, start, stop = [np.arange(size)], np.where(count > 0, first, 0), np.where(count > 0, last + 1, 0)
     scattered = np.flatnonzero(stop - start != count)
@@ -44,7 +52,7 @@ def best_keys(
 
     @cache
     def scores() -> Scores:
-        return Scores([tuple(map(number, query)) for query in queries], [tuple(map(number, key)) for key in keys])
+        return Scores([tuple(map(number, query)) for query in queries], [tuple(map(number, key)) for key in keys], grid)
 
     def best(i: int) -> Codes:
         between = key_at[first[i] : last[i] + 1]
@@ -55,10 +63,10 @@ def best_keys(
             found = np.isin(between, scores().best(int(query_at[i]), close.tolist()))
         return np.flatnonzero(found) + int(first[i])
 
-    # A mask's views are nested. So among indices with one query and one best score, the largest tie holds the others.
-    groups: dict[tuple[int, int], list[int]] = {}
+    # In nested views, among indices with one query and one best score, the largest tie holds the others.
+    groups: dict[object, list[int]] = {}
     for i in scattered.tolist():
-        groups.setdefault((query_at[i], key_at[first[i]]), []).append(i)
+        groups.setdefault((query_at[i], key_at[first[i]]) if nested else i, []).append(i)
     offsets: dict[bytes, int] = {}
     length = size
     for members in groups.values():

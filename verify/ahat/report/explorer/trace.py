@@ -22,14 +22,14 @@ from ahat.execute.frame import Frame
 from ahat.kernel import reference
 from ahat.kernel.exact import Real
 from ahat.kernel.formulas import Kind
-from ahat.kernel.weights import START, Attention, Extent, Mask, Output, Step, Word, written
+from ahat.kernel.weights import START, Attention, Extent, Head, Output, Step, Word, written
 from ahat.logic import build
 from ahat.logic.probes import Probe, form_term
 from ahat.logic.terms import Term
 from ahat.report.explorer.ties import BestKeys, Codes, best_keys, distinct_rows
 from ahat.transformer.hints import Hint
 from ahat.transformer.model import Transformer
-from ahat.transformer.readable import show_number, show_value
+from ahat.transformer.readable import show_number, show_rounded_hash, show_value
 
 MOST_POSITIONS = 200_000
 MOST_STEPS = 20_000
@@ -148,7 +148,7 @@ class Trace:
         self.rows = _rows(self._vocabulary)
         self.steps: list[StepTrace] = []
         self.output: Output = [] if model.outputs_list else None
-        self._derivation = derivation or Derivation(model)
+        self._derivation = (derivation or Derivation(model)).at(self.extent)
         self._known: dict[int, tuple[Column, Codes]] = {}
         self._number_text = cache(lambda code: self.texts.code(show_number(self.numbers.items[code])))
         self._stream: dict[str, Codes] = {}
@@ -190,28 +190,28 @@ class Trace:
             for group in range(len(sublayer.groups)):
                 record.squares.append(self._column(frame, seen.value(Probe("square", index=group).term)))
         if isinstance(sublayer, Attention):
-            record.heads.extend(self._head(frame, seen, k, head.mask) for k, head in enumerate(sublayer.heads))
+            record.heads.extend(self._head(frame, seen, k, head) for k, head in enumerate(sublayer.heads))
         return record
 
-    def _head(self, frame: Frame, seen: Inspection, number: int, mask: Mask) -> HeadTrace:
+    def _head(self, frame: Frame, seen: Inspection, number: int, head: Head) -> HeadTrace:
         sides = seen.side("query", number), seen.side("key", number)
         query, key = ([self._column(frame, x) for x in side] for side in sides)
-        selection = Selection(self._derivation.layout, mask, frame.holds)
+        view, grid = head.view(self.extent.n), self.extent.grid
+        selection = Selection(self._derivation.layout, view, frame.holds, grid)
         winners = selection.winners(*sides, "average")
         if winners.position is None:
             parts = [
                 (selection.count(part), selection.pick(part), selection.pick(part, True)) for part in winners.parts
             ]
         else:
-            parts = [(selection.layout.sees(mask), winners.position, winners.position)]
+            parts = [(selection.layout.sees(view), winners.position, winners.position)]
         counts, firsts, lasts = (
             np.array([self._integers(frame, x) for x in terms]) for terms in zip(*parts, strict=True)
         )
         first = np.where(counts > 0, firsts - self.extent.first, self.size).min(axis=0)
         last = np.where(counts > 0, lasts - self.extent.first, 0).max(axis=0)
-        return HeadTrace(
-            query, key, best_keys(counts.sum(axis=0), first, last, query, key, self.numbers.items.__getitem__)
-        )
+        number_of, nested = self.numbers.items.__getitem__, head.window is None
+        return HeadTrace(query, key, best_keys(counts.sum(axis=0), first, last, query, key, number_of, grid, nested))
 
     def _rows_after(
         self, stage: Stage[Frame], seen: Inspection, touched: set[str]
@@ -241,7 +241,7 @@ class Trace:
         if hint.kind == "raw":
             return self._column(frame, apply(hint.forms[0], stage.after))
         cells, rest = np.zeros(self.size, dtype=np.int64), np.ones(self.size, dtype=bool)
-        if hint.kind == "hash":
+        if hint.kind == "hash" and not self.extent.grid:
             # On the terms, a proper hash is its number without any arithmetic on roots.
             x, y = map(form_term, hint.forms)
             square = build.add(build.multiply(x, x), build.multiply(y, y))
@@ -258,7 +258,10 @@ class Trace:
     def _show(self, hint: Hint, codes: Mapping[str, int]) -> str:
         if hint.kind != "flag" and not any(codes.values()):
             return ""
-        return show_value(hint, {name: self.numbers.items[code] for name, code in codes.items()})
+        cell = {name: self.numbers.items[code] for name, code in codes.items()}
+        if hint.kind == "hash" and self.extent.grid and (text := show_rounded_hash(hint, cell, self.extent.grid)):
+            return text
+        return show_value(hint, cell)
 
     def _read_out(self, stage: Stage[Frame]) -> Codes:
         names = [*self.model.readout, None]

@@ -1,6 +1,7 @@
 // A head at the chosen position: its pattern, every key's score, the exact ties and the gap to the runner-up.
 
 const PATTERN = 144; // pixels on a side
+const SHADES = 16; // of a softmax head's weights
 const ALL_KEYS = 64; // of a longer sequence, only the keys that matter most are listed
 
 /** The visible keys that do not tie for the best score, the highest first, and how far the first is behind. */
@@ -15,10 +16,10 @@ function runnersUp(run, s, k, i, tied) {
   // Floats cannot order keys that are as close as the hashes of large numbers are.
   const slack = 1e-13 * magnitude(q, rough[0].key);
   const close = rough.filter((own, rank) => rank < ALL_KEYS || !(own.score < rough[0].score - slack));
-  for (const own of close) own.fixed = fixedDot(q, own.key);
+  for (const own of close) own.fixed = run.score(q, own.key);
   close.sort((a, b) => Number(b.fixed > a.fixed) - Number(b.fixed < a.fixed));
   const best = run.numbersAt(key, tied.values().next().value);
-  const gap = fromFixed(fixedDot(q, best) - close[0].fixed);
+  const gap = fromFixed(run.score(q, best) - close[0].fixed);
   return { ranked: close.map(({ j }) => j), gap, floor: RESOLUTION * magnitude(q, best) };
 }
 
@@ -30,20 +31,29 @@ function headPanel(run, s, k, i) {
   const set = (keys) => `{${[...keys].slice(0, 10).map((j) => run.position(j)).join(", ")}${keys.size > 10 ? ", …" : ""}}`;
   const misplaced = intended ? [...winners, ...intended].filter((j) => winners.has(j) !== intended.has(j)) : [];
   const rule = { average: "they are averaged", leftmost: "the leftmost wins", rightmost: "the rightmost wins" };
+  const shares = run.shares(s, k, i);
+  const leak = shares && [...shares].reduce((sum, [j, x]) => sum + (tied.has(j) ? 0 : x), 0);
+  const settings = [
+    `Mask: ${head.mask}`,
+    head.window && `window ${head.window}`,
+    head.rotary.length > 0 && `rotary angles ${head.rotary.join(", ")}`,
+    run.grid && `scores rounded to ${run.grid.bits} ${run.grid.floating ? "significant bits" : "bits after the point"}`,
+  ];
   const summary = [
-    h("p.winners", "Winners ", h(misplaced.length ? "code.got" : "code", set(winners))),
+    shares && h("p.softmax", `Softmax at temperature ${head.temperature}. The keys without the best score weigh `, h("b", decimal(leak, 4)), "."),
+    h("p.winners", shares ? "Would win if hard " : "Winners ", h(misplaced.length ? "code.got" : "code", set(winners))),
     intended && h("p.intended", "Intended ", h("code.expected", set(intended))),
-    h("p.ties", tied.size > 1 ? [h("b", `${counted(tied.size, "key")} tie exactly`), `; ${rule[head.ties]}.`] : tied.size ? "No tie." : "The head sees nothing."),
+    h("p.ties", tied.size > 1 ? [h("b", `${counted(tied.size, "key")} tie exactly`), `; ${shares ? "they weigh the same" : rule[head.ties]}.`] : tied.size ? "No tie." : "The head sees nothing."),
     ranked.length > 0 &&
       h("p.gap", "Gap ", h("b", gap > floor ? decimal(gap, 4) : `below ${decimal(floor, 1)}`), ` to the runner-up, at ${run.position(ranked[0])}.`),
     !ranked.length && tied.size > 0 && h("p.gap", "No runner-up."),
-    h("p.soft", `Mask: ${head.mask}`),
+    h("p.soft.settings", settings.filter(Boolean).join("; ")),
   ];
   const ends = [...tied].slice(0, 8).concat([...tied].slice(-2));
   const listed = run.size <= ALL_KEYS ? range(0, run.size) : [...misplaced.slice(0, 8), ...ends, ...ranked.slice(0, 8), i];
   const keys = [...new Set(listed)].sort((a, b) => a - b);
   const table = h("div.scroll");
-  const show = (own) => fill(table, keyTable(run, s, k, i, own, { tied, winners, intended }));
+  const show = (own) => fill(table, keyTable(run, s, k, i, own, { tied, winners, intended, shares }));
   const more = (event) => show([...new Set([...keys, ...windowAround(run, Number(event.target.value) - run.first)])].sort((a, b) => a - b));
   show(keys);
   return h(
@@ -58,7 +68,7 @@ function headPanel(run, s, k, i) {
 
 const windowAround = (run, j) => range(Math.max(Math.round(j) - 3, 0), Math.min(Math.round(j) + 4, run.size));
 
-function keyTable(run, s, k, i, keys, { tied, winners, intended }) {
+function keyTable(run, s, k, i, keys, { tied, winners, intended, shares }) {
   const [head, columns] = [run.layer(s).heads[k], run.steps[s].heads[k]];
   const [from, to] = run.visible(s, k, i);
   const q = run.numbersAt(columns.query, i);
@@ -76,11 +86,12 @@ function keyTable(run, s, k, i, keys, { tied, winners, intended }) {
     const masked = j < from || j >= to;
     const misplaced = intended && winners.has(j) !== intended.has(j);
     const verdict = masked ? "masked" : winners.has(j) ? (tied.size > 1 ? "wins, tied" : "wins") : tied.has(j) ? "tied" : "";
-    const behind = masked || tied.has(j) ? null : fromFixed(fixedDot(q, best) - fixedDot(q, key));
+    const behind = masked || tied.has(j) ? null : fromFixed(run.score(q, best) - run.score(q, key));
     const tip = () => [...terms(key), ...(behind === null ? [] : [`behind the best by ${decimal(behind, 6)}`])].join("\n");
     // A loser must not look as if it had the best score.
-    const score = decimal(preciseDot(q, key), 5);
-    const close = behind !== null && score === decimal(preciseDot(q, best), 5);
+    const shown = (own) => decimal(run.grid ? fromFixed(run.score(q, own)) : preciseDot(q, own), 5);
+    const score = shown(key);
+    const close = behind !== null && score === shown(best);
     return h(
       "tr",
       { states: { masked, misplaced, wins: winners.has(j) }, data: { key: run.position(j) } },
@@ -88,11 +99,11 @@ function keyTable(run, s, k, i, keys, { tied, winners, intended }) {
       h("td", run.token(j)),
       h("td.score", { tip }, close ? `best − ${decimal(Math.abs(behind), 3)}` : score),
       values.map((r) => h("td", h("button.link", { onclick: () => view.follow(r, s - 1, j), tip: () => exactForm(run, r, s - 1, j) }, run.cell(r, s - 1, j).short))),
-      h("td", verdict),
+      shares && !masked ? h("td.weight", decimal(shares.get(j), 4)) : h("td", verdict),
       intended && h("td", intended.has(j) ? "yes" : misplaced ? "no" : ""),
     );
   };
-  const titles = ["key", "token", "score", ...values.map((r) => run.rows[r].name), "actual", intended && "intended"];
+  const titles = ["key", "token", "score", ...values.map((r) => run.rows[r].name), shares ? "weight" : "actual", intended && "intended"];
   return h("table.list.keys", h("thead", h("tr", titles.filter(Boolean).map((title) => h("th", title)))), h("tbody", keys.map(line)));
 }
 
@@ -120,11 +131,19 @@ function pattern(run, s, k, chosen) {
     if (gap) paint(wash, range(from, to), line);
     else context.fillRect(from * pitch, line * height, (to - from) * pitch, height);
     paint("#8fd1a8", [...(intended ?? [])], line);
-    paint(accent, winners, line);
+    const shares = run.shares(s, k, i);
+    if (shares) {
+      const heaviest = shares.get(winners[0]);
+      for (const [shade, keys] of Map.groupBy(shares.keys(), (j) => Math.ceil((SHADES * shares.get(j)) / heaviest - 0.1))) {
+        context.globalAlpha = clamp(shade / SHADES, 0, 1);
+        paint(accent, keys, line);
+      }
+      context.globalAlpha = 1;
+    } else paint(accent, winners, line);
     if (intended) paint(bad, winners.filter((j) => !intended.has(j)), line);
   }
   context.strokeStyle = colour("ink");
   context.strokeRect(0.5, chosen * pitch - gap / 2, PATTERN - 1, Math.max(pitch, 1));
-  const tip = () => "Blue: wins. Red: wins, but is not intended to.\nGreen: intended, but loses. White: masked.\nClick a row to choose its position.";
+  const tip = () => "Blue: wins, or under softmax is as dark as its weight. Red: wins, but is not intended to.\nGreen: intended, but loses. White: masked.\nClick a row to choose its position.";
   return h("figure", { tip }, canvas, h("figcaption", "queries ↓  keys →"));
 }

@@ -71,7 +71,7 @@ class Grid {
   tokens(indices) {
     const { run } = this;
     const [s, [k]] = view.pane === this.pane ? [view.producer, view.heads] : [0, []];
-    const winners = new Set(k === undefined ? [] : run.winners(s, k, view.index));
+    const winners = new Set(k === undefined ? [] : run.sources(s, k, view.index));
     const intended = run.intendedKeys(s, k, view.index);
     return indices.map((i) => {
       const states = {

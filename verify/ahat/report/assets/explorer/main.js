@@ -6,7 +6,7 @@ const view = {
   },
 
   load(data) {
-    const runs = data.runs.map((own) => new Run(own, data.masks));
+    const runs = data.runs.map((own) => new Run(own));
     const comparable = runs.length > 1 && runs.every((run) => run.size);
     Object.assign(this, { data, runs, pane: 0, trail: [], comparing: comparable && Boolean(this.comparing) });
     this.grids = runs.map((run, pane) => new Grid(run, pane));
@@ -85,6 +85,7 @@ function placeOf(run, mark) {
 
 function besideName(data, runs) {
   const other = runs[1].loops.filter(({ rounds }, k) => rounds !== runs[0].loops[k]?.rounds);
+  if (runs[0].name === runs[1].name && runs[0].numerics !== runs[1].numerics) return runs[1].numerics ? "the model as it was given" : "the exact model";
   if (runs[0].name === runs[1].name) return `the model's own ${runs[1].showRounds(other) || "padding"}`;
   return [data.repair && runs[1].judged && !runs[1].violation ? "the repaired " : "", code(runs[1].name)];
 }

@@ -52,6 +52,19 @@ const fixedDot = (xs, ys) => xs.reduce((sum, x, k) => sum + ((x.fixed * ys[k].fi
 const floatDot = (xs, ys) => xs.reduce((sum, x, k) => sum + x.value * ys[k].value, 0);
 const magnitude = (xs, ys) => xs.reduce((sum, x, k) => sum + Math.abs(x.value * ys[k].value), 0);
 
+/** The nearest point of a grid, and of two the even one. A grid finer than the display leaves the number alone. */
+function onGrid(fixed, grid) {
+  if (!grid) return fixed;
+  if (fixed < 0n) return -onGrid(-fixed, grid);
+  const dropped = BigInt((grid.floating ? fixed.toString(2).length : Number(BITS)) - grid.bits);
+  if (dropped < 128n) return fixed;
+  const [below, rest] = [fixed >> dropped, BigInt.asUintN(Number(dropped), fixed)];
+  // The fixed-point product is a little off, so an exact half is seen only to within that.
+  const beyond = rest - (1n << (dropped - 1n));
+  const up = beyond > 1n << 100n || (beyond >= -(1n << 100n) && below % 2n === 1n);
+  return (below + BigInt(up)) << dropped;
+}
+
 /** A dot product as a float, without the error that cancellation would leave. */
 function preciseDot(xs, ys) {
   const sum = fromFixed(fixedDot(xs, ys));

@@ -1,11 +1,13 @@
 // One model's run on the input. Steps, rows and positions are named by their indices; step 0 is the embedding.
 
+const FAINTEST = 1e-3; // of the heaviest key's weight, for another to count as a source
+
 /** Of [step, column] pairs in the order of the run, the last that is not after a step. */
 const latest = (history, step) => history?.findLast(([written]) => written <= step);
 
 class Run {
-  constructor(data, masks) {
-    Object.assign(this, data, { masks });
+  constructor(data) {
+    Object.assign(this, data);
     // A stretch is the steps between two ends of rounds. Its key sorts as the run goes, whatever the counts are.
     this.stretches = this.steps.map((step, s) => {
       const numbers = (this.layer(s)?.path ?? [0]).flatMap((part, depth) => [part, step.rounds[depth] ?? 0]);
@@ -160,7 +162,7 @@ class Run {
     const group = (role, channels, indices) => ({ role, at: s - 1, indices, ...this.owners(channels, s - 1) });
     const groups = [group("reads", behind(layer.feeds), [i])];
     for (const k of this.writers(r, s)) {
-      const [head, winners] = [layer.heads[k], this.winners(s, k, i)];
+      const [head, winners] = [layer.heads[k], this.sources(s, k, i)];
       groups.push(group("query", head.query.flat(), [i]), group("key", head.key.flat(), winners));
       groups.push(group("value", behind(head.feeds), winners));
     }
@@ -200,8 +202,43 @@ class Run {
   }
 
   visible(s, k, i) {
-    const [first, last] = this.masks[this.layer(s).heads[k].mask];
-    return [first === null ? 0 : i + first, last === null ? this.size : i + last + 1];
+    const [first, last] = this.layer(s).heads[k].sees;
+    return [first === null ? 0 : Math.max(i + first, 0), last === null ? this.size : Math.min(i + last + 1, this.size)];
+  }
+
+  /** In fixed point, and rounded as the model rounds it. */
+  score(query, key) {
+    return onGrid(fixedDot(query, key), this.grid);
+  }
+
+  /** For a softmax head, each visible key's weight; null for a hard one. */
+  shares(s, k, i) {
+    const { sharpness } = this.layer(s).heads[k];
+    if (!sharpness) return null;
+    const [{ query, key }, factor, [top]] = [this.steps[s].heads[k], weight(sharpness).value, this.tied(s, k, i)];
+    if (top === undefined) return new Map();
+    const [q, best] = [this.numbersAt(query, i), this.numbersAt(key, top)];
+    const [rough, exact] = [floatDot(q, best), this.score(q, best)];
+    const share = (j) => {
+      const own = this.numbersAt(key, j);
+      // At a low temperature, the errors of floats would show in the weights.
+      const size = magnitude(q, best) + magnitude(q, own);
+      const error = size * 1e-15 + (this.grid ? 2 ** (1 - this.grid.bits) * (this.grid.floating ? size : 1) : 0);
+      let behind = rough - floatDot(q, own);
+      if (!(error * factor < 1e-6 || (behind - error) * factor > 800)) behind = fromFixed(exact - this.score(q, own));
+      return behind > RESOLUTION * size ? Math.exp(-behind * factor) : 1;
+    };
+    const shares = range(...this.visible(s, k, i)).map((j) => [j, share(j)]);
+    const total = shares.reduce((sum, [, x]) => sum + x, 0);
+    return new Map(shares.map(([j, x]) => [j, x / total]));
+  }
+
+  /** The keys that a head's result comes from: its winners, or under softmax all that count, the heaviest first. */
+  sources(s, k, i) {
+    const shares = this.shares(s, k, i);
+    if (!shares) return this.winners(s, k, i);
+    const ranked = [...shares.keys()].sort((a, b) => shares.get(b) - shares.get(a));
+    return ranked.filter((j) => shares.get(j) >= FAINTEST * shares.get(ranked[0]));
   }
 
   intendedKeys(s, k, i) {

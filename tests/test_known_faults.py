@@ -33,7 +33,7 @@ def in_every_engine(model, word):
 
 def first_float_failures(model, **settings):
     pytest.importorskip("torch")
-    return {own.dtype: own.output for own in ahat.precision(model, **settings).floats}
+    return {own.dtype: own.output for own in ahat.precision(model, prove=(), **settings).floats}
 
 
 @construction(alphabet="a")

@@ -5,6 +5,7 @@ import math
 import sys
 from dataclasses import replace
 from decimal import Decimal
+from functools import partial
 from itertools import count
 
 import msgspec
@@ -25,6 +26,7 @@ from regrouped import regrouped, repeat, three_loops
 from weights import model_from, words
 
 AMPLE = 3600.0
+sampled = partial(ahat.precision, prove=())
 
 
 @pytest.fixture
@@ -33,7 +35,7 @@ def only(monkeypatch):
 
 
 def floats(model, n):
-    (found,) = ahat.precision(model, n, AMPLE).floats
+    (found,) = sampled(model, n, AMPLE).floats
     if found.output:
         failure = found.output
         assert (
@@ -45,7 +47,7 @@ def floats(model, n):
 
 def test_the_gap_of_hash_lookup(only):
     only()
-    uniform, lookup = ahat.precision(by_hand.hash_lookup(), 8192, AMPLE).heads
+    uniform, lookup = sampled(by_hand.hash_lookup(), 8192, AMPLE).heads
     assert not uniform.scored and not uniform.gaps
     assert [gap.n for gap in lookup.gaps] == [2**k for k in range(14)]
     for gap in lookup.gaps:
@@ -57,7 +59,7 @@ def test_the_gap_of_hash_lookup(only):
 def test_the_temperature_is_low_enough(only):
     only()
     model = by_hand.hash_lookup()
-    gap = ahat.precision(model, 16, AMPLE).heads[1].gaps[-1]
+    gap = sampled(model, 16, AMPLE).heads[1].gaps[-1]
     inputs = ["a" * 14 + "ba", "a" * 15 + "b", "ab" * 8]
     assert ahat.to_torch(model, temperature=float(gap.temperature)).run(inputs) == ahat.run_all(model, inputs)
     assert ahat.to_torch(model, temperature=float(gap.temperature) * 1000).run(inputs) != ahat.run_all(model, inputs)
@@ -65,7 +67,7 @@ def test_the_temperature_is_low_enough(only):
 
 def test_a_gap_below_every_float(only):
     only()
-    gap = ahat.precision(by_hand.predecessor("-2**(-100*i)"), 16, AMPLE).heads[0].gaps[-1]
+    gap = sampled(by_hand.predecessor("-2**(-100*i)"), 16, AMPLE).heads[0].gaps[-1]
     assert Decimal("1e-430") < gap.gap < Decimal("1e-420") and gap.bits == 1402
 
 
@@ -92,7 +94,7 @@ def smallest_gaps(model, n):
 def test_gaps_of_random_weights(seed, tree, only):
     only()
     model = regrouped(model_from(seed), seed) if tree else model_from(seed)
-    heads = ahat.precision(model, 2, AMPLE).heads
+    heads = sampled(model, 2, AMPLE).heads
     found = {head.head: float(gap.gap) for head in heads for gap in head.gaps if gap.n == 2}
     assert found == pytest.approx(smallest_gaps(model, 2), rel=1e-5)
 
@@ -125,7 +127,7 @@ def test_a_failure_in_a_loop_names_its_round(only):
 def test_gaps_and_failures_name_their_loops(only):
     only("bfloat16")
     model = three_loops()
-    study = ahat.precision(model, 8, AMPLE)
+    study = sampled(model, 8, AMPLE)
     (found,), text = study.floats, describe(study)
     inner, last = (next(own for own in study.heads if own.head.startswith(place)) for place in ("setup[5]", "final"))
     assert (inner.gaps[-1].rounds, last.gaps[-1].rounds) == ({"outer": 1, "inner": 1}, {"last": 1})
@@ -139,7 +141,7 @@ def test_a_wrong_output_names_the_round_in_which_it_first_shows(only):
     only("float64")
     model = by_hand.rounded_mean()
     model = replace(model, setup=(repeat(1, model.setup[0]), repeat(1, repeat(1, *model.setup[1:]), name="outer")))
-    study = ahat.precision(model, 30, AMPLE)
+    study = sampled(model, 30, AMPLE)
     when = "in round 1 of outer, round 1 of setup[1].body[0]"
     assert f"it first shows in setup[1].body[0].body[0], {when}" in describe(study)
 
@@ -175,26 +177,26 @@ def test_rounding_without_a_wrong_head(only):
 def test_the_search_says_where_it_stopped(only, monkeypatch):
     only("float64")
     padded = replace(by_hand.majority(), padding=Expression("(n - 1) * 10**5", ("n",), "padding"))
-    found = ahat.precision(padded, 10, AMPLE)
+    found = sampled(padded, 10, AMPLE)
     assert found.floats[0].searched.lengths == [1] and "positions" in found.floats[0].searched.stopped
     assert "negative" in found.notes[0]
     ticks = count()
     monkeypatch.setattr(search, "monotonic", lambda: next(ticks))
-    assert "the time ran out" in ahat.precision(by_hand.parabola_lookup(), timeout=400).searched.stopped
+    assert "the time ran out" in sampled(by_hand.parabola_lookup(), timeout=400).searched.stopped
 
 
 def test_without_a_timeout_the_load_does_not_matter(only, monkeypatch):
     only("float32")
     monkeypatch.setattr(search, "SECONDS", 0.4)
-    idle = ahat.precision(by_hand.parabola_lookup())
+    idle = sampled(by_hand.parabola_lookup())
     monkeypatch.setattr(search, "monotonic", count().__next__)
-    assert ahat.precision(by_hand.parabola_lookup()) == idle
+    assert sampled(by_hand.parabola_lookup()) == idle
     assert idle.floats[0].searched.lengths and "the work allowed ran out" in idle.floats[0].searched.stopped
 
 
 def test_the_command(tmp_path, capsys):
     ahat.save(by_hand.parabola_lookup(), path := tmp_path / "lookup.ahat.json")
-    assert status_of(["precision", str(path), "--n", "20", "--timeout", "3600"]) == 0
+    assert status_of(["precision", str(path), "--n", "20", "--timeout", "3600", "--prove", "none"]) == 0
     text = capsys.readouterr().out
     assert "not proved" in text and "bfloat16: first failure found at n = 18" in text
     assert "float32: no failure found" in text
@@ -202,7 +204,7 @@ def test_the_command(tmp_path, capsys):
 
 def test_gaps_without_torch(capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    assert status_of(["precision", "parity", "--n", "8", "--timeout", "3600", "--json"]) == 0
+    assert status_of(["precision", "parity", "--n", "8", "--timeout", "3600", "--prove", "none", "--json"]) == 0
     found = json.loads(capsys.readouterr().out)
     assert found["floats"] == [] and "pip install" in found["notes"][0]
     assert 0 < found["heads"][-1]["gaps"][-1]["gap"] < 1e-3
@@ -211,5 +213,5 @@ def test_gaps_without_torch(capsys, monkeypatch):
 def test_a_model_with_a_grid_and_softmax_is_studied(only):
     only("float16")
     model = by_hand.hash_lookup().rounded("4 * clog2(n) + 12").softened("1 / (n + 1)**6")
-    found = ahat.precision(model, 12, AMPLE)
+    found = sampled(model, 12, AMPLE)
     assert found.heads[1].gaps and found.floats[0].heads == [] and found.floats[0].output.n <= 12

@@ -12,7 +12,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import hostile
-from ahat import Claim, Invariant, verify
+from ahat import Claim, Invariant, sufficiency, verify
 from ahat.check.results import ClaimResult, LengthResult, Margin, Results
 from ahat.check.stored import from_json, load_results
 from ahat.cli.main import status_of
@@ -204,12 +204,15 @@ def test_a_precision_study_is_stored_and_drawn(tmp_path, capsys):
 
 
 def test_check_adds_a_study_of_the_model_on_request(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(study, "precision", partial(study.precision, n=4))
+    monkeypatch.setattr(sufficiency, "precision", partial(sufficiency.precision, n=4))
     monkeypatch.setattr(study, "SHARES", {})
     stated = "doubling", "--formula", "n > 0", "--n", 0, "--jobs", 1
     assert call(capsys, "check", *stated, "--precision", 600, "--json", tmp_path / "r.json")[0] == 0
     (found,) = plots.studies(load_results(tmp_path / "r.json"))
     assert found.model == "doubling" and "earlier" in found.gaps.curves
+    call(capsys, "report", tmp_path / "r.json", "--html", tmp_path / "report.html")
+    assert [row[0] for row in found.proved[1::2]] == ["1", "2", "4"] and "bits at temperature" in found.proved[-1][2]
+    assert f"<td>{found.proved[-1][2]}</td>" in (tmp_path / "report.html").read_text()
 
 
 def test_the_first_releases_file_opens_with_its_explorers(tmp_path, capsys):

@@ -30,7 +30,6 @@ from .execute.engine import Engine as Engine
 from .floats.export import load_torch as load_torch
 from .floats.export import save as save
 from .floats.export import to_torch as to_torch
-from .floats.study import precision as precision
 from .kernel.expression import Expression as Expression
 from .kernel.weights import Attention as Attention
 from .kernel.weights import FeedForward as FeedForward
@@ -55,6 +54,7 @@ from .language import construction as construction
 from .logic.first_order import FirstOrder as FirstOrder
 from .logic.first_order import Syntax as Syntax
 from .report.notebook import Trace as Trace
+from .sufficiency import precision as precision
 from .transformer.classify import classify as classify
 from .transformer.file import load as load
 from .transformer.hints import Hint as Hint

@@ -16,7 +16,6 @@ from ahat.check.specs import prepare_workers
 from ahat.claims.claim import Claim
 from ahat.errors import InputError
 from ahat.kernel import syntax
-from ahat.transformer.model import Transformer, weights
 
 SPARE_HOSTS = 16  # that wait for a worker, having read their claims
 
@@ -32,27 +31,24 @@ class Source(NamedTuple):
 
 class Checked(NamedTuple):
     results: Results
-    models: list[Transformer]  # if they were asked for
     certificates: list[str | None]  # the text of each claim's
 
 
-def run(
-    sources: Sequence[Source], settings: Settings, progress: Progress, vet: Callable[[list[str]], None], models: bool
-) -> tuple[Results, list[Transformer]]:
+def run(sources: Sequence[Source], settings: Settings, progress: Progress, vet: Callable[[list[str]], None]) -> Results:
     """`vet` sees the names of all claims as soon as they are known. Ctrl-C keeps what is finished."""
     certificates.prepare(settings.certify)
     if len(sources) == 1 and sources[0].home is None:
-        parts = [_check(sources[0], settings, models, True, progress, vet)]
+        parts = [_check(sources[0], settings, True, progress, vet)]
     else:
-        parts = _in_hosts(sources, settings, progress, vet, models)
+        parts = _in_hosts(sources, settings, progress, vet)
     claims = [claim for part in parts for claim in part.results.claims]
     results = Results(claims, cache.versions(), any(part.results.interrupted for part in parts))
     texts = [text for part in parts for text in part.certificates]
-    return certificates.write(settings.certify, results, texts), [model for part in parts for model in part.models]
+    return certificates.write(settings.certify, results, texts)
 
 
 def _in_hosts(
-    sources: Sequence[Source], settings: Settings, progress: Progress, vet: Callable[[list[str]], None], models: bool
+    sources: Sequence[Source], settings: Settings, progress: Progress, vet: Callable[[list[str]], None]
 ) -> list[Checked]:
     jobs, alone, vetted = settings.jobs or machine.workers(), len(sources) == 1, False
     slots = None if alone or settings.scheduler else workers._CONTEXT.Semaphore(0)
@@ -68,7 +64,7 @@ def _in_hosts(
             if len(news) < len(sources) and reading < jobs and len(live) < jobs + SPARE_HOSTS:
                 source = sources[len(news)]
                 live.append(Host(script_at(source.home or Path()), slots))
-                live[-1].ask(_check, source, _share(settings, sources, len(news), jobs), models, alone)
+                live[-1].ask(_check, source, _share(settings, sources, len(news), jobs), alone)
                 news.append(live[-1].news)
                 continue
             # Mistakes are refused before any work, so no host begins while a file is still being read.
@@ -112,13 +108,12 @@ def _share(settings: Settings, sources: Sequence[Source], index: int, jobs: int)
 
 def _unchecked(names: list[str]) -> Checked:
     claims = [ClaimResult(name, "unknown", [], reason="interrupted") for name in names]
-    return Checked(Results(claims, interrupted=True), [], [None] * len(claims))
+    return Checked(Results(claims, interrupted=True), [None] * len(claims))
 
 
 def _check(
     source: Source,
     settings: Settings,
-    models: bool,
     alone: bool,
     progress: Progress = lambda *counts: tell("progress", counts),
     vet: Callable[[list[str]], None] = lambda names: tell("names", names),
@@ -137,4 +132,4 @@ def _check(
     with workers.slots or nullcontext():
         progress(0, 0)
         results, texts = work.check([origin for _, origin in named], progress)
-    return Checked(results, [weights(claim.model) for claim in work.claims] if models else [], texts)
+    return Checked(results, texts)

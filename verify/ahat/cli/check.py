@@ -152,10 +152,10 @@ def check(targets: tuple[str, ...], json_file: str | None, **options: Any) -> in
     found, vet = claim_sources(targets, options), partial(require_matches, options["patterns"])
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with progress("lengths") as show:
-        results, models = sources.run(found, settings, show, vet, bool(options["precision"]))
+        results = sources.run(found, settings, show, vet)
     try:
         if options["precision"] and not results.interrupted:
-            results = with_precision(results, models, options["precision"], options["seed"])
+            results = with_precision(results, found, options["precision"], options["seed"])
     finally:
         publish(results, files)
     return results.status

@@ -34,7 +34,7 @@ _WITH_NAME = {
 }
 
 
-def _object(target: str, kind: type, noun: str) -> Any:
+def object_of(target: str, kind: type, noun: str) -> Any:
     if not isinstance(found := python_object(target), kind):
         raise InputError(f"{target} is not {noun}")
     return found
@@ -43,7 +43,7 @@ def _object(target: str, kind: type, noun: str) -> Any:
 def _function(target: str) -> Callable[[Word], object]:
     """A claim lives in one host. If that is its family's, a function from another file is called in a second."""
     if (home := home_of(target)) is None or own_script(home):
-        return _object(target, Callable, "a function")  # type: ignore[arg-type, no-any-return]
+        return object_of(target, Callable, "a function")  # type: ignore[arg-type, no-any-return]
     return Remote(script_at(home), _call, target, at_home(home, _function_name, target))
 
 
@@ -77,7 +77,7 @@ def _property(option: str, text: str) -> Property:
         case "function":
             return Function(_function(text))
         case "automaton":
-            return at_home(home_of(text), _object, text, Automaton, "an Automaton")  # type: ignore[no-any-return]
+            return at_home(home_of(text), object_of, text, Automaton, "an Automaton")  # type: ignore[no-any-return]
         case "settled":
             return inner.Settled(None if text == "loops" else text)
         case "scratch-zero":
@@ -100,7 +100,7 @@ def stated(target: str, option: str, text: str, qualifiers: Mapping[str, str | N
         origin += [f"--{qualifier}", given]
         field = "among" if (option, qualifier) == ("distinct-keys", "where") else qualifier
         if qualifier == "over":
-            claim_fields["over"] = _object(given, Family, "a Family")
+            claim_fields["over"] = object_of(given, Family, "a Family")
         elif hasattr(says, field) and (option, field) != ("settled", "after"):
             change: dict[str, Any] = {field: given.split(",") if qualifier == "labels" else given}
             says = replace(says, **change)

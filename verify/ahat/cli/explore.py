@@ -2,7 +2,6 @@
 
 import signal
 import sys
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -12,6 +11,7 @@ import click
 from ahat.cli.arguments import TAKES_INPUT, one_input, sizes
 from ahat.cli.check import claim_options, claim_sources, states_claim
 from ahat.cli.numerics import built_with_numerics, numerics_options
+from ahat.cli.one_claim import one_claim, one_source
 from ahat.cli.output import destinations, show, write
 from ahat.cli.targets import home_of, model_object
 from ahat.errors import InputError
@@ -62,7 +62,7 @@ def explore(target: str | None, words: tuple[str, ...], text: str | None, output
     text, source = text if word is None else word, None
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if options["patterns"] or states_claim(options) or (target or "").endswith("_spec.py"):
-        source = _source(claim_sources(() if target is None else (target,), options), options["patterns"])
+        source = one_source(claim_sources(() if target is None else (target,), options), options["patterns"])
     elif target is None or text is None:
         raise click.UsageError("give a MODEL and an INPUT, or a claim; the empty word is ''")
     elif unused := [
@@ -72,31 +72,6 @@ def explore(target: str | None, words: tuple[str, ...], text: str | None, output
     html = at_home(source.home if source else home_of(target), _explore, source, target, text, output is None, options)
     if output is not None:
         write(output, html)
-
-
-def _source(sources: list["Source"], patterns: Sequence[str]) -> "Source":
-    """The one that has the claim."""
-    from ahat.check.hosts import at_home
-
-    if len(sources) == 1:
-        return sources[0]
-    names, chosen = zip(*(at_home(source.home, _names, source) for source in sources), strict=True)
-    _require_one(patterns, [name for own in names for name in own], [name for own in chosen for name in own])
-    return next(source for source, own in zip(sources, chosen, strict=True) if own)
-
-
-def _names(source: "Source") -> tuple[list[str], list[str]]:
-    names, named = source.load()
-    return names, [claim.name for claim, _ in named]
-
-
-def _require_one(patterns: Sequence[str], names: list[str], chosen: list[str]) -> None:
-    from ahat.cli.claims import require_matches
-
-    require_matches(patterns, names)
-    if len(chosen) > 1:
-        some = ", ".join(chosen[:8]) + ", ..." * (len(chosen) > 8)
-        raise InputError(f"the explorer shows one claim; choose it with --claim from: {some}")
 
 
 def _explore(source: "Source | None", model: str, text: str | None, serve: bool, options: dict[str, Any]) -> str:
@@ -136,14 +111,10 @@ def _case(
     serve: bool,
     options: dict[str, Any],
 ) -> "Case":
-    from ahat.check.specs import prepare_workers
     from ahat.report.explorer import search
     from ahat.report.explorer.case import Case, Subject
 
-    names, named = source.load()
-    _require_one(options["patterns"], names, [claim.name for claim, _ in named])
-    ((claim, _),) = named
-    prepare_workers(source.home, [claim])
+    claim = one_claim(source, options["patterns"])
     if options["n"] is not None:
         if text is not None and not (serve or claim.over.lengths or claim.over.members):
             raise click.UsageError("--n says where to look for a counterexample; with an INPUT and -o none is sought")

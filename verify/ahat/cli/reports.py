@@ -1,22 +1,22 @@
 """The files that results are written to, by `ahat check` and by `ahat report`."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ahat.cli.arguments import together
 from ahat.cli.output import STANDARD, destinations, remark, show, write
 from ahat.cli.progress import progress
-from ahat.errors import Undecided
+from ahat.errors import InputError, Undecided
 
 if TYPE_CHECKING:
     from ahat.check.results import Results
-    from ahat.transformer.model import Transformer
+    from ahat.check.sources import Source
 
 FORMATS = {
     "junit": "Write JUnit XML, in which an undecided claim is an error.",
@@ -27,22 +27,37 @@ FORMATS = {
 report_options = together(*(click.option(f"--{name}", metavar="FILE", help=text) for name, text in FORMATS.items()))
 
 
-def with_precision(results: "Results", models: list["Transformer"], seconds: float, seed: int) -> "Results":
-    """Adds a study of each model. One that does not finish, or is interrupted, is left out."""
+def with_precision(results: "Results", sources: Sequence["Source"], seconds: float, seed: int) -> "Results":
+    """Adds a study of each model on each claim's inputs. One that does not finish, or is interrupted, is left out."""
+    from ahat.check.hosts import at_home
+
+    studies: list[dict[str, Any]] = []
+    with suppress(KeyboardInterrupt):
+        for source in sources:
+            studies += at_home(source.home, _studies, source, seconds, seed)
+    return replace(results, precision=studies)
+
+
+def _studies(source: "Source", seconds: float, seed: int) -> list[dict[str, Any]]:
     import msgspec
 
-    from ahat.floats.study import precision
+    from ahat import sufficiency
+    from ahat.check.specs import prepare_workers
+    from ahat.transformer.model import weights
 
-    studies = []
-    distinct = [model for k, model in enumerate(models) if model not in models[:k]]
-    with progress("models in floats") as advance, suppress(KeyboardInterrupt):
-        for done, model in enumerate(distinct):
+    claims, studies = [claim for claim, _ in source.load()[1]], []
+    prepare_workers(source.home, claims)
+    subjects = [(weights(claim.model), claim.over, claim.assume) for claim in claims]
+    distinct = [claim for k, claim in enumerate(claims) if subjects[k] not in subjects[:k]]
+    with progress("precision studies") as advance:
+        for done, claim in enumerate(distinct):
             advance(done, len(distinct))
             try:
-                studies.append(msgspec.to_builtins(precision(model, timeout=seconds, seed=seed)))
-            except Undecided as error:
-                remark(f"{model.name} has no precision study: {error}")
-    return replace(results, precision=studies)
+                found = sufficiency.precision(claim.model, timeout=seconds, seed=seed, assume=claim)
+                studies.append(msgspec.to_builtins(found))
+            except (Undecided, InputError) as error:
+                remark(f"{claim.title} has no precision study: {error}")
+    return studies
 
 
 def publish(results: "Results", files: Mapping[str, str]) -> None:

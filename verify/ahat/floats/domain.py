@@ -32,12 +32,12 @@ class Domain:
     """The words that meet the model's preconditions and the caller's assumption."""
 
     def __init__(self, model: Transformer, assume: Assumption) -> None:
-        family, formulas, definitions = _parts(assume)
+        family, formulas, definitions = parts_of(assume)
         vocabulary = Vocabulary(model, [*dict.fromkeys([*family.definitions, *definitions])])
         labelled = [(f"the family {family.name!r}", family.where), *(("assume", text) for text in formulas)]
         labelled += [(f"hints.preconditions[{k}]", text) for k, text in enumerate(model.hints.preconditions)]
         labelled = [(label, text) for label, text in labelled if text != "true"]
-        self.model, self.family, self.texts = model, family, [text for _, text in labelled]
+        self.model, self.family, self.texts = model, family, [*dict.fromkeys(text for _, text in labelled)]
         self._formulas = [vocabulary.about_word(text, label, ["size"], "formula") for label, text in labelled]
         self._known: dict[int, NDArray[Any]] = {}  # words of the domain, by their length
         self._members: dict[int, list[Letters]] = {}  # likewise, of a family that lists them
@@ -106,7 +106,7 @@ class Domain:
         return self._members.get(n, [])
 
 
-def _parts(assume: Assumption) -> tuple[Family, Sequence[str], Sequence[str]]:
+def parts_of(assume: Assumption) -> tuple[Family, Sequence[str], Sequence[str]]:
     """The family, further formulas, and the definitions that those may use."""
     if isinstance(assume, Claim | Family):
         family = assume.over if isinstance(assume, Claim) else assume

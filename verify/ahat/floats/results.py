@@ -1,6 +1,6 @@
 """What a precision study finds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Literal
 
@@ -81,6 +81,42 @@ class FloatType:
 
 
 @dataclass(frozen=True)
+class Refutation:
+    """An input on which a setting does not suffice."""
+
+    bits: int
+    temperature: str | None
+    input: str
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A setting that is proved to suffice. Only that: a larger one need not, and a smaller one may."""
+
+    verdict: str  # `refuted` if not even the largest that is tried suffices
+    bits: int | None = None
+    temperature: str | None = None  # an expression, as `--temperature` takes it
+    fails: Refutation | None = None  # the largest lesser setting that was found to fail
+    reason: str | None = None  # for `unknown`
+
+
+@dataclass(frozen=True)
+class Sufficient:
+    n: int
+    rounded: Figure
+    softened: Figure | None  # and rounded; tried only if there are heads, and some bits were proved to suffice
+
+
+@dataclass(frozen=True)
+class Proofs:
+    grid: str
+    claim: str | None  # what was proved of the changed model; None if that is to give the model's own outputs
+    family: str
+    assumptions: list[str]
+    lengths: list[Sufficient]
+
+
+@dataclass(frozen=True)
 class Precision:
     model: str
     seed: int
@@ -89,3 +125,5 @@ class Precision:
     floats: list[FloatType]
     notes: list[str]
     format: str = "ahat-precision/1"
+    assumptions: list[str] = field(default_factory=list)  # that the sampled inputs meet
+    proofs: Proofs | None = None

@@ -1,7 +1,7 @@
 """Score margins against the limits of floats, laid out for the template that draws them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, floor, log2, log10
 
 import msgspec
@@ -9,6 +9,7 @@ import msgspec
 from ahat.check.results import Results
 from ahat.floats.results import FloatType, Precision
 from ahat.report import phrases
+from ahat.report.precision import PROOF_TITLES, goal, proof_rows
 
 SIGNIFICAND = {"bfloat16": 8, "float16": 11, "float32": 24, "float64": 53}
 LEFT, RIGHT, TOP, BOTTOM = 52, 470, 12, 236  # of the area that the curves are in
@@ -90,6 +91,8 @@ class Study:
     gaps: Plot | None
     limits: list[Limit]
     notes: list[str]
+    goal: str = ""  # of the proofs
+    proved: Sequence[Sequence[str]] = ()  # a table, with its titles
 
 
 def studies(results: Results) -> Iterator[Study]:
@@ -107,7 +110,10 @@ def studies(results: Results) -> Iterator[Study]:
         caption = f"The smallest gap found between a head's best score and its next, on samples with seed {own.seed}."
         longest = max([2, *(n for kind in own.floats for n in (*kind.searched.lengths, *_failures(kind)))])
         gaps = plot(f"Score gaps in {own.model}", caption + _LIMITS, curves) if curves else None
-        yield Study(own.model, gaps, [_limit(kind, longest) for kind in own.floats], own.notes)
+        notes = [*(f"The samples meet {text}." for text in own.assumptions), *own.notes]
+        study = Study(own.model, gaps, [_limit(kind, longest) for kind in own.floats], notes)
+        proofs = own.proofs
+        yield replace(study, goal=goal(proofs), proved=[PROOF_TITLES, *proof_rows(proofs)]) if proofs else study
 
 
 def _failures(kind: FloatType) -> list[int]:

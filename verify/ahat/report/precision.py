@@ -3,17 +3,21 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from ahat.floats.results import FloatType, HeadGaps, Precision, Searched
+from ahat.claims.families import WORDS
+from ahat.floats.results import Figure, FloatType, HeadGaps, Precision, Proofs, Refutation, Searched
 from ahat.floats.wording import show_failure, show_head
-from ahat.report.text import one_line
+from ahat.report.text import counted, one_line
 from ahat.transformer.rounds import show_rounds
 
 LONGEST_TEXT = 72
 MOST_HEADS = 6
+PROOF_TITLES = ("n", "heads", "proved", "fails")
 
 
 def describe(study: Precision) -> str:
-    lines = [f"{study.model}: found on sampled inputs (seed {study.seed}), not proved"]
+    lines = [*_proofs(study.model, study.proofs)] if study.proofs else []
+    lines += [f"{study.model}: found on sampled inputs (seed {study.seed}), not proved"]
+    lines += [f"  assuming {one_line(text)}" for text in study.assumptions]
     for head in study.heads:
         lines += _gaps(head) if head.scored else []
     if uniform := [show_head(head.head, head.name) for head in study.heads if not head.scored]:
@@ -23,6 +27,40 @@ def describe(study: Precision) -> str:
     for own in study.floats:
         lines += _float_type(own)
     return "\n".join(lines + [f"\nnote: {note}" for note in study.notes])
+
+
+def goal(proofs: Proofs) -> str:
+    """What the figures are proved to do."""
+    does = "gives the same outputs" if proofs.claim is None else f"meets the claim {one_line(proofs.claim)}"
+    inputs = "every input" if proofs.family == WORDS.name else f"every input in {proofs.family}"
+    met = " and ".join(f"({one_line(text)})" for text in proofs.assumptions)
+    return f"on a {proofs.grid} grid, the model {does} on {inputs} of that length" + f" that meets {met}" * bool(met)
+
+
+def _setting(own: Figure | Refutation) -> str:
+    return counted(own.bits or 0, "bit") + f" at temperature {own.temperature}" * bool(own.temperature)
+
+
+def proof_rows(proofs: Proofs) -> list[tuple[str, str, str, str]]:
+    """The length, hard or softmax, what is proved, and what is known to fail."""
+
+    def row(n: int, attention: str, own: Figure) -> tuple[str, str, str, str]:
+        verdicts = {"proved": _setting(own), "refuted": "none found", "unknown": f"unknown: {own.reason}"}
+        fails = f"{_setting(own.fails)} on {_input(own.fails.input)}" if own.fails else ""
+        return str(n), attention, verdicts.get(own.verdict, own.verdict), fails
+
+    figures = (
+        (x.n, name, own) for x in proofs.lengths for name, own in (("unchanged", x.rounded), ("softmax", x.softened))
+    )
+    return [row(n, name, own) for n, name, own in figures if own]
+
+
+def _proofs(model: str, proofs: Proofs) -> Iterator[str]:
+    yield f"{model}: proved to suffice; {goal(proofs)}\n"
+    rows = [PROOF_TITLES, *proof_rows(proofs)]
+    width = min(max(len(row[2]) for row in rows), LONGEST_TEXT)
+    yield from (f"  {n:>6}  {heads:<9}  {proved:<{width}}  {fails}".rstrip() for n, heads, proved, fails in rows)
+    yield ""
 
 
 def _gaps(head: HeadGaps) -> Iterator[str]:

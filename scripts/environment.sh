@@ -16,5 +16,7 @@ environment() {
         "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --editable "$root${2:-}" >&2 || exit 2
         printf '%s\n' "$wanted" >"$venv/stamp"
     fi
+    # An editable install has no bytecode. Under PYTHONDONTWRITEBYTECODE every process would compile the source again.
+    "$venv/bin/python" -m compileall -q "$root/verify" "$root/models" "$root/specs" >&2 || true
     PATH="$venv/bin:$PATH"
 }

@@ -1,5 +1,8 @@
+import gc
 import os
 import signal
+from pathlib import Path
+from tempfile import mkdtemp
 
 import hypothesis
 import pytest
@@ -14,10 +17,24 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("suite")
 
 
+def pytest_collection_finish():
+    """Many tests prove in this process, so it collects garbage as a worker does."""
+    from ahat.check.workers import COLLECT_AFTER
+
+    gc.set_threshold(COLLECT_AFTER)
+    gc.freeze()
+
+
+@pytest.fixture(scope="session")
+def caches(tmp_path_factory):
+    """Pytest lists all its folders to number each new one, so thousands of caches stay out of its sight."""
+    return tmp_path_factory.mktemp("caches")
+
+
 @pytest.fixture(autouse=True)
-def cache_folder(tmp_path_factory, monkeypatch):
+def cache_folder(caches, monkeypatch):
     """No test sees the verdicts of another, or the user's."""
-    folder = tmp_path_factory.mktemp("cache")
+    folder = Path(mkdtemp(dir=caches))
     monkeypatch.setenv("AHAT_CACHE", str(folder))
     return folder
 

@@ -107,7 +107,7 @@ def test_independent_steps_share_a_sublayer_but_signs_do_not():
 def test_the_same_step_is_made_once():
     m = Builder("ab")
     _lead = m.count(m.token == "a") - m.count(m.token == "b")
-    assert len(m.build((m.count(m.token == "a") > m.count(m.token == "b")) | (-2 * _lead == 0)).setup) == 2
+    assert len(m.build((m.count(m.token == "a") > m.count(m.token == "b")) & (1 - _lead <= 0)).setup) == 2
 
 
 def test_constants_are_exact():

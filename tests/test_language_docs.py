@@ -12,7 +12,7 @@ DOCS = Path(__file__).parent.parent / "docs"
 def cost(expression, mask):
     """With operands that are in the embedding, and so cost nothing themselves."""
     m = Builder("ab", mask=mask, padding="n")
-    names = {name: m.as_hash(m.register(), m.register()) for name in "ab"}
+    names = {name: m.as_hash(m.register(), m.register(), whole=True) for name in "ab"}
     names |= {name: m.as_flag(m.register({"a": 1})) for name in "fg"}
     names |= {"m": m, "s": m.token, "x": m.register(), "y": m.register()}
     try:

@@ -6,7 +6,7 @@ Assignments are in lexicographic order, and variables are known by their places 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from operator import and_
 
 from ahat import Builder, Flag, Hash, Raw
@@ -84,9 +84,9 @@ class Unmasked(Assignments):
 
         # These are all on the scale 1/N. The empty word has only the start token, which makes each of them 1.
         n = m.average(~m.is_padding, among=~m.is_start)
-        powers = [unit, n]
+        powers, ratio = [unit, n], partial(m.ratio, unit=unit)
         while len(powers) < k:
-            powers.append(m.average(m.ratio(position, n) <= m.ratio(powers[-1], unit), among=~m.is_start))
+            powers.append(m.average(ratio(position, n) <= ratio(powers[-1], unit), among=~m.is_start))
 
         # A variable is the rest of the blank's number, divided by a power of n and rounded up. Taking it off the rest
         # needs a product, which is counted: as N = n(1 + nᵏ⁻¹), a count c among the nᵏ⁻¹ blanks that share the first
@@ -94,11 +94,11 @@ class Unmasked(Assignments):
         number = rest = position - n
         self.variables = []
         for e in reversed(range(k)):
-            x = ceiling(m, m.ratio(rest, powers[e]))
+            x = ceiling(m, ratio(rest, powers[e]))
             self.variables.append(x)
             if e:
                 first, step = self.variables[0], powers[k - 1] + powers[e - 1]
-                flag = m.ratio(number + step, step) <= first
+                flag = ratio(number + step, step) <= first
                 rest -= m.total(flag, query=x, key=first, among=m.is_padding).fraction[0]
 
     def members(self, body: Ready) -> Flag | bool:

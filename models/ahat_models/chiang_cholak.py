@@ -14,7 +14,7 @@ def chiang_cholak(m: Builder, temperature: int | None = None) -> Flag:
     _cls, _even, _mark = m.read(m.is_start, m.feature("(-1) ** i"), mark, norm="none")
     _at_odd, _at_even = (m.head(_mark, query=[_cls], key=[_key], temperature=temperature) for _key in (-_even, _even))
     score = _at_odd - _at_even
-    return score > 0
+    return m.is_positive(score)
 
 
 with_softmax = chiang_cholak.variant(temperature=1)

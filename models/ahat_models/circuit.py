@@ -18,6 +18,7 @@ DEFECTS = (
     "late_inputs",
     "inputs_gather",
     "no_readout",
+    "exact_only",  # every step is repaired, but ties and zeros hold only in real numbers, as under any other defect
 )
 
 
@@ -47,7 +48,7 @@ def definitions(strict: bool = False) -> tuple[str, ...]:
     )
 
 
-@construction(alphabet=ALPHABET, mask="mixed")
+@construction(alphabet=ALPHABET, mask="mixed", robust=lambda defects: not defects)
 def circuit(m: Builder, rounds: str = "n", strict: bool = False, defects: tuple[str, ...] = ()) -> Flag:
     """Accepts bits followed by a circuit whose last gate has settled on true. `strict` makes MAJ "more than half"."""
     require_known(defects, DEFECTS)

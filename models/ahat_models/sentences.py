@@ -12,7 +12,15 @@ from ahat_models.defects import require_known, with_defects
 from ahat_models.normal_form import is_long, normal_form, width
 
 # Each puts one step back as it is printed, or takes the reading of it that fails.
-DEFECTS = ("digits_from_zero", "every_token_counts", "half_is_most", "truth_is_a_sign", "second_axis", "no_empty_word")
+DEFECTS = (
+    "digits_from_zero",
+    "every_token_counts",
+    "half_is_most",
+    "truth_is_a_sign",
+    "second_axis",
+    "no_empty_word",
+    "exact_only",  # every step is repaired, but ties and zeros hold only in real numbers, as under any other defect
+)
 
 _CONNECTIVES = {"and": operator.and_, "or": operator.or_, "iff": operator.eq}
 _COMPARISONS = {
@@ -96,7 +104,7 @@ class Evaluation:
         share = tally.count * 2 - whole if "truth_is_a_sign" in self.defects else tally.count
         if kind == "most":
             return share >= whole / 2 if "half_is_most" in self.defects else share > whole / 2
-        return share > (tally.one / 2 if kind == "exists" else whole - tally.one / 2)
+        return self.m.is_positive(share - (tally.one / 2 if kind == "exists" else whole - tally.one / 2))
 
     # Numbers
 
@@ -107,37 +115,41 @@ class Evaluation:
             return self.assignments.variables[places[node.text]] - int("digits_from_zero" in self.defects), Ready()
         counted = self._counted(node, places)
         tally = self._tally(counted)
-        return self.m.ratio(tally.count, tally.one), self.assignments.after(counted.body, counted.bound)
+        return self.m.ratio(tally.count, tally.one, unit=tally.one), self.assignments.after(counted.body, counted.bound)
 
-    def _on_one_scale(self, sums: Iterable[Syntax], places: Places) -> tuple[list[Raw], Ready]:
-        """Hashes cannot be added, but counts over one variable can."""
+    def _on_one_scale(self, sums: Iterable[Syntax], places: Places) -> tuple[list[Raw], Raw, Ready]:
+        """Hashes cannot be added, but counts over one variable can. This gives the sums, and 1 on their scale."""
         sums = list(sums)
         counts = {part: self._counted(_as_count(part), places) for sum_ in sums for part in sum_.parts}
         ready = Ready.latest(self.assignments.after(counted.body, counted.bound) for counted in counts.values())
         tallies = {part: self._tally(counted, ready) for part, counted in counts.items()}
         one = next(iter(tallies.values())).one
-        return [
-            sum(
-                (tallies[part].count * weight for part, weight in zip(s.parts, s.weights, strict=True)),
-                one * s.constant,
-            )
-            for s in sums
-        ], ready
+        return (
+            [
+                sum(
+                    (tallies[part].count * weight for part, weight in zip(s.parts, s.weights, strict=True)),
+                    one * s.constant,
+                )
+                for s in sums
+            ],
+            one,
+            ready,
+        )
 
     def _quotient(self, node: Syntax, places: Places) -> tuple[Hash, Ready]:
         """The hash of the node's first sum, divided by the second if there is one."""
         sums = node.parts[:2]
         top, bottom = sums if sums[1:] else (sums[0], Syntax.sum(constant=1))
         if is_long(node):
-            (x, y), ready = self._on_one_scale((top, bottom), places)
-            return self.m.ratio(x, y), ready
+            (x, y), one, ready = self._on_one_scale((top, bottom), places)
+            return self.m.ratio(x, y, unit=one), ready
         number, ready = self._hash(top.parts[0], places) if top.parts else (self.m.constant(0), Ready())
         return (number * sum(top.weights) + top.constant) / bottom.constant, ready
 
     def _compare(self, node: Syntax, places: Places) -> tuple[Flag, Ready]:
         (difference,), test = node.parts, _COMPARISONS[node.text]
         if is_long(node):
-            (x,), ready = self._on_one_scale([difference], places)
+            (x,), _, ready = self._on_one_scale([difference], places)
             return test(x, 0), ready
         hashed = [self._hash(part, places) for part in difference.parts]
         left, right = self.m.constant(0), self.m.constant(0)
@@ -234,9 +246,9 @@ class Compiled:
         )
 
 
-def builder(alphabet: Iterable[str], name: str, mask: Masking) -> Builder:
+def builder(alphabet: Iterable[str], name: str, mask: Masking, robust: bool = True) -> Builder:
     """For a model with padding, whose amount is set once it is known."""
-    return Builder.for_compiler(alphabet, name, mask=mask, padding="n", name=name, name_variables=False)
+    return Builder.for_compiler(alphabet, name, mask=mask, padding="n", robust=robust, name=name, name_variables=False)
 
 
 def power(factor: int, k: int) -> str:
@@ -251,14 +263,15 @@ def compile_sentence(
     require_known(defects, DEFECTS)
     if causal and defects:
         raise InputError("the defects are those of the printed construction, which is unmasked; leave out causal")
-    m = builder(alphabet, with_defects(" ".join(text.split()), defects), "causal" if causal else "none")
+    m = builder(alphabet, with_defects(" ".join(text.split()), defects), "causal" if causal else "none", not defects)
     sentence = FirstOrder(text, m.alphabet)
     normal = normal_form(sentence.syntax)
     k = width(normal)
     assignments = Causal(m, k, m.is_padding) if causal else Unmasked(m, k, "every_token_counts" in defects)
     for place, variable in enumerate(assignments.variables):
         variable.named(f"x{place + 1}")
-    evaluation = Evaluation(assignments, defects) if defects else Hinted(assignments, sentence.names)
+    printed = set(defects) - {"exact_only"}
+    evaluation = Evaluation(assignments, defects) if printed else Hinted(assignments, sentence.names)
     value, ready = evaluation.formula(normal, {})
     m.padding = power(ready.block, k)
     if "no_empty_word" not in defects:

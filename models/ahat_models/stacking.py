@@ -125,7 +125,7 @@ def _largest_score(head: Head) -> fmpq:
 def _stacked(model: Transformer, reduction: Reduction, defects: Collection[str]) -> Transformer:
     causal = all(head.mask == "causal" for head in model.heads.values())
     name = with_defects(f"{model.name} on {reduction.name}", defects)
-    m = builder(reduction.alphabet, name, "causal" if causal else "mixed")
+    m = builder(reduction.alphabet, name, "causal" if causal else "mixed", robust=not defects)
 
     # Compute the reduction. The recogniser's own blanks follow its blocks; the empty word has none of either.
     written = reduction.write(m)

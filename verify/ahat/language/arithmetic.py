@@ -86,7 +86,7 @@ def multiply(m: Builder, a: Hash | int, b: Hash | int) -> Hash:
             return _round(m, y * constant)
     first, second = Read.unit(*_approximate_sum(m, a, b, -1)).entries
     (distance,) = graph.compute("norm", [Shape("vector", (relu(first) + relu(-first), relu(second)))])
-    d = _round(m, Hash(graph, *(channel.form for channel in distance)))
+    d = _round(m, Hash.of(graph, [channel.form for channel in distance]))
     # Each is ε²(x² + 1)/2 but for a term in ε⁴, and 2ab = a² + b² - (a - b)².
     sa, sb, sd, s0 = (
         graph.one - _shrunk(m, second)[1] for second in (a._forms()[1], b._forms()[1], d._forms()[1], graph.one)

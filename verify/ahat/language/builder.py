@@ -38,6 +38,7 @@ class Builder:
     select = tables.select
     case = tables.case
     ratio = tables.ratio
+    is_positive = tables.is_positive
 
     count = counting.count
     total = counting.total
@@ -90,6 +91,7 @@ class Builder:
         bos: str | None = "$",
         eos: str | None = None,
         pad: str | None = "_",
+        robust: bool = True,
         name: str = "model",
         name_variables: bool = True,
         _tracer: Tracer | None = None,
@@ -106,18 +108,19 @@ class Builder:
         self._round = None if bits is None else Rounding(bits=self._expression(bits, "bits", "n"), grid=grid)
         self._require_one_of("mask", mask, get_args(Masking))
         self._require_one_of("readout_at", readout_at, get_args(ReadoutAt))
-        self.mask, self.readout_at, self.name = mask, readout_at, name
+        self.mask, self.readout_at, self.robust, self.name = mask, readout_at, robust, name
         self.bos, self.eos, self.pad = bos, eos, pad
         self.padding = padding
         self._loops = None if loops is None else self._expression(loops, "loops", "n")
         self._definitions: list[str] = []
         self._preconditions: list[str] = []
+        self._whole_states = True  # a hash that starts as a whole number is taken to stay one
         self._features: dict[Expression, Channel] = {}
         self._memories: dict[int, Memory] = {}  # by the id of the state or register
 
         tokens = dict.fromkeys(token for token in (*self.alphabet, bos, eos, pad) if token is not None)
         self._tokens = {t: Channel(Cell(name=f"token.{t}"), at_start=fmpq(int(t == bos))) for t in tokens}
-        UnitVector(tuple(self._tokens.values()))
+        UnitVector(tuple(self._tokens.values()), "symbol")
         graph.embedding[graph.constant.cell] = dict.fromkeys(tokens, fmpq(1))
         graph.embedding |= {channel.cell: {token: fmpq(1)} for token, channel in self._tokens.items()}
 

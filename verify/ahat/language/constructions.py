@@ -10,6 +10,7 @@ from ahat.display import Displayed
 from ahat.errors import InputError, suggest
 from ahat.kernel.weights import GridKind, ReadoutAt
 from ahat.language.builder import Builder, Masking
+from ahat.language.loops import StateIsNotWhole
 from ahat.language.tracing import Call, Tracer, here, place
 from ahat.language.values import Value
 from ahat.transformer.model import Transformer
@@ -67,17 +68,22 @@ class Construction(Displayed, Generic[P, R]):
         if self._model is None:
             if missing := [name for name in self._defaults if name not in self.parameters]:
                 raise InputError(f"{self.source}: {missing[0]!r} has no default; write .variant({missing[0]}=...)")
-            tracer = Tracer(own_frame=False)
-            with tracer.within(Call(self.source)):
-                settings: Any = {name: self._resolve(name, setting) for name, setting in self._settings.items()}
-                m = Builder(**settings, name=self.name, _tracer=tracer)
-            result: Any = self.function(m, **self._changes)  # type: ignore[call-arg, arg-type]
-            tracer.collect_names()
-            with tracer.within(
-                Call(result._call.source if isinstance(result, Value) and result._call else self.source)
-            ):
-                self._model = m.build(result)
+            try:
+                self._model = self._traced(whole_states=True)
+            except StateIsNotWhole:
+                self._model = self._traced(whole_states=False)
         return self._model
+
+    def _traced(self, whole_states: bool) -> Transformer:
+        tracer = Tracer(own_frame=False)
+        with tracer.within(Call(self.source)):
+            settings: Any = {name: self._resolve(name, setting) for name, setting in self._settings.items()}
+            m = Builder(**settings, name=self.name, _tracer=tracer)
+        m._whole_states = whole_states
+        result: Any = self.function(m, **self._changes)  # type: ignore[call-arg, arg-type]
+        tracer.collect_names()
+        with tracer.within(Call(result._call.source if isinstance(result, Value) and result._call else self.source)):
+            return m.build(result)
 
     def _resolve(self, name: str, setting: object) -> object:
         if not callable(setting):
@@ -110,6 +116,7 @@ def construction(
     bos: Setting[str | None] = "$",
     eos: Setting[str | None] = None,
     pad: Setting[str | None] = "_",
+    robust: Setting[bool] = True,
 ) -> Callable[[Callable[Concatenate[Builder, P], R]], Construction[P, R]]:
     """Declares `def f(m, parameter=default, ...)` to be a construction."""
     settings = {
@@ -123,5 +130,6 @@ def construction(
         "bos": bos,
         "eos": eos,
         "pad": pad,
+        "robust": robust,
     }
     return lambda function: Construction(function, settings)

@@ -38,14 +38,16 @@ def _counter(m: Builder, group: Group) -> tuple[Pattern, Linear]:
             return pattern, _mean(m, "scale", start, pattern)
         # Leaving out the start token makes the scale 1/N, which the position embedding has too.
         pattern = Pattern(((graph.one, graph.one - start),), "none")
-        return pattern, _mean(m, "scale", (m.feature(FRACTION) >= 1)._forms()[0] + start, pattern)
+        # N/N is 1 however it is rounded.
+        is_last = ~m.is_positive(1 - m.feature(FRACTION))
+        return pattern, _mean(m, "scale", is_last._forms()[0] + start, pattern)
 
 
 def count_in(m: Builder, flag: Flag | bool, group: Group) -> Hash:
     counted = as_flag(m._graph, flag)
     pattern, scale = _counter(m, group)
     form = (counted if group.keyed else counted & group.among)._without_start()[True]
-    return Hash(m._graph, _mean(m, "count", form, pattern), scale)
+    return Hash(m._graph, _mean(m, "count", form, pattern), scale, scale)
 
 
 @gadget
@@ -64,7 +66,7 @@ def position_of(m: Builder) -> Hash:
     graph = m._graph
     with graph.tracer.within(graph.tracer.named_call("position")):
         if m.mask == "none":
-            position = Hash(graph, m.feature(FRACTION)._form, _counter(m, Group.of(graph, {}))[1])
+            position = Hash.of(graph, (m.feature(FRACTION)._form, _counter(m, Group.of(graph, {}))[1]), 1)
         else:
             position = m.count()
         position._call = graph.tracer.call
@@ -111,7 +113,7 @@ def average(m: Builder, value: tuple[Scalar, ...], **where: Unpack[Where]) -> tu
 @gadget
 def average(m: Builder, value: Scalar | tuple[Scalar, ...], **where: Unpack[Where]) -> Any:
     """The mean over the group, by one head. The group must not be empty, and the start token can be in it."""
-    return raw_step(m, "average", value, Group.of(m._graph, where).nearest())
+    return raw_step(m, "average", value, Group.of(m._graph, where).nearest(tied=True))
 
 
 def raw_step(m: Builder, role: str, value: object, pattern: Pattern | None) -> Any:

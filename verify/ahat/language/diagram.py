@@ -15,6 +15,7 @@ from typing import TypeAlias
 from flint import fmpq
 
 from ahat.kernel import exact
+from ahat.language import rounding
 from ahat.language.graph import Graph, Shape
 from ahat.language.linear import ZERO, Linear, Read, relu, total
 from ahat.logic import trees
@@ -73,7 +74,7 @@ def materialise(graph: Graph, tree: Tree, flag: bool) -> Tree:
     units = hidden_units(graph, tree)
     labels: list[Label] = [True] if flag else list(units)
     forms = tuple(units[label] for label in labels)
-    shape = Shape("flag", forms) if flag else Shape("vector", forms, tuple(map(str, labels)))
+    shape = Shape("flag", forms) if flag else Shape("symbol", forms, tuple(map(str, labels)))
     channels = dict(zip(labels, graph.compute("table", [shape])[0], strict=True))
     if len(first := at_start(tree)) == 1:
         for label, channel in channels.items():
@@ -91,18 +92,22 @@ def truth(graph: Graph, form: Linear) -> Tree:
     return one_hot({False: graph.one - form, True: form})
 
 
-def sign(graph: Graph, form: Linear) -> Tree:
-    """With the labels -1, 0 and 1."""
+def sign(graph: Graph, form: Linear, *, survives_rounding: bool = False) -> Tree:
+    """With the labels -1, 0 and 1. Unless the sign `survives_rounding` as it is, it is made to."""
     if (constant := form.multiple_of(graph.one)) is not None:
         return exact.sign(constant)
     # x and its multiples share one step.
     scale = form.terms[max(form.channels, key=lambda channel: channel.serial)]
     form *= 1 / scale
+    first = form.at_start
+    if graph.builder.robust and not survives_rounding:
+        form = rounding.whole_weights(form)
+        form = form if rounding.is_exact(form) else rounding.denoised(graph, form)
     (z,) = Read.unit(form).entries
     (above,), (below,) = graph.compute(
         "sign", [Shape("flag", (relu(z),), ("above",)), Shape("flag", (relu(-z),), ("below",))]
     )
-    if (first := form.at_start) is not None:
+    if first is not None:
         above.at_start, below.at_start = fmpq(int(first > 0)), fmpq(int(first < 0))
     choice = Choice((below.form, graph.one - below.form - above.form, above.form))
     return Node(choice, (-exact.sign(scale), 0, exact.sign(scale)))

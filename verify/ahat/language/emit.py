@@ -1,6 +1,6 @@
 """Turns scheduled steps into weights."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from math import isqrt
 
@@ -10,6 +10,7 @@ from ahat.kernel.weights import Attention, FeedForward, Form, Head, Item, Layer,
 from ahat.language.graph import Graph, Pattern, Step
 from ahat.language.linear import Channel, Entry, Hidden, Linear, Read, UnitVector, Variable, channels_of
 from ahat.language.naming import Names, Namespace
+from ahat.language.rounding import ballast, power_of_two
 from ahat.language.schedule import Bundle, Round
 from ahat.language.values import Flag, Symbol, Value
 from ahat.transformer.hints import Hint
@@ -66,28 +67,40 @@ class Emitter:
         return reading
 
     def _assembled(self, channels: Iterable[Channel]) -> Reading:
-        """Reads whole vectors, and constants that bring the length up to an integer, so that weights can undo it."""
+        """Reads whole vectors, and constants that bring the length to a rational number, so that it can be undone."""
         graph, reading, space = self.graph, Reading(), Namespace(["one"])
         channels = list(channels)
         vectors: list[UnitVector] = list(dict.fromkeys(channel.vector for channel in channels if channel.vector))
         needs_constant = graph.constant in channels or any(vector.flag for vector in vectors) or not vectors
         length = isqrt(len(vectors) + needs_constant - 1) + 1
-        constants = _as_squares(length**2 - len(vectors))
+        constants: Sequence[int | fmpq]
+        if not graph.builder.robust:
+            constants = _as_squares(length**2 - len(vectors))
+        elif all(vector.exact for vector in vectors):
+            # Division by a power of two is not rounded.
+            length = power_of_two(length)
+            constants = _as_squares(rest := length**2 - len(vectors))
+            if constants and constants[0] != power_of_two(constants[0]):
+                constants = [1, *_as_squares(rest - 1)]
+        else:
+            large, whole_length = ballast(len(vectors) + 1)
+            length, constants, reading.square_length = 1, [1, large], whole_length**2
         if constants:
-            reading.meaning[graph.constant] = {"one": fmpq(length, constants[0])}
+            reading.meaning[graph.constant] = {"one": fmpq(length) / constants[0]}
         for vector in vectors:
             for channel in vector.channels:
                 name = space.claim(self.names.cells[channel.cell])
                 if vector.flag:
                     reading.forms[name] = self.form(channel.form * 2 - graph.one)
-                    reading.meaning[channel] = {name: fmpq(length, 2), "one": fmpq(length, 2 * constants[0])}
+                    reading.meaning[channel] = {name: fmpq(length, 2), "one": fmpq(length, 2) / constants[0]}
                 else:
                     reading.forms[name] = self.form(channel.form)
                     reading.meaning[channel] = {name: fmpq(length)}
             if vector.spare:
                 reading.forms[space.claim(name.rpartition(".")[0] + ".spare")] = self.form(vector.spare)
         for k, constant in enumerate(constants):
-            reading.forms[space.claim("one") if k else "one"] = self.form(graph.one * constant)
+            name = space.claim("one" if reading.square_length == 1 else "ballast") if k else "one"
+            reading.forms[name] = self.form(graph.one * constant)
         return reading
 
     def _sublayer(self, bundle: Bundle) -> Layer:

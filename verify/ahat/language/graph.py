@@ -11,7 +11,19 @@ from flint import fmpq
 from ahat.errors import InputError
 from ahat.kernel.expression import Expression
 from ahat.kernel.weights import Mask, Ties
-from ahat.language.linear import Cell, Channel, Entry, Hidden, Linear, Read, UnitVector, channels_of, pass_through, relu
+from ahat.language.linear import (
+    ONE,
+    Cell,
+    Channel,
+    Entry,
+    Hidden,
+    Linear,
+    Read,
+    UnitVector,
+    channels_of,
+    pass_through,
+    relu,
+)
 from ahat.language.tracing import Call, Tracer
 
 if TYPE_CHECKING:
@@ -47,7 +59,7 @@ class Pattern:
 class Shape:
     """New channels and what is written to them. All kinds but "raw" promise a unit vector."""
 
-    kind: Literal["flag", "hash", "vector", "raw"]
+    kind: Literal["flag", "symbol", "hash", "vector", "raw"]
     forms: tuple[Linear, ...]
     suffixes: tuple[str, ...] = ()
     spare: Linear | None = None
@@ -129,7 +141,7 @@ class Graph:
         self.loop: Loop | None = None  # the innermost that the author's program is in
         self.boundaries: list[Loop] = []  # item k starts or ends between the phases k and k + 1
         self.ended: set[int] = set()  # the phases inside loops that have ended
-        self.constant = Channel(Cell(name="one"), at_start=fmpq(1))
+        self.constant = Channel(Cell(name=ONE), at_start=fmpq(1))
         self.one = self.constant.form
         self.embedding: dict[Cell, Mapping[str, fmpq]] = {}
         self.features: dict[Cell, Expression] = {}
@@ -228,5 +240,5 @@ def _allocate(shape: Shape) -> tuple[Channel, ...]:
     suffixes = shape.suffixes or (("",) if count == 1 else tuple(map(str, range(count))))
     channels = tuple(Channel(Cell(suffix)) for suffix in suffixes)
     if shape.kind != "raw":
-        UnitVector(channels, shape.kind == "flag", shape.spare)
+        UnitVector(channels, shape.kind, shape.spare)
     return channels

@@ -11,9 +11,8 @@ from ahat.kernel.weights import Mask, Ties
 from ahat.language.diagram import Label
 from ahat.language.graph import RAW_BESIDE_KEY, Graph, Pattern, Shape
 from ahat.language.linear import Linear, total
+from ahat.language.rounding import Pairs, levelled
 from ahat.language.values import Finite, Flag, Hash, Raw, Value, as_flag, as_value
-
-Pairs = list[tuple[Linear, Linear]]
 
 
 class Where(TypedDict, total=False):
@@ -94,17 +93,20 @@ class Group:
                 pairs.append((asked, total(form for b, form in keys.items() if asked and self.match(a, b))))
         return pairs
 
-    def nearest(self, ties: Ties = "average") -> Pattern:
-        """The group wins if it is not empty. Otherwise the nearest keys do."""
+    def nearest(self, ties: Ties = "average", *, tied: bool) -> Pattern:
+        """The group wins if it is not empty. Otherwise the nearest keys do.
+
+        Unless the members must stay `tied`, rounding may choose some of them.
+        """
         pairs = [pair for q, k in self.hashes for pair in zip(q._forms(), k._forms(), strict=True)]
         pairs += self._label_pairs(Finite._indicators)
         if self.among._tree is not True:
             pairs.append((self.graph.one * (2 * len(self.hashes) + len(self.labels) + 1), self.among._forms()[0]))
-        return self._pattern(pairs, ties)
+        return self._pattern(levelled(self.graph, pairs, len(self.hashes)) if tied else pairs, ties)
 
     def anchored(self) -> Pattern:
         """The winners are the group and the start token, which is never a member and scores as a perfect match does."""
-        return self._pattern(self._anchored_pairs())
+        return self._pattern(levelled(self.graph, self._anchored_pairs(), len(self.hashes)))
 
     def ordered(self, tie_breaker: Linear) -> Pattern:
         """Without hashes: the member with the largest tie-breaker in (-1, 1) wins, or else the start token."""

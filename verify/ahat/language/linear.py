@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import count
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from flint import fmpq
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ahat.language.graph import Step
 
 Constant = int | Fraction | fmpq | float
+ONE = "one"  # the name of the constant channel
 _serials = count()
 
 
@@ -59,6 +60,11 @@ class Channel:
     def form(self) -> Linear:
         return Linear({self: fmpq(1)})
 
+    @property
+    def exact(self) -> bool:
+        """Whether it is 0 or 1 everywhere, so that rounding leaves it alone."""
+        return self.vector.exact if self.vector else self.cell.name == ONE
+
 
 @dataclass(eq=False)
 class UnitVector:
@@ -68,12 +74,20 @@ class UnitVector:
     """
 
     channels: tuple[Channel, ...]
-    flag: bool = False
+    kind: Literal["flag", "symbol", "hash", "vector"]
     spare: Linear | None = None
 
     def __post_init__(self) -> None:
         for channel in self.channels:
             channel.vector = self
+
+    @property
+    def flag(self) -> bool:
+        return self.kind == "flag"
+
+    @property
+    def exact(self) -> bool:
+        return self.kind in ("flag", "symbol")
 
 
 @dataclass(frozen=True)

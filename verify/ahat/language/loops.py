@@ -12,6 +12,7 @@ from copy import copy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar, overload
 
+from ahat.errors import InputError
 from ahat.kernel.expression import Expression
 from ahat.language.diagram import Label
 from ahat.language.graph import SCRATCH_AFTER_LOOP, Graph, Loop, Shape
@@ -27,6 +28,10 @@ if TYPE_CHECKING:
 
 S = TypeVar("S", bound=Value)
 Channels = tuple[Channel, ...]
+
+
+class StateIsNotWhole(InputError):
+    """Comparisons that are already built have taken it for a whole number."""
 
 
 @dataclass(eq=False)
@@ -107,7 +112,7 @@ class State(Memory):
 
     def _move_to(self, cells: Sequence[Cell], phase: int) -> None:
         channels = tuple(Channel(cell, phase=phase) for cell in cells)
-        UnitVector(channels, isinstance(self.value, Flag))
+        UnitVector(channels, self.value._vector_kind)
         self.hold(channels)
 
     def _copy_into(self, binding: Binding, before: Channels) -> None:
@@ -142,16 +147,19 @@ def remember(m: Builder, memory: Memory) -> None:
 
 
 @overload
-def state(m: Builder, initial: S, *, labels: Iterable[Label] | None = None) -> S: ...  # type: ignore[overload-overlap]
+def state(m: Builder, initial: S, *, labels: Iterable[Label] | None = None, whole: bool = True) -> S: ...  # type: ignore[overload-overlap]
 @overload
 def state(m: Builder, initial: bool) -> Flag: ...  # type: ignore[overload-overlap]
 @overload
-def state(m: Builder, initial: Constant) -> Hash: ...
+def state(m: Builder, initial: Constant, *, whole: bool = True) -> Hash: ...
 @overload
 def state(m: Builder, initial: Label, *, labels: Iterable[Label]) -> Symbol: ...
 @gadget
-def state(m: Builder, initial: object, *, labels: Iterable[Label] | None = None) -> Value:
-    """A flag, hash or symbol that a loop can `set`. For a symbol, `labels` lists all that it can become."""
+def state(m: Builder, initial: object, *, labels: Iterable[Label] | None = None, whole: bool = True) -> Value:
+    """A flag, hash or symbol that a loop can `set`. For a symbol, `labels` lists all that it can become.
+
+    A hash that starts as a whole number must stay one, unless `whole` is false.
+    """
     graph = m._graph
     if labels is not None:
         start = initial if isinstance(initial, Value) else Symbol(graph, initial, [initial])
@@ -161,6 +169,9 @@ def state(m: Builder, initial: object, *, labels: Iterable[Label] | None = None)
         raise graph.error(
             "a raw scalar cannot be a state, since no sublayer can clear it; keep a hash, or write m.register()"
         )
+    if isinstance(value, Hash) and not (whole and m.robust and m._whole_states and value._denominator == 1):
+        value = copy(value)
+        value._grain = None
     memory = State(value)
     # If its first value is there before the loop that it is made in, that loop can set it too.
     if graph.loop is not None and memory.channels[0].phase < graph.loop.start:
@@ -191,6 +202,9 @@ def set_state(m: Builder, state: Value, value: object, when: Flag | bool) -> Non
     new = as_value(graph, value, like=state)
     if new.kind != state.kind:
         raise graph.error(f"the state is a {state.kind} and cannot be set to a {new.kind}")
+    if isinstance(new, Hash) and isinstance(state, Hash) and state._denominator and new._denominator != 1:
+        problem = "the state began as a whole number, and this may be none; write m.state(first, whole=False)"
+        raise StateIsNotWhole(str(graph.error(problem)))
     if isinstance(new, Symbol) and isinstance(state, Symbol):
         if stray := [label for label, form in new._indicators().items() if form and label not in state.labels]:
             raise graph.error(f"the state has no label {stray[0]!r}; list it in m.state(..., labels=[...])")
@@ -261,8 +275,8 @@ def _counter(graph: Graph, loop: Loop) -> Hash:
     (zero,) = graph.compute("initial", [Shape("hash", (ZERO, relu(graph.one)))], fresh=True)
     _start_with(loop, zero, lasting=False)
     finished, scale = channels = tuple(Channel(channel.cell, phase=loop.start) for channel in zero)
-    UnitVector(channels)
-    number = Hash(graph, finished.form + scale.form, scale.form)
+    UnitVector(channels, "hash")
+    number = Hash(graph, finished.form + scale.form, scale.form, scale.form)
     loop.counter = dict(zip(channels, number._forms(), strict=True))
     finished.cell.needs = [*zero, *channels_of(loop.counter.values())]
     # The call has no frames, so the variable after `as` does not name the number, which would keep it.

@@ -13,7 +13,7 @@ from ahat.language.counting import count_in
 from ahat.language.graph import RAW_BESIDE_KEY, Pattern, Shape
 from ahat.language.groups import Group, Where, gate
 from ahat.language.linear import ZERO, Constant, Linear, Read, relu
-from ahat.language.tables import V, paired
+from ahat.language.tables import V, common_denominator, paired
 from ahat.language.tracing import gadget
 from ahat.language.values import Flag, Hash, Raw, Symbol, Value, as_hash, as_value
 from ahat.language.windows import search
@@ -67,7 +67,7 @@ def fetch(m: Builder, value: V, *, ties: Ties = "average", **where: Unpack[Where
             f"with mask={group.mask!r} one position sees nothing and gets zero, which is neither a hash nor a "
             "symbol; fetch flags, or write m.at(m.position - 1, value)"
         )
-    return _packed(value, _fetch(m, "fetch", values, group.nearest(ties)))
+    return _packed(value, _fetch(m, "fetch", values, group.nearest(ties, tied=ties != "average")))
 
 
 @gadget
@@ -126,13 +126,15 @@ def _recover(m: Builder, value: Value, means: dict[Any, Linear], found: Flag, de
         return (Raw(graph, means[True]) > 0) | (~found & default)
     if isinstance(default, Hash):
         constant = default._constant
-        result: Value = Hash(graph, *graph.normalise(means[0] + missed * (constant or 0), means[1] + missed))
+        assert isinstance(value, Hash)
+        forms = graph.normalise(means[0] + missed * (constant or 0), means[1] + missed)
+        result: Value = Hash.of(graph, forms, common_denominator([value, default]))
         return result if constant is not None else m.select(found, result, default)
     assert isinstance(value, Symbol) and isinstance(default, Symbol)
     fixed = not isinstance(default._tree, diagram.Node)
     filler = default._tree if fixed else value.labels[0]
     means[filler] = means.get(filler, ZERO) + missed
-    shape = Shape("vector", tuple(map(relu, Read.unit(*means.values()).entries)), tuple(map(str, means)))
+    shape = Shape("symbol", tuple(map(relu, Read.unit(*means.values()).entries)), tuple(map(str, means)))
     tree = diagram.one_hot({label: c.form for label, c in zip(means, graph.compute("norm", [shape])[0], strict=True)})
     result = Symbol(graph, tree, [*value.labels, *default.labels])
     return result if fixed else m.select(found, result, default)

@@ -249,30 +249,30 @@ def overwrite(m: Builder, registers: Sequence[Raw], value: Flag | Hash | Symbol)
     _add_in_place(m, "overwrite", [(write, None, None)])
 
 
-def _assume_vector(m: Builder, values: Sequence[Raw], flag: bool = False) -> list[Linear]:
+def _assume_vector(m: Builder, values: Sequence[Raw], kind: Literal["flag", "symbol", "hash"]) -> list[Linear]:
     channels = []
     for value in values:
         if (c := as_form(m._graph, value).channel) is None:
             raise m._graph.error("this takes whole channels: a register, or what m.head or m.feed_forward wrote")
         channels.append(Channel(c.cell, c.step, c.phase, c.version))
-    UnitVector(tuple(channels), flag)
+    UnitVector(tuple(channels), kind)
     return [channel.form for channel in channels]
 
 
 @gadget
 def as_flag(m: Builder, value: Raw) -> Flag:
     """Takes it on trust that the channel is 0 or 1 everywhere."""
-    return Flag(m._graph, diagram.truth(m._graph, *_assume_vector(m, [value], flag=True)))
+    return Flag(m._graph, diagram.truth(m._graph, *_assume_vector(m, [value], "flag")))
 
 
 @gadget
-def as_hash(m: Builder, first: Raw, second: Raw) -> Hash:
-    """Takes it on trust that the channels are the coordinates of a hash everywhere."""
-    return Hash(m._graph, *_assume_vector(m, [first, second]))
+def as_hash(m: Builder, first: Raw, second: Raw, *, whole: bool = False) -> Hash:
+    """Takes it on trust that the channels are the coordinates of a hash everywhere, if `whole` of a whole number."""
+    return Hash.of(m._graph, _assume_vector(m, [first, second], "hash"), 1 if whole else None)
 
 
 @gadget
 def as_symbol(m: Builder, indicators: Mapping[Label, Raw]) -> Symbol:
     """Takes it on trust that the channels are one-hot everywhere."""
-    forms = _assume_vector(m, list(indicators.values()))
+    forms = _assume_vector(m, list(indicators.values()), "symbol")
     return Symbol(m._graph, diagram.one_hot(dict(zip(indicators, forms, strict=True))), indicators)

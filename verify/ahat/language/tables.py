@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from math import lcm
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from ahat.language import diagram
 from ahat.language.diagram import Label
 from ahat.language.graph import RAW_BESIDE_KEY, Shape
-from ahat.language.linear import Constant, total
+from ahat.language.linear import Constant, channels_of, total
 from ahat.language.tracing import gadget
 from ahat.language.values import Finite, Flag, Hash, Raw, Symbol, Value, as_flag, as_form, as_hash, as_value
 
@@ -127,25 +129,43 @@ def choose(m: Builder, scrutinee: Finite, cases: Mapping[Label, object]) -> Valu
 def _choose_hash(m: Builder, scrutinee: Finite, cases: Mapping[Label, Hash]) -> Hash:
     graph, indicators = m._graph, scrutinee._indicators()
     constants = {label: c for label, value in cases.items() if (c := value._constant) is not None}
+    denominator = common_denominator(cases.values())
     if len(constants) == len(cases):
-        return Hash(graph, total(indicators[label] * c for label, c in constants.items()), graph.one)
+        return Hash.of(graph, (total(indicators[label] * c for label, c in constants.items()), graph.one), denominator)
     branches = [(value._forms(), indicators[label]) for label, value in cases.items() if indicators[label]]
     forms = tuple(total(graph.gated(pair[k], flag) for pair, flag in branches) for k in range(2))
-    first, second = graph.compute("select", [Shape("hash", forms)])[0]
-    return Hash(graph, first.form, second.form)
+    return Hash.of(graph, [c.form for c in graph.compute("select", [Shape("hash", forms)])[0]], denominator)
+
+
+def common_denominator(numbers: Iterable[Hash]) -> int | None:
+    return lcm(*(number._denominator or 0 for number in numbers)) or None
 
 
 @gadget
-def ratio(m: Builder, x: Hash | Raw | Constant, y: Hash | Raw | Constant = 1) -> Hash:
-    """The hash of x/y, for two raw scalars or two counts over the same positions. y must be positive everywhere."""
+def ratio(m: Builder, x: Hash | Raw | Constant, y: Hash | Raw | Constant = 1, *, unit: Raw | None = None) -> Hash:
+    """The hash of x/y, for two raw scalars or two counts over the same positions. y must be positive everywhere.
+
+    `unit` is a positive scalar of which two raw ones are whole multiples. It gives comparisons a margin.
+    """
     graph = m._graph
     if isinstance(y, Constant) and y <= 0:
         raise graph.error(f"a ratio's denominator is positive, and this one is {y}; move the sign to the numerator")
     if not isinstance(x, Hash) and not isinstance(y, Hash):
-        return Hash(graph, *graph.normalise(as_form(graph, x), as_form(graph, y)))
-    if (aligned := as_hash(graph, x)._aligned(as_hash(graph, y))) is None:
+        forms = as_form(graph, x), as_form(graph, y)
+        number = Hash(graph, *forms, None if unit is None else as_form(graph, unit))
+        # Comparisons are safest on the scalars themselves, but a register may change before one is asked for.
+        registers = any(c.cell in graph.embedding and not c.exact for c in channels_of(forms))
+        return number if m.robust and not registers else Hash.of(graph, graph.normalise(*forms), number._denominator)
+    x, y = as_hash(graph, x), as_hash(graph, y)
+    if (aligned := x._aligned(y)) is None:
         raise graph.error("these numbers are not counts over the same positions; for indices, write a // b")
-    return Hash(graph, *aligned[:2])
+    return Hash(graph, *aligned[:2], x._common_grain(y))
+
+
+@gadget
+def is_positive(m: Builder, x: Raw) -> Flag:
+    """x > 0 by the sign alone, which saves a sublayer. Rounding must not bring x to zero or away from it."""
+    return Raw(m._graph, as_form(m._graph, x))._signed(operator.gt, 0, survives_rounding=True)
 
 
 def _picker(label: Label) -> Callable[[Label, Label, Label], Label]:

@@ -6,16 +6,16 @@ import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from itertools import islice
-from typing import Any, ClassVar, NoReturn, Self
+from typing import Any, ClassVar, Literal, NoReturn, Self
 
 from flint import fmpq
 
 from ahat.errors import InputError, suggest
 from ahat.kernel.formulas import Kind
-from ahat.language import diagram
+from ahat.language import diagram, rounding
 from ahat.language.diagram import Label, Tree
 from ahat.language.graph import Graph, Shape
-from ahat.language.linear import ZERO, Channel, Constant, Linear, pass_through, rational, relu
+from ahat.language.linear import ZERO, Channel, Constant, Linear, channels_of, pass_through, rational, relu
 from ahat.language.tracing import Traced, gadget
 
 Comparison = Callable[[Any, Any], bool]
@@ -23,6 +23,7 @@ Comparison = Callable[[Any, Any], bool]
 
 class Value(Traced):
     kind: ClassVar[Kind]
+    _vector_kind: ClassVar[Literal["flag", "symbol", "hash"]]
     _means: str | None = None
 
     def _forms(self) -> tuple[Linear, ...]:
@@ -134,7 +135,7 @@ class Finite(Value):
 
 
 class Flag(Finite):
-    kind = "flag"
+    kind = _vector_kind = "flag"
     labels = (False, True)
 
     def __init__(self, graph: Graph, tree: Tree) -> None:
@@ -190,7 +191,7 @@ class Flag(Finite):
 class Symbol(Finite):
     """Stored one-hot."""
 
-    kind = "symbol"
+    kind = _vector_kind = "symbol"
 
     def __init__(self, graph: Graph, tree: Tree, labels: Iterable[Label]) -> None:
         self._graph, self._tree, self.labels = graph, tree, tuple(dict.fromkeys(labels))
@@ -201,7 +202,7 @@ class Symbol(Finite):
         return tuple(self._indicators().values())
 
     def _shape(self, forms: Sequence[Linear]) -> Shape:
-        return Shape("vector", tuple(forms), tuple(map(str, self.labels)))
+        return Shape("symbol", tuple(forms), tuple(map(str, self.labels)))
 
     def _hold(self, forms: Sequence[Linear]) -> None:
         self._tree = diagram.one_hot(dict(zip(self.labels, forms, strict=True)))
@@ -257,10 +258,14 @@ class Number(Value):
         return rational(factor)
 
     def _compare(self, test: Comparison, other: object) -> Flag:
+        return self._signed(test, other)
+
+    def _signed(self, test: Comparison, other: object, survives_rounding: bool = False) -> Flag:
         form = self._difference(other)
         if not form.in_stream:
             raise self._error("this is still inside a sublayer; write it out with m.feed_forward(...) or m.head(...)")
-        return Flag(self._graph, diagram.apply(lambda s: test(s, 0), diagram.sign(self._graph, form)))
+        sign = diagram.sign(self._graph, form, survives_rounding=survives_rounding)
+        return Flag(self._graph, diagram.apply(lambda s: test(s, 0), sign))
 
     @gadget
     def __add__(self, other: Self | Constant) -> Self:
@@ -328,12 +333,27 @@ class Hash(Number):
 
     The second form is the scale. Counts over the same positions share theirs, so they add and compare exactly; a
     number is normalised to (a, 1)/√(a² + 1) only when it has to pass through another sublayer's norm.
+
+    The grain, where it is known, is a positive form of which both are whole multiples. It gives comparisons a margin.
     """
 
-    kind = "hash"
+    kind = _vector_kind = "hash"
 
-    def __init__(self, graph: Graph, scaled: Linear, scale: Linear) -> None:
-        self._graph, self._scaled, self._scale = graph, scaled, scale
+    def __init__(self, graph: Graph, scaled: Linear, scale: Linear, grain: Linear | None = None) -> None:
+        self._graph, self._scaled, self._scale, self._grain = graph, scaled, scale, grain
+
+    @staticmethod
+    def of(graph: Graph, forms: Sequence[Linear], denominator: int | None = None) -> Hash:
+        """From its two forms. The number is whole once it is multiplied by the `denominator`, if that is known."""
+        scaled, scale = forms
+        return Hash(graph, scaled, scale, scale * fmpq(1, denominator) if denominator else None)
+
+    @property
+    def _denominator(self) -> int | None:
+        if (constant := self._constant) is not None:
+            return int(constant.q)
+        grains = self._grain and self._scale.multiple_of(self._grain)
+        return int(grains.p) if grains else None
 
     @property
     def _constant(self) -> fmpq | None:
@@ -350,7 +370,9 @@ class Hash(Number):
         return Shape("hash", tuple(forms))
 
     def _hold(self, forms: Sequence[Linear]) -> None:
+        denominator = self._grain and self._denominator
         self._scaled, self._scale = forms
+        self._grain = self._scale * fmpq(1, denominator) if denominator else None
 
     def _aligned(self, other: Hash) -> tuple[Linear, Linear, Linear] | None:
         """Both numbers on one scale, and that scale, where it costs nothing."""
@@ -362,23 +384,69 @@ class Hash(Number):
             return other._scale * c, other._scaled, other._scale
         return None
 
+    def _common_grain(self, other: Hash) -> Linear | None:
+        """Of the forms that `_aligned` gives."""
+        for x, y in ((self, other), (other, self)):
+            if (c := y._constant) is not None:
+                return x._grain and x._grain * fmpq(1, c.q)
+        ratio = self._grain and other._grain and self._grain.multiple_of(other._grain)
+        return other._grain * fmpq(1, ratio.q) if ratio and other._grain else None
+
     def _times(self, factor: fmpq) -> Self:
-        return type(self)(self._graph, self._scaled * factor, self._scale)
+        return type(self)(
+            self._graph, self._scaled * factor, self._scale, self._grain and self._grain * (fmpq(1) / factor.q)
+        )
 
     def _plus(self, other: object, factor: int) -> Self:
-        if (aligned := self._aligned(as_hash(self._graph, other))) is None:
+        other = as_hash(self._graph, other)
+        if (aligned := self._aligned(other)) is None:
             raise self._error(
                 "these numbers are not counts over the same positions, so + and - cannot join them; for indices, "
                 f"write m.{'add' if factor > 0 else 'subtract'}(a, b)"
             )
         a, b, scale = aligned
-        return type(self)(self._graph, a + b * factor, scale)
+        return type(self)(self._graph, a + b * factor, scale, self._common_grain(other))
 
     def _difference(self, other: object) -> Linear:
         other = as_hash(self._graph, other)
         if aligned := self._aligned(other):
             return aligned[0] - aligned[1]
         return self._forms()[0] - other._forms()[0]
+
+    def _compare(self, test: Comparison, other: object) -> Flag:
+        """Where the numbers are equal or a grain apart, a > b is tested as a - ½ > b, and a < b as a + ½ < b."""
+        other = as_hash(self._graph, other)
+        beyond = self._graph.builder.robust and self._margins(other)
+        if not beyond:
+            return self._signed(test, other)
+
+        def side(direction: int) -> Tree:
+            if test(direction, 0) == test(0, 0):
+                return False
+            sign = diagram.sign(self._graph, beyond(direction), survives_rounding=True)
+            return diagram.apply(lambda s: s == direction, sign)
+
+        return Flag(self._graph, diagram.apply(lambda above, below: test(1 if above else -below, 0), side(1), side(-1)))
+
+    def _margins(self, other: Hash) -> Callable[[int], Linear] | None:
+        """For 1 or -1, a form with the sign of self - other less that many half grains. None if that gains nothing."""
+        if self._aligned(other):
+            difference, grain = self._difference(other), self._common_grain(other)
+            if grain is None or rounding.is_exact(difference):
+                return None
+            return lambda direction: difference - grain * fmpq(direction, 2)
+        # One number moves, and is hashed for that. One from outside a loop is then hashed only once.
+        for moved, fixed in sorted([(self, other), (other, self)], key=lambda pair: pair[0]._phase):
+            if moved._grain and (denominator := fixed._denominator):
+                half = moved._grain * fmpq(1, 2 * denominator)
+                if moved is self:
+                    return lambda way: Hash(self._graph, self._scaled - half * way, self._scale)._difference(other)
+                return lambda way: self._difference(Hash(self._graph, other._scaled + half * way, other._scale))
+        return None
+
+    @property
+    def _phase(self) -> int:
+        return max((channel.phase for channel in channels_of([self._scaled, self._scale])), default=0)
 
     @property
     @gadget
@@ -454,7 +522,7 @@ def as_flag(graph: Graph, value: object) -> Flag:
 
 def as_hash(graph: Graph, value: object) -> Hash:
     if isinstance(value, Constant) and not isinstance(value, bool):
-        return Hash(graph, graph.one * rational(value), graph.one)
+        return Hash.of(graph, (graph.one * rational(value), graph.one), int(rational(value).q))
     if not isinstance(value, Hash):
         mend = "m.ratio(x, y) hashes a raw scalar" if isinstance(value, Raw) else "m.case(x, {label: number}) gives one"
         raise graph.error(f"expected a hash or a number, not {_describe(value)}; {mend}")

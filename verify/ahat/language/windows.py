@@ -32,7 +32,7 @@ def search(m: Builder, values: Sequence[Value], group: Group, ties: Ties = "righ
     group = group.within(~m.is_start)
     wanted = [group.among, *(key for _, key in (*group.hashes, *group.labels)), *values]
     shapes = [value._shape(value._forms()) for value in wanted]
-    outputs = m._graph.compute("search", shapes, group.nearest(ties))
+    outputs = m._graph.compute("search", shapes, group.nearest(ties, tied=True))
     found, *got = (value._holding(channels) for value, channels in zip(wanted, outputs, strict=True))
     assert isinstance(found, Flag)
     for query, _ in group.hashes:

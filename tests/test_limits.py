@@ -14,6 +14,8 @@ from ahat.floats.domain import Domain
 from ahat.floats.search import Inputs
 from ahat.transformer.file import dumps, loads
 from ahat_models.circuit import circuit
+from ahat_models.reverse import reverse
+from ahat_models.softmax_lookup import softmax_lookup
 from ahat_specs import circuit_spec
 from command import call
 
@@ -41,6 +43,13 @@ def test_a_gap_that_shrinks_exponentially():
     assert module.run([word]) == [ahat.run(model, word)]
 
 
+def test_scores_under_softmax_count_although_a_relu_hides_their_errors():
+    module = ahat.to_torch(softmax_lookup, "float32")
+    assert 200 <= module.longest <= 4096
+    word = "a" * (module.longest - 2) + "ba"
+    assert module.run([word]) == [["0"] * (module.longest - 1) + ["1"]]
+
+
 def test_a_longer_input_is_refused_unless_asked():
     module = ahat.to_torch(by_hand.hash_lookup(), "float32")
     longest = module.longest
@@ -59,13 +68,18 @@ def test_a_longer_input_is_refused_unless_asked():
         (by_hand.broken_tie, "float64", r"on 'ab'\n.*the winners of setup\[0\].heads\[0\]"),
         (by_hand.rounded_mean, "float64", r"the mean of setup\[0\].heads\[0\]"),
         (by_hand.recovered_count, "float64", r"the winners of setup\[1\].heads\[0\]"),
-        (by_hand.hash_lookup, "float16", r"the winners of setup\[3\].heads\[0\]"),
+        (by_hand.hash_lookup, "float16", r"the winners of setup\[3\].heads\[0\].*float64 should do"),
     ],
 )
 def test_weights_that_are_wrong_on_short_inputs_are_not_handed_over(make, dtype, message):
     with pytest.raises(ahat.InputError, match=f"(?s){message}.*check=False"):
         ahat.to_torch(make(), dtype)
     assert ahat.to_torch(make(), dtype, check=False).longest is None
+
+
+def test_a_construction_in_too_narrow_a_type_gets_a_short_limit():
+    module = ahat.to_torch(reverse, "float16")
+    assert 0 < module.longest < 6 and module.run(["ab"[: module.longest]]) == [list("ba"[-module.longest :])]
 
 
 def test_excluded_inputs_do_not_count():

@@ -21,13 +21,14 @@ from ahat.floats.domain import Domain
 from ahat.floats.failures import FloatStudy
 from ahat.floats.margins import PROBE_BITS, bits_needed
 from ahat.floats.results import OutputFailure
-from ahat.floats.search import CELLS_PER_SECOND, STEP, VALUE, Clock, Inputs, text_of
+from ahat.floats.search import CELLS_PER_SECOND, FEW_INPUTS, STEP, VALUE, Clock, Inputs, text_of
 from ahat.floats.wording import show_failure
 from ahat.kernel.weights import MAX_POSITIONS
 from ahat.sampling import Letters
 from ahat.transformer.model import Transformer
 
-SECONDS = 3.0  # of counted work
+SECONDS = 1.5  # of counted work, for each of the short inputs, the margins and the long inputs
+OVERTIME = 6  # times that, for the margins of a large model at its first lengths
 SHORT = 16  # every length up to here is compared, whatever the margins say
 NEAR = 32  # and up to here if they allow it
 MEASURED = 256  # the longest input whose margins are measured
@@ -48,13 +49,16 @@ class Need(NamedTuple):
 def find_limits(module: DenseTransformer, domain: Domain) -> dict[str, int]:
     """The most tokens for each float type. Raises if the module, in its own type, is wrong on a short input."""
     search, own = _Search(module, domain), module.dtype_name
-    search.clock.share(1 / 2)
-    passed = search.compare(range(SHORT + 1), SHORT_INPUTS)
-    search.clock.share(1 / 2)
+    found = search.compare(range(SHORT + 1), SHORT_INPUTS)
     limits = search.estimates()
-    search.clock.share(1)
     limit = limits[own]
-    search.compare(range(SHORT + 1, min(limit, NEAR) + 1) if passed == SHORT else (), LONG_INPUTS)
+    search.clock = Clock(None, counted=SECONDS)
+    if found is None and SHORT in search.compared:
+        found = search.compare(range(SHORT + 1, min(limit, NEAR) + 1), LONG_INPUTS)
+    # The gadgets' margins say where they end. Of other weights nothing is known, and an early failure bodes ill.
+    built = all(sublayer.source for sublayer in module.model.sublayers.values())
+    if found and not (built and 0 < limit < found[0].n):
+        raise search.refusal(*found, limits)
     for n in sorted({min(NEAR << k, limit) for k in range(1, (LONGEST_COMPARED // NEAR).bit_length())}):
         with suppress(InputError, Undecided):
             if n > NEAR and search.affords(n) and search.failure(n, LONG_INPUTS):
@@ -74,30 +78,29 @@ class _Search:
         self.module, self.model, self.clock = module, module.model, Clock(None, counted=SECONDS)
         self.engine = Engine(self.model)
         self.inputs = Inputs(self.engine, 0, domain, grown=False)
-        self.passed: set[int] = set()
-        self.exhausted: set[int] = set()
+        self.compared: set[int] = set()
+        self.passed: set[int] = set()  # those of them that had inputs
+        self.exhausted: set[int] = set()  # those at which every word was tried
 
     def affords(self, n: int) -> bool:
         work = self.inputs.work(n) * min(self.inputs.count(n), MARGIN_INPUTS)
         return work + 4 * STEP * self.model.depth(self.model.extent(n)) < self.clock.left * CELLS_PER_SECOND / 4
 
-    def compare(self, lengths: Sequence[int], most: int) -> int | None:
-        """Raises at a wrong output. Gives the last length that the work allowed."""
-        last = None
+    def compare(self, lengths: Sequence[int], most: int) -> tuple[OutputFailure, Letters] | None:
+        """The first wrong output, as far as the work allows."""
         for n in lengths:
             try:
                 # However dear the model, it is tried on a few inputs.
                 if len(self.passed) > 2 and not self.affords(n):
                     break
-                found = self.failure(n, most)
+                if found := self.failure(n, most):
+                    return found
             except InputError:
-                found = None  # the model has no run at this length
+                pass  # the model has no run at this length
             except Undecided:
                 break
-            if found:
-                raise self._refusal(*found)
-            last = n
-        return last
+            self.compared.add(n)
+        return None
 
     def failure(self, n: int, most: int) -> tuple[OutputFailure, Letters] | None:
         """Where the exact model has no output, the module may have any."""
@@ -116,14 +119,16 @@ class _Search:
             self.exhausted.add(n)
         return None
 
-    def _refusal(self, failure: OutputFailure, word: Letters) -> InputError:
+    def refusal(self, failure: OutputFailure, word: Letters, limits: dict[str, int]) -> InputError:
         dtype = self.module.dtype_name
         clock = Clock(None, counted=SECONDS)
         with suppress(Undecided), clock.metering():
             failure = FloatStudy(self.engine, self.inputs, clock, dtype).blamed(failure, word)
         wrong, fault = show_failure(failure, repr)
+        wider = f"  its margins need more bits; those of float64 should do up to {limits['float64']:,} tokens\n"
         return InputError(
             f"{self.model.name} is wrong in {dtype}: {wrong}\n  {fault}\n"
+            f"{wider if limits[dtype] < failure.n <= limits['float64'] else ''}"
             "  if it is not meant for this input, say what it is meant for: assume=F, or --assume F\n"
             "  to get it anyway: check=False, or --no-check"
         )
@@ -133,12 +138,15 @@ class _Search:
         model, probed = self.model, DenseTransformer(self.model)
         needs: dict[str, list[Need]] = {}
         measured: list[int] = []
+        self.clock = Clock(None, counted=SECONDS * OVERTIME)
         for n in (1 << k for k in range(MEASURED.bit_length())):
             try:
-                if len(measured) > 2 and not self.affords(n):
+                self.clock.deadline = SECONDS
+                if not (cheap := self.affords(n)) and len(measured) > 2:
                     break
-                words = self.inputs.at(n, most=MARGIN_INPUTS)
-                words = words if len(words) else self.inputs.any_at(n, (), MARGIN_INPUTS)
+                self.clock.deadline, most = SECONDS * OVERTIME, MARGIN_INPUTS if cheap else FEW_INPUTS
+                words = self.inputs.at(n, most=most)
+                words = words if len(words) else self.inputs.any_at(n, (), most)
                 found, size = bits_needed(probed, words, self.clock), _size(model, n)
             except InputError:
                 continue

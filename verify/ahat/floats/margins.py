@@ -1,4 +1,4 @@
-"""How many bits each decision of a run needs: a head's winners, the direction of a read, and the output.
+"""How many bits each decision of a run needs: a head's winners, the direction of a read, a unit's sign, the output.
 
 The model runs twice in float64, once as it is and once rounded to fewer bits. A decision with the margin m, which
 that rounding moves by d, would turn at PROBE_BITS + log₂(d / m) bits. So errors that earlier sublayers have magnified
@@ -17,8 +17,18 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import linear
 
-from ahat.floats.dense import Block, DenseAttention, DenseHead, DenseSublayer, DenseTransformer, on_grid
+from ahat.execute.runner import read_slice
+from ahat.floats.dense import (
+    Block,
+    DenseAttention,
+    DenseFeedForward,
+    DenseHead,
+    DenseSublayer,
+    DenseTransformer,
+    on_grid,
+)
 from ahat.floats.search import VALUE, Clock
+from ahat.kernel.exact import approximate, reciprocal
 from ahat.kernel.exact.rounding import Grid
 
 PROBE_BITS = 48
@@ -55,11 +65,11 @@ class _Probe:
                 for k, head in enumerate(sublayer.heads):
                     delta += self._attend(f"{step.place}.heads[{k}]", cast(DenseHead, head), z, moved_z)
             else:
-                delta = sublayer.delta(torch.stack([z, moved_z]), self.plain)
+                delta = self._feed_forward(step.place, cast(DenseFeedForward, sublayer), z, moved_z)
             stream, moved = stream + delta[0], self.round(moved + self.round(delta[1]))
             self.clock.spend(4 * VALUE * stream.numel())
         scores, moved_scores = (module.read_out(own, extent.n) for own in (stream, moved))
-        size = linear(stream.abs(), module.readout.abs()).max()
+        size = linear(stream[:, read_slice(module.model, extent)].abs(), module.readout.abs())
         self._rank(READOUT, scores, moved_scores, size)
         return self.bits
 
@@ -74,11 +84,15 @@ class _Probe:
     def _need(self, place: str, bits: float) -> None:
         self.bits[place] = max(self.bits.get(place, 0), bits)
 
-    def _rank(self, place: str, scores: Tensor, moved: Tensor, size: Tensor) -> None:
-        """`size` bounds the terms that were added up to the scores."""
+    def _rank(self, place: str, scores: Tensor, moved: Tensor, size: Tensor, least: float = 0) -> None:
+        """`size` is the sum of the sizes of each score's terms."""
         best, winner = scores.max(-1, keepdim=True)
         lead, moved_lead = best - scores, moved.gather(-1, winner) - moved
-        self._note(place, lead, (moved_lead - lead).abs_().add_(SPACING * size))
+        self._note(
+            place,
+            lead.clamp(least),
+            (moved_lead - lead).abs_().add_(size.maximum(size.gather(-1, winner)), alpha=SPACING),
+        )
 
     def _read(self, place: str, sublayer: DenseSublayer, stream: Tensor, moved: Tensor) -> tuple[Tensor, Tensor]:
         x, moved_x = linear(stream, sublayer.read), linear(moved, sublayer.read)
@@ -91,21 +105,29 @@ class _Probe:
         return sublayer.normalised(x), self.round(sublayer.normalised(torch.cat([*parts, rest[1]], -1)))
 
     def _attend(self, place: str, head: DenseHead, z: Tensor, moved_z: Tensor) -> Tensor:
-        if head.head.temperature:
-            self.clock.spend(8 * z.shape[0] * z.shape[1] ** 2)
-            return torch.stack([head(z, self.plain), head(moved_z, self.rounded)])
-        query, key = head.sides(z, self.plain)
-        size = query.abs() @ key.abs().amax(1, keepdim=True).mT
+        query, key = (side.abs() for side in head.sides(z, self.plain))
+        n, sharpness = self.plain.n, head.head.sharpness(self.plain.n)
+        # Under softmax a score matters to within the temperature, however small its lead.
+        least = 0.0 if sharpness is None else approximate(reciprocal(sharpness))
 
         def blocks() -> Iterator[Block]:
             pairs = zip(head.scores(z, self.plain), head.scores(moved_z, self.rounded), strict=True)
             for (rows, columns, scores), (_, _, moved) in pairs:
                 self.clock.spend(scores.numel() * (8 if len(head.query) else 1))
                 if len(head.query):
-                    self._rank(place, scores, moved, size[:, rows])
-                weights = head.weights(scores, self.plain.n)
+                    self._rank(place, scores, moved, query[:, rows] @ key[:, columns].mT, least)
+                weights = head.weights(scores, n)
                 # A sum must feel each of its terms.
                 self._need(f"the mean of {place}", log2(float(weights.sum(-1).max().nan_to_num(1).clamp(1))))
-                yield Block(rows, columns, weights if len(weights) == 1 else torch.cat([weights, weights]))
+                if len(head.query):
+                    weights = torch.cat([weights, weights if sharpness is None else head.weights(moved, n)])
+                yield Block(rows, columns, weights)
 
         return head.gather(torch.cat([z, moved_z]), blocks()).unflatten(0, (2, -1))  # type: ignore[no-untyped-call, no-any-return]
+
+    def _feed_forward(self, place: str, sublayer: DenseFeedForward, z: Tensor, moved_z: Tensor) -> Tensor:
+        """A unit that is off hides its error from all that follows, until that turns it on."""
+        units, moved = linear(z, sublayer.hidden), linear(moved_z, sublayer.hidden)
+        errors = (moved - units).abs() + SPACING * linear(z.abs(), sublayer.hidden.abs())
+        self._note(f"the units of {place}", units.abs(), errors)
+        return linear(torch.stack([units, moved]).relu_(), sublayer.write)

@@ -1,12 +1,10 @@
 """What certificates cost, and how many of the bundled proofs get one."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
 from ahat import verify
-from ahat.check import every_length
-from ahat.check.workers import with_deep_stack
-from ahat.claims.claim import Statement
 from ahat.cli.claims import bundled_claims, selected
 from every_length import DYCK, WEIGHTS
 from harness import Row, check, main, measure, timed
@@ -49,15 +47,23 @@ def lemma_7(_):
 
 
 def every(options):
-    """`--n all` for the bundled claims that have it, within three times what it takes without the kernel."""
+    """`--n all` for the bundled claims that have it, within three times what the checkout `--against` takes."""
+    ours, theirs = [], []
     for claim in chosen(options):
         if claim.every_length or claim.thorough_every_length:
-            short = check("--claim", claim.name, "--n", "0..6", "--jobs", 1)[0].cpu_seconds
-            statements = [Statement(claim.frozen(), *counts) for counts in claim.sweep]
-            search = sum(timed(lambda x=x: with_deep_stack(lambda: every_length.attempt(x)))[1] for x in statements)
-            arguments, to_recheck = ["--claim", claim.name, "--n", "all"], 60 if claim.name == LEMMA_7 else 10
-            yield from certified(claim.name, arguments, 3 * (short + search), to_recheck)
-            yield Row("  the short lengths and the search, without the kernel", f"{short + search:.2f} s of CPU")
+            arguments = "--claim", claim.name, "--n", "all", "--jobs", 1
+            measured, (result,) = check(*arguments, "--certify", "certificates", seconds=600)
+            ours.append(measured.cpu_seconds)
+            figure = f"{'certified' if result.get('certified') else result.get('reason')} in {ours[-1]:.2f} s of CPU"
+            if options.against:
+                path = os.pathsep.join(str(options.against / own) for own in ("verify", "models", "specs"))
+                theirs.append(check(*arguments, seconds=600, launcher=["env", f"PYTHONPATH={path}"])[0].cpu_seconds)
+                figure += f", or {ours[-1] / theirs[-1]:.1f} times"
+            met = bool(result.get("certified")) and (not theirs or ours[-1] <= 3 * theirs[-1])
+            yield Row(claim.name, figure, f"{3 * theirs[-1]:.3g} s" if theirs else "certified", met)
+            if result.get("certified"):
+                yield rechecked(result, 60 if claim.name == LEMMA_7 else 10)
+    yield Row(f"all {len(ours)}", f"{sum(ours):.0f} s of CPU" + f", against {sum(theirs):.0f}" * bool(theirs))
 
 
 def share(options):
@@ -77,4 +83,5 @@ def share(options):
 if __name__ == "__main__":
     claim = {"action": "append", "metavar": "NAME", "help": "only these bundled claims; * is a wildcard"}
     timeout = {"type": float, "default": 300, "metavar": "SECONDS", "help": "for each length of `share`"}
-    main(__doc__, [samples, lemma_7, every, share], claim=claim, timeout=timeout)
+    against = {"type": lambda x: Path(x).resolve(), "metavar": "FOLDER", "help": "a checkout of 0.1.0, for `every`"}
+    main(__doc__, [samples, lemma_7, every, share], claim=claim, against=against, timeout=timeout)

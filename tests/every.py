@@ -16,7 +16,7 @@ from ahat.errors import Undecided
 from ahat.kernel.weights import Attention
 from ahat.prove.bounded.prover import examples
 from ahat.prove.every import facts, induction, invariants, matching
-from ahat.prove.every.prover import Vacuous, prove_every
+from ahat.prove.every.prover import prove_every
 from ahat.transformer.file import from_json
 from ahat_models.parity import parity
 
@@ -44,12 +44,9 @@ def attempt(claim, filtered=True, hurried=False):
     with hurry() if hurried else nullcontext():
         try:
             samples = [word for n in (3, 4, 5, 8) if filtered for word in examples(Instance(statement, n, n), 4)]
-            prove_every(statement, samples)
-        except Vacuous:
-            return "vacuous"
+            return "proved" if prove_every(statement, samples).unmet is None else "vacuous"
         except Undecided as stuck:
             return str(stuck)
-    return "proved"
 
 
 def mutant(rng, model):

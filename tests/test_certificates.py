@@ -125,6 +125,14 @@ def test_every_length_goes_to_the_kernel_unasked(padding):
     assert result.certified and all(length.certified for length in result.lengths) and result.certificate is None
 
 
+@pytest.mark.parametrize("assume", ["n < 3", "n = 1 or count(i: Q_a(i)) > n", "forall i, j. i < j -> j = 2"])
+def test_a_claim_that_applies_only_to_short_words_is_certified(assume, certify, recheck):
+    (result,) = certify(Claim(MODEL, f"({MOST}) and n < 3", assume=assume), n="all").claims
+    assert result.verdict == "proved" and result.certified
+    status, text = recheck(result.certificate)
+    assert status == 0 and "all words of every length" in text
+
+
 def test_one_length_does_not_go_to_the_kernel_unasked():
     assert "certified" not in json.dumps(ahat.verify(TRUE, jobs=1).to_json())
 

@@ -18,10 +18,11 @@ from ahat.logic import build
 from ahat.logic.terms import Op
 from ahat.prove.certify.book import Book, Gap, Proved
 from ahat.prove.certify.facts import Certified
-from ahat.prove.certify.translation import Translation, granted, scope_of
+from ahat.prove.certify.translation import Translation, scope_of
 from ahat.prove.every import flat, pieces, rules, separation, smt, trace
 from ahat.prove.every.facts import Facts
 from ahat.prove.every.run import Run
+from ahat.prove.every.smt import granted
 from small import raw
 from test_every_separation import ALPHABET, BOTH, DEFINITIONS, EDGES, Texts
 

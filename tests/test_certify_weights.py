@@ -10,15 +10,20 @@ import pytest
 
 import every
 import small
+import test_derive_rules as rules
 from ahat import Attends, Claim, ConstantLength, Equals, Holds, Invariant, NonzeroRead, construction
 from ahat.check.document import by_steps, certificate, text_of
 from ahat.check.workers import with_deep_stack
 from ahat.claims.claim import Instance, Statement
-from ahat.derive import attention, norm, winners
+from ahat.derive import attention, norm, stream, winners
 from ahat.kernel.certificate import recheck
 from ahat.kernel.rules.solvers import by_cvc5, by_z3
 from ahat.logic import build
+from ahat.logic.terms import Term
+from ahat.logic.trees import TooManyCases
+from ahat.prove.afresh import start_afresh
 from ahat.prove.bounded.prover import examples
+from ahat.prove.certify import means
 from ahat.prove.certify.book import Gap
 from ahat.prove.every.prover import prove_every
 from ahat_specs import causal_spec, circuit_spec, hash_spec, logic_spec, published_spec
@@ -43,6 +48,41 @@ def assert_certified(claim, solver=by_z3, sampled=True):
 )
 def test_outputs(name):
     assert_certified(every.true_claims()[name])
+
+
+@pytest.mark.parametrize("true", ["sum(i: 1 / i) >= 0", f"forall i. -{SO_FAR} / i <= 0"])
+def test_a_real_quotient_inside_a_binder(true):
+    assert_certified(Claim(small.model("majority"), f"(most i. Q_a(i)) and {true}"))
+
+
+@pytest.mark.parametrize("key", ["kx", "-1*kx"])
+def test_a_lone_key_that_is_the_hash_of_a_difference(key):
+    own = rules.model(rules.unit(kx="A -1*B", ky="U"), rules.head("a -1*b", key, out="j"))
+    assert_certified(Claim(own, own))
+
+
+@pytest.mark.parametrize(
+    ("head", "formula"),
+    [
+        (rules.head(out="2*a -2*b -1*start"), "most i. Q_a(i)"),
+        (rules.head("one", "b", ties="rightmost", out="b -1*a -1*start"), "exists i. Q_b(i)"),
+    ],
+)
+def test_values_with_too_many_cases_to_gather(head, formula, monkeypatch):
+    refused = []
+
+    def gather(selection, winners, values):
+        if not all(isinstance(value, Term) for value in values):
+            refused.append(values)
+            raise TooManyCases
+        return attention.gather(selection, winners, values)
+
+    for module in (stream, means):
+        monkeypatch.setattr(module, "gather", gather)
+    start_afresh()
+    assert_certified(Claim(rules.model(head), formula))
+    start_afresh()
+    assert refused
 
 
 def test_another_solver_accepts_the_steps():

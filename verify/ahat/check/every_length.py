@@ -24,18 +24,18 @@ METHOD = "Z3 for every length"
 
 def attempt(statement: Statement) -> tuple[LengthResult, "Found | None"]:
     """The search for a proof from `SHORTEST` on. The result's n is a length that is worth a look, or 0."""
-    from ahat.prove.every.prover import Vacuous, prove_every
+    from ahat.prove.every.prover import prove_every
     from ahat.prove.every.run import Stuck
 
     plain = not (statement.claim.over.lengths or statement.claim.over.members)
     samples = [word for n in SAMPLED if plain for word in examples(Instance(statement, n, n), 4)]
     try:
         found = prove_every(statement, samples)
-    except Vacuous:
-        note = f"no input from n = {SHORTEST} on meets the assumptions"
-        return LengthResult(0, "vacuous", METHOD, notes=[note], uncertified=f"no steps show that {note}"), None
     except Stuck as stuck:
         return LengthResult(stuck.suspect, "unknown", reason=stuck.reason), None
+    if found.unmet is not None:
+        note = f"no input from n = {SHORTEST} on meets the assumptions"
+        return LengthResult(0, "vacuous", METHOD, notes=[note]), found
     return LengthResult(found.met_at, "proved", METHOD, notes=found.notes), found
 
 

@@ -13,7 +13,7 @@ from pysmt.typing import BOOL, INT, REAL
 from ahat.kernel.exact import Real
 from ahat.kernel.exact.surd import Monomial, terms_of
 from ahat.kernel.rules.logic import M, Node, between, equal, less, linear, real, variable
-from ahat.prove.certify.book import Book, Instance, Proved, nodes_in
+from ahat.prove.certify.book import Book, Instance, Proved, nodes_in, rebuilding
 
 # A statement, and then the reasons for it. They are looked at only if the certificate needs the statement.
 Argument = Iterator[Any]
@@ -115,9 +115,9 @@ class Algebra:
             if x not in names and _is_whole_product(x):
                 for y in (*x.args(), x):
                     if y not in names and not y.is_constant():
-                        meaning, names[y] = _rebuilt(y, names), variable(f"@unknown {len(names)}")
+                        meaning, names[y] = rebuilding(dict(names))(y), variable(f"@unknown {len(names)}")
                         equations.append(equal(names[y], meaning))
-        shape = M.Implies(M.And(equations), _rebuilt(formula, names))
+        shape = M.Implies(M.And(equations), rebuilding(dict(names))(formula))
         general = self.book.promise("a fact of arithmetic", shape, lambda: self._by_polynomials(shape))
         return general({name: x for x, name in names.items()})
 
@@ -129,7 +129,7 @@ class Algebra:
         opaque = [x for x in nodes_in([shape]) if x.is_symbol() or self._is_built_in(x)]
         names = {x: variable(f"@real {k}", REAL) for k, x in enumerate(opaque)}
         meanings = [self.book.meaning(x) for x in opaque if x.args()]
-        statement = _rebuilt(M.Implies(M.And(map(self.book.expanded, meanings)), shape), names, reals=True)
+        statement = _over_the_reals(M.Implies(M.And(map(self.book.expanded, meanings)), shape), names)
         named = [own.args() for own in nodes_in([shape.arg(0)]) if own.is_equals() and _is_whole_product(own.arg(1))]
         products = [self._as_reals(x, *factors.args()) for x, factors in named]
         values = {name: real(x) for x, name in names.items()}
@@ -183,14 +183,11 @@ def _is_whole_product(x: Node) -> bool:
     return bool(x.is_times() and x.get_type() == INT and sum(not y.is_constant() for y in x.args()) > 1)
 
 
-def _rebuilt(formula: Node, names: dict[Node, Node], reals: bool = False) -> Node:
-    """With some terms replaced, and perhaps with the integers as reals."""
+def _over_the_reals(formula: Node, names: dict[Node, Node]) -> Node:
+    """With names for some terms, and with the integers as reals."""
     done = dict(names)
+    changed = rebuilding(done)
     for x in nodes_in([formula], lambda own: () if own in names else own.args()):
-        if x not in done:
-            args = tuple(done[y] for y in x.args())
-            if reals and (x.is_int_constant() or x.node_type() == operators.TOREAL):
-                done[x] = args[0] if args else real(x)
-            else:
-                done[x] = x if args == x.args() else M.create_node(x.node_type(), args, x._content.payload)
-    return done[formula]
+        if x not in names and (x.is_int_constant() or x.node_type() == operators.TOREAL):
+            done[x] = changed(x.arg(0)) if x.args() else real(x)
+    return changed(formula)

@@ -6,11 +6,14 @@ A solver multiplies polynomials out. With these instances it can then take each 
 from collections.abc import Callable, Sequence
 from functools import reduce
 
+from pysmt.typing import REAL
+
 from ahat.kernel.rules.logic import M, Node, between, equal, less, shifted, variable
 from ahat.prove.certify.book import Book, Instance, Reasons
 from ahat.prove.certify.sums import maximum, minimum
 
 _A, _B, _C, _Q, _R = (variable(f"@{name}") for name in "abcqr")
+_X, _Y = variable("@x", REAL), variable("@y", REAL)
 _ZERO = M.Int(0)
 
 
@@ -35,6 +38,12 @@ class Nonlinear:
         same = M.Or(M.And(less(0, _A), less(0, _B)), M.And(less(_A, 0), less(_B, 0)))
         formula = M.And(M.Iff(less(0, product), same), M.Iff(equal(product, 0), M.Or(equal(_A, 0), equal(_B, 0))))
         return self._cite("the sign of a product", formula, {_A: a, _B: b}, list)
+
+    def ratio(self, a: Node, b: Node) -> Instance:
+        """Dividing by a positive real number keeps the sign."""
+        own = M.Times(_X, self.book.logic.apply("inverse", _Y))
+        formula = M.Implies(less(0, _Y), M.And(M.Iff(less(0, own), less(0, _X)), M.Iff(less(own, 0), less(_X, 0))))
+        return self._cite("the sign of a ratio", formula, {_X: a, _Y: b}, lambda: [("inverse", _Y)])
 
     def _named(self, factors: Sequence[Node]) -> Node:
         """A product as a function. Z3 would cancel a common factor from an equation between two products."""

@@ -58,20 +58,24 @@ def nodes_in(roots: Iterable[Node], below: Callable[[Node], Iterable[Node]] = la
             pending += [(node, True), *((x, False) for x in reversed(list(below(node))))]
 
 
+def rebuilding(done: dict[Node, Node], keeps: Callable[[Node], object] = lambda _: False) -> Callable[[Node], Node]:
+    """Replaces the terms in `done`, to which it adds, and does not look into those that it keeps."""
+
+    def changed(node: Node) -> Node:
+        if (own := done.get(node)) is None:
+            if keeps(node):
+                return node
+            own = done[node] = M.create_node(node.node_type(), tuple(map(changed, node.args())), node._content.payload)
+        return own
+
+    return changed
+
+
 def _substitution(values: Mapping[Node, Node]) -> Callable[[Node], Node]:
     """pysmt's own walks the whole term each time."""
     done = {x: y for x, y in values.items() if x is not y}
     changing = {symbol for x in done for symbol in symbols_of(x)}
-
-    def changed(node: Node) -> Node:
-        if (own := done.get(node)) is None:
-            if changing.isdisjoint(symbols_of(node)):
-                return node
-            args = tuple(map(changed, node.args()))
-            own = done[node] = M.create_node(node.node_type(), args, node._content.payload)
-        return own
-
-    return changed
+    return rebuilding(done, lambda node: changing.isdisjoint(symbols_of(node)))
 
 
 def substituted(node: Node, values: Mapping[Node, Node]) -> Node:

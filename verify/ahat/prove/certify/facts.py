@@ -12,13 +12,13 @@ from ahat.prove.certify.book import GLANCE, Gap, Instance, Proved, Reasons, node
 from ahat.prove.certify.separated import Separated
 from ahat.prove.certify.stock import Stock
 from ahat.prove.certify.sums import minimum, onset, witness
-from ahat.prove.certify.translation import Translation, granted, scope_of
+from ahat.prove.certify.translation import Translation, scope_of
 from ahat.prove.certify.written import Written
 from ahat.prove.every import rules
 from ahat.prove.every.facts import Facts, raised
 from ahat.prove.every.plain import Plain
 from ahat.prove.every.rules import Lemma, Range
-from ahat.prove.every.smt import Question
+from ahat.prove.every.smt import Question, granted
 
 
 class Certified:
@@ -57,7 +57,7 @@ class Certified:
         for fact in evidence.local:
             lemma = premises.get(fact) or self._origin(Lemma(fact))
             reasons.append(lemma({variable(x): self.own.node(value) for x, value in raised(fact, goal).items()}))
-        return self.book.lemma(title, statement, [*reasons, self.assumption()()])
+        return self.book.lemma(title, statement, [*reasons, self.assumption(self.facts.assumption)()])
 
     def _flat(self, title: str, form: Term, question: Question) -> Proved:
         def proof() -> Reasons:
@@ -100,7 +100,7 @@ class Certified:
                 self.own.statement(lemma.term),
                 lambda: [self.fact("a side condition", lemma.term)()],
             )
-        scope = scope_of(*_terms(lemma))
+        scope = scope_of(*lemma.terms)
         statement = M.And(self.own.truth(lemma.term, scope), *self.own.about(lemma, scope))
 
         def reasons() -> list[Instance]:
@@ -114,7 +114,7 @@ class Certified:
                 return self._state_bounds(lemma, scope)
             return self.stock.reasons(lemma, scope) + self.stock.bounds([lemma.term], scope)
 
-        return self.book.promise(f"the rule {lemma.rule}", M.Implies(granted(_terms(lemma), scope), statement), reasons)
+        return self.book.promise(f"the rule {lemma.rule}", M.Implies(granted(lemma.terms, scope), statement), reasons)
 
     # States
 
@@ -142,20 +142,17 @@ class Certified:
 
     # Assumptions
 
-    def _assumption(self) -> Proved:
+    def _assumption(self, term: Term) -> Proved:
+        """The search's term for the claim's assumptions."""
         variables = {"size": (self.own.number(self.size, {}), self.size)}
         reasons: list[Instance] = [(f"assumption {k}",) for k in range(len(self.claim.assumptions))]
         reasons += [x for formula in self.claim.assumptions for x in self.written.agrees(formula, variables)]
-        return self.book.lemma("the assumption", self.own.statement(self.facts.assumption), reasons)
+        return self.book.lemma("the assumption", self.own.statement(term), reasons)
 
     def _clause(self, clause: Term) -> list[Instance]:
         """It follows from the assumption, with each of its `forall`s taken at the clause's variables."""
-        reasons, points = [self.assumption()()], list(scope_of(clause).values())
+        reasons, points = [self.assumption(self.facts.assumption)()], list(scope_of(clause).values())
         for term, _ in self.stock.applied([self.facts.assumption], {}) if points else ():
             if term.op is Op.SUM and term.args[2].boolean and not term.free:
                 reasons += self.stock.members(Range(term.data, *term.args), {}, points)[1]
         return reasons + self.stock.bounds([clause], scope_of(clause))
-
-
-def _terms(lemma: Lemma) -> list[Term]:
-    return [lemma.term, lemma.when, *lemma.triggers, *lemma.points]

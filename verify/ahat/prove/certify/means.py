@@ -1,13 +1,13 @@
 """What a head brings back: the kernel's mean over the winners is what derive gathered."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from flint import fmpq
 
 from ahat.derive import piecewise
 from ahat.derive.attention import agree, are_few, as_summand, first_alike, gather
-from ahat.derive.piecewise import Value, leaves, to_term
+from ahat.derive.piecewise import TooManyCases, Value, leaves, to_term
 from ahat.kernel.exact import Real, Surd
 from ahat.kernel.rules.logic import M, Node, between, choose, equal, less, linear, number, real, shifted
 from ahat.kernel.rules.runs import I, J
@@ -28,12 +28,21 @@ class Means(Attending):
 
     @cached_property
     def _values(self) -> dict[str, Known]:
-        return {name: combined(form, self.z) for name, form in self.head.write.items()}
+        """As derive gathered them: by cases, or each as one term if those are too many."""
+        values = {name: combined(form, self.z) for name, form in self.head.write.items()}
+        try:
+            self._gather(values)
+        except TooManyCases:
+            return {name: own._replace(value=to_term(own.value)) for name, own in values.items()}
+        return values
+
+    def _gather(self, values: Mapping[str, Known]) -> dict[str, Value]:
+        means = gather(self.selection, self.winners, [own.value for own in values.values()])
+        return dict(zip(values, means, strict=True))
 
     @cached_property
     def _gathered(self) -> dict[str, Value]:
-        values = [own.value for own in self._values.values()]
-        return dict(zip(self._values, gather(self.selection, self.winners, values), strict=True))
+        return self._gather(self._values)
 
     def mean(self, channel: str) -> Instance:
         result, node, parts = self._gathered[channel], self.at(f"mean {channel}", I), self.winners.parts

@@ -29,6 +29,10 @@ def steps(statement: Statement, claim: Proposition, proof: Proof, found: Found) 
     translation = RealTranslation(book, goals, found.facts.hypotheses, [run.extent for run in found.runs])
     translation.definitions = statement.vocabulary.scope.definitions
     certified = Certified(translation, found.facts, found.runs[0].plain, claim, build.LENGTH)
+    if found.unmet is not None:
+        absurd = [certified.fact("that no input meets the assumption", build.negate(found.unmet))()]
+        absurd.append(certified.assumption(found.unmet)())
+        return book.steps({name: (formula, absurd) for name, formula in goals.formulas.items()})
     conditions = {
         ours: (own, goals.formulas[f"condition {k}"])
         for k, (ours, own) in enumerate(zip(statement.conditions, claim.conditions, strict=True))

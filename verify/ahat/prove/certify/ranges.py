@@ -10,10 +10,11 @@ from ahat.logic.terms import Term
 from ahat.prove.certify.book import Instance, Proved, at
 from ahat.prove.certify.stock import Stock
 from ahat.prove.certify.sums import minimum, searched, termwise
-from ahat.prove.certify.translation import Translation, granted, scope_of
+from ahat.prove.certify.translation import Translation, scope_of
 from ahat.prove.every.coordinates import COLUMN, ROW, Grid
 from ahat.prove.every.pieces import Piece, Stretch
 from ahat.prove.every.rules import MEMBER
+from ahat.prove.every.smt import granted
 from ahat.prove.every.trace import Call
 
 _CUTS = ("regions", "pieces")

@@ -23,11 +23,11 @@ from ahat.prove.certify.book import Book, Instance, nodes_in, substituted
 from ahat.prove.certify.facts import Certified
 from ahat.prove.certify.geometry import Geometry, all_equal, nonzero
 from ahat.prove.certify.sums import Series, onset, summands, termwise
-from ahat.prove.certify.translation import Translation, granted, scope_of
+from ahat.prove.certify.translation import Translation, scope_of
 from ahat.prove.every.extent import OpenExtent
 from ahat.prove.every.rules import COS, A, B, Lemma, Range
 from ahat.prove.every.run import Run
-from ahat.prove.every.smt import Scope
+from ahat.prove.every.smt import Scope, granted
 
 HERE: Scope = {"i": I, "j": J}
 

@@ -277,7 +277,8 @@ class Scores(Selectors):
                 for x in self.reals.nodes(leaves(query)):
                     scores = [self.geometry.times(x, self.reals.node(key, {"i": j})) for j in (p, q)]
                     plain = [M.Times(*alike(x, self.reals.node(piecewise.to_term(number), {"i": j}))) for j in (p, q)]
-                    yield self.geometry.fact(same_order(*scores, *plain), same_order(*firsts, *numbers), whole=numbers)
+                    whole = numbers if number is atom.args[0] else ()  # a sum is no part of its negation
+                    yield self.geometry.fact(same_order(*scores, *plain), same_order(*firsts, *numbers), whole=whole)
 
     def _tie_breaker(self, p: Node, q: Node) -> Iterator[Instance]:
         """The small part of the score is strictly monotone, and from end to end it changes by less than any gap."""

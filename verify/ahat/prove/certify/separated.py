@@ -8,10 +8,10 @@ from ahat.logic.terms import Op, Recurrence, Term
 from ahat.prove.certify.book import Instance, Proved, Reasons, at
 from ahat.prove.certify.ranges import Ranges
 from ahat.prove.certify.stock import Stock
-from ahat.prove.certify.translation import granted, scope_of
+from ahat.prove.certify.translation import scope_of
 from ahat.prove.every import flat
 from ahat.prove.every.facts import Facts
-from ahat.prove.every.smt import Question, Scope
+from ahat.prove.every.smt import Question, Scope, granted
 from ahat.prove.every.trace import Call
 
 MOST_CALLS = 60  # that one lemma covers, roughly

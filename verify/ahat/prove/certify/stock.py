@@ -58,9 +58,7 @@ class Stock:
         if count.op is Op.SUM and members.condition.boolean and rules.as_prefixes(members):
             if binder.op is Op.POS:
                 return reasons + (self.members(members, scope)[1] if count.free else [])
-            ends = (self.own.number(end, scope) for end in count.args[:2])
-            own = self.own.series(count.data, count.args[2], scope).total(*ends)
-            reasons += termwise(self.book, self.own.number(count, scope), own)[1]
+            reasons += termwise(self.book, self.own.number(count, scope), self.own.total(count, scope))[1]
         return reasons
 
     def reaching(self, prefix: Prefix, level: Node, a: Node, b: Node) -> Instance:
@@ -82,13 +80,10 @@ class Stock:
     def search(self, term: Term, scope: Scope) -> Node:
         """The kernel's search behind a term's."""
         if term.op is Op.AT:
-            return self.search(term.args[0], self._inside(term, scope))
+            return self.search(term.args[0], self.own.inside(term, scope))
         if ranked := rules.as_nth(term):
             term = self.own.canonical(ranked).nth(rules.B)
         return self.own.search(Range(term.data[0], *term.args), term.data[1], scope)[1]
-
-    def _inside(self, binding: Term, scope: Scope) -> Scope:
-        return {**scope, **{x: self.own.number(y, scope) for x, y in zip(binding.data, binding.args[1:], strict=True)}}
 
     def members(self, members: Range, scope: Scope, points: Sequence[Node] = ()) -> tuple[list[Node], list[Instance]]:
         """Ties a range's count, its ends and whether it has a member to each other, and to some points.
@@ -181,8 +176,8 @@ class Stock:
 
         for own in subterms(filter(is_new, terms), lambda own: filter(is_new, below(own))):
             if own.op in (Op.AT, Op.FETCH):
-                yield from self.applied(own.args[:1], self._inside(own, scope), seen)
-            elif own.op in (Op.SUM, Op.FIND, Op.STATE, Op.DIV, Op.MOD):
+                yield from self.applied(own.args[:1], self.own.inside(own, scope), seen)
+            elif own.op in (Op.SUM, Op.FIND, Op.STATE, Op.DIV, Op.MOD, Op.QUOT):
                 yield own, scope
 
     def _of_count(self, count: Term) -> Proved:
@@ -206,6 +201,8 @@ class Stock:
         scope = dict(zip(term.free, values, strict=True))
         if term.op in (Op.DIV, Op.MOD) and term.args[1].op is not Op.CONST:
             return [self.arithmetic.bounds(*(self.own.number(x, scope) for x in term.args))]
+        if term.op is Op.QUOT and 0 in (term.lo, term.hi):
+            return [self.arithmetic.ratio(*(self.own.real(x, scope) for x in term.args))]
         if term.op is Op.SUM and term.args[2].boolean:
             return [self._count(term)({variable(name): value for name, value in scope.items()})]
         if term.op is Op.SUM and 0 in (term.lo, term.hi):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise, permutations
 
 from ahat.kernel.rules.logic import M, Node, between, choose, equal, less, shifted, variable
-from ahat.prove.certify.book import Book, Instance, Proved, Reasons, nodes_in, substituted
+from ahat.prove.certify.book import Book, Instance, Proved, Reasons, nodes_in, rebuilding, substituted
 
 _A, _B, _K = (variable(f"@{name}") for name in "abk")
 
@@ -138,8 +138,4 @@ def termwise(book: Book, a: Node, b: Node, at_most: bool = False) -> tuple[Node,
 def in_branches(term: Node, values: dict[Node, Node]) -> Node:
     """A substitution that leaves the tests of choices, and the arguments of functions, as they are."""
     kept = [x.arg(0) if x.is_ite() else x for x in nodes_in([term]) if x.is_ite() or x.is_function_application()]
-    done = {x: x for x in kept} | values
-    for x in nodes_in([term], lambda own: () if own in done else own.args()):
-        if x not in done:
-            done[x] = x if not x.args() else M.create_node(x.node_type(), tuple(done[y] for y in x.args()))
-    return done[term]
+    return rebuilding(dict(values), set(kept).__contains__)(term)

@@ -1,6 +1,6 @@
 """The search's plain terms, in the kernel's logic. It gives each function that Z3 took for unknown its meaning."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 from ahat.kernel.rules.goals import Goals
@@ -13,7 +13,7 @@ from ahat.prove.certify.sums import Series, maximum
 from ahat.prove.every import rules
 from ahat.prove.every.extent import OpenExtent
 from ahat.prove.every.rules import Prefix, Range
-from ahat.prove.every.smt import Scope, Theory
+from ahat.prove.every.smt import Scope, Theory, granted
 
 _MEMBER = variable("@member")
 
@@ -21,12 +21,6 @@ _MEMBER = variable("@member")
 def scope_of(*terms: Term) -> dict[str, Node]:
     """Each free variable as the kernel's variable of the same name."""
     return {name: variable(name) for term in terms for name in term.free}
-
-
-def granted(terms: Iterable[Term], scope: Scope) -> Node:
-    """What some terms take for granted of their variables."""
-    least = [pair for term in terms for pair in rules.least_values(term).items()]
-    return M.And(M.LE(M.Int(lo), scope[name]) for name, lo in dict.fromkeys(least) if isinstance(lo, int))
 
 
 def clock_variable(clock: Term) -> Node:
@@ -115,27 +109,25 @@ class Translation(Theory):
             case Recurrence():
                 return logic.apply("automaton" if key.name == "@automaton" else f"defined {key.name}", *arguments)
             case Prefix():
-                counted = self.counted(key)
-                return logic.total(counted.name, counted.xs, M.Int(0), *arguments)
+                return self.counted(key).total(M.Int(0), *arguments)
             case (Range() as members, use):
                 scope = dict(zip(members.count.free, arguments, strict=True))
                 if use == "count":
-                    return self._total(members.count, scope)
+                    return self.total(members.count, scope)
                 exists, found = self.search(members, use == "last", scope)
                 return exists if use == "exists" else choose(exists, found, 0)
         assert isinstance(key, Term)
         return self._of_term(key, dict(zip(key.free, arguments, strict=True)))
 
-    def _total(self, term: Term, scope: Scope) -> Node:
-        own = self.series(term.data, term.args[2], scope)
-        return self.logic.total(own.name, own.xs, *(self.number(end, scope) for end in term.args[:2]))
+    def total(self, term: Term, scope: Scope) -> Node:
+        return self.series(term.data, term.args[2], scope).total(*(self.number(end, scope) for end in term.args[:2]))
 
     def _of_term(self, term: Term, scope: Scope) -> Node:
         """For the terms of which the search knows only the bounds."""
         if term.op is Op.SIZE:
             return self.sizes[term]
         if term.op is Op.SUM:
-            return self.number(term, scope) if term.args[2].boolean else self._total(term, scope)
+            return self.number(term, scope) if term.args[2].boolean else self.total(term, scope)
         if term.op is not Op.FIND:
             raise Gap(f"a term with {term.op.name.lower()}")
         if term.data[0] != rules.WITNESS.data[0] or ((own := rules.as_nth(term)) and self.canonical(own) != own):

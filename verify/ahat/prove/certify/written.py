@@ -12,8 +12,8 @@ from ahat.logic.terms import Op, Term
 from ahat.prove.certify.book import Instance, Proved, at
 from ahat.prove.certify.stock import Stock
 from ahat.prove.certify.sums import searched, termwise
-from ahat.prove.certify.translation import granted
 from ahat.prove.every.rules import Range
+from ahat.prove.every.smt import granted
 
 Variables = Mapping[str, tuple[Node, Term]]  # each name's value in the kernel's formula, and its term
 

@@ -1,4 +1,4 @@
-"""Other ways to number a piece's positions, under which its body is simpler. Each is a bijection. Trusted."""
+"""Other ways to number a piece's positions, under which its body is simpler. Each is a bijection."""
 
 from typing import NamedTuple
 

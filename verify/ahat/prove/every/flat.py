@@ -1,4 +1,4 @@
-"""Flat terms: bindings are carried out, and choices stand outside the tests and positions that they feed. Trusted.
+"""Flat terms: bindings are carried out, and choices stand outside the tests and positions that they feed.
 
 What is left of a binding is an application: a prefix count, a search or some opaque term, at flat arguments.
 """

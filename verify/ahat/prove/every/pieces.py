@@ -1,5 +1,5 @@
 """Cuts a range into pieces: by the value of whatever does not depend on the position, and at each place where a
-comparison with the position changes its outcome. Trusted."""
+comparison with the position changes its outcome."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Attention by its definition: derived terms, rewritten with counts and searches alone. Trusted."""
+"""Attention by its definition: derived terms, rewritten with counts and searches alone."""
 
 from collections.abc import Callable, Sequence
 from functools import cache

@@ -25,16 +25,13 @@ from ahat.transformer.model import Transformer
 MOST_STATES = 300
 
 
-class Vacuous(Exception):
-    """No word from `SHORTEST` on meets the assumption."""
-
-
 class Found(NamedTuple):
     notes: list[str]
     met_at: int  # if there was no sample, a length at which some word may meet the assumption
     runs: Sequence[Run]  # of the model, and of one that it is compared with
     facts: Facts
     output: Term | None  # the goal that says that the output is as claimed
+    unmet: Term | None = None  # the assumption, if `facts` show that no word from `SHORTEST` on meets it
 
 
 def prove_every(statement: Statement, samples: Sequence[Word]) -> Found:
@@ -83,7 +80,7 @@ def _prove(
         run.start(facts)
     unassuming = Facts(hypotheses, sizes)
     if not samples and unassuming.proves(build.negate(facts.assumption)):
-        raise Vacuous
+        return Found([], 0, runs, unassuming, None, facts.assumption)
     output = None
     if isinstance(claim.claimed, InnerProperty):
         runs[0].finish(statement.conditions)

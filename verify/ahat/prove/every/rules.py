@@ -36,6 +36,10 @@ class Lemma(NamedTuple):
     rule: str = ""
     of: tuple[Any, ...] = ()
 
+    @property
+    def terms(self) -> list[Term]:
+        return [self.term, self.when, *self.triggers, *self.points]
+
 
 def rule(lemmas: Callable[..., Iterator[Lemma]]) -> Callable[..., Iterator[Lemma]]:
     @wraps(lemmas)

@@ -1,4 +1,4 @@
-"""Rewrites counts and searches so that each has a condition on its own position alone. Trusted.
+"""Rewrites counts and searches so that each has a condition on its own position alone.
 
 A range is cut into pieces until what is left in each is a difference of two prefix counts. Each piece has a variable of
 its own, and a term is simplified for the values that its variables have in their pieces.

@@ -66,8 +66,16 @@ def _equivalent(hypotheses: Formula, a: Formula, b: Formula) -> bool:
     return bool(solver.check(*map(_CONVERTER.convert, (hypotheses, _M.Not(_M.Equals(a, b))))) == z3.unsat)
 
 
-def _granted(least: Mapping[str, Bound], scope: Scope) -> Formula:
-    return _M.And(_M.LE(_M.Int(lo), scope[name]) for name, lo in least.items() if isinstance(lo, int))
+def _least(terms: Iterable[Term]) -> dict[str, Bound]:
+    least: dict[str, Bound] = {}
+    for term in terms:
+        least |= {name: max(lo, least.get(name, lo)) for name, lo in rules.least_values(term).items()}
+    return least
+
+
+def granted(terms: Iterable[Term], scope: Scope) -> Formula:
+    """What some terms take for granted of their variables."""
+    return _M.And(_M.LE(_M.Int(lo), scope[name]) for name, lo in _least(terms).items() if isinstance(lo, int))
 
 
 def _is_moving_prefix(count: Term) -> bool:
@@ -107,14 +115,11 @@ class Theory:
             self._pending.append(lambda lemma=lemma: self._quantify(lemma))  # type: ignore[misc]
 
     def _quantify(self, lemma: Lemma) -> None:
-        least: dict[str, Any] = {}
-        for term in (lemma.term, lemma.when, *lemma.triggers, *lemma.points):
-            least |= {name: max(lo, least.get(name, lo)) for name, lo in rules.least_values(term).items()}
-        scope = {name: _variable(name) for name in least}
+        scope = {name: _variable(name) for name in _least(lemma.terms)}
         points = [_M.Function(_POINT, [self.number(point, scope)]) for point in lemma.points]
         marked = _M.Implies(self.truth(lemma.when, scope), _M.And(points))
         body = _M.And(self.truth(lemma.term, scope), marked, *self.about(lemma, scope))
-        axiom = _CONVERTER.convert(_M.Implies(_granted(least, scope), body))
+        axiom = _CONVERTER.convert(_M.Implies(granted(lemma.terms, scope), body))
         if scope:
             triggers = [_CONVERTER.convert(self._trigger(term, scope)) for term in lemma.triggers if term.free]
             if lemma.anchored:
@@ -252,6 +257,9 @@ class Theory:
         own = self.number(term, scope)
         return own if own.get_type() == REAL else _M.ToReal(own)
 
+    def inside(self, binding: Term, scope: Scope) -> Scope:
+        return {**scope, **{x: self.number(y, scope) for x, y in zip(binding.data, binding.args[1:], strict=True)}}
+
     def _natural(self, term: Term, scope: Scope) -> Formula:
         key = (term, *[scope[name] for name in term.free])
         if key not in self._known:
@@ -316,8 +324,7 @@ class Theory:
             case Op.LETTER:
                 return self._letter(self.number(args[0], scope), term.data)
             case Op.AT | Op.FETCH:
-                values = {name: self.number(arg, scope) for name, arg in zip(term.data, args[1:], strict=True)}
-                return self._natural(args[0], {**scope, **values})
+                return self._natural(args[0], self.inside(term, scope))
             case Op.SUM if rules.is_prefix_count(term):
                 return self._prefix(Prefix(args[2]), scope[rules.K.data[0]])
             case Op.SUM if args[2].boolean:
@@ -348,7 +355,7 @@ class Theory:
         """For Z3. Free variables become constants, the same in every formula."""
         scope = _constants((term, *points))
         marks = [_M.Function(_POINT, [self.number(point, scope)]) for point in points]
-        return _CONVERTER.convert(_M.And(self.truth(term, scope), *marks, _granted(rules.least_values(term), scope)))
+        return _CONVERTER.convert(_M.And(self.truth(term, scope), *marks, granted([term], scope)))
 
     def integer(self, term: Term) -> Any:
         return _CONVERTER.convert(self.number(term, _constants([term])))

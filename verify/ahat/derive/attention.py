@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from flint import fmpq
+
 from ahat.derive import piecewise
 from ahat.derive.piecewise import Piecewise, Value, combine, leaves, lift, only_where, to_term
 from ahat.derive.signs import fraction
@@ -12,6 +14,8 @@ from ahat.logic import build
 from ahat.logic.build import ONE, TRUE
 from ahat.logic.softmax import Softmax
 from ahat.logic.terms import Op, Term
+
+TWO = build.const(2)
 
 
 def gather(selection: Selection, winners: Winners, values: Sequence[Value]) -> list[Value]:
@@ -49,9 +53,19 @@ def are_few(selection: Selection, parts: Sequence[Term]) -> bool:
 
 
 def _few_winners(selection: Selection, winners: Winners, values: Sequence[Value]) -> list[Value] | None:
-    """Lemma: a mean of equal values is any one of them. With one winner in each part, too, nothing need be summed."""
+    """Lemma: a mean of equal values is any one of them. With one winner in each part, too, nothing need be summed.
+
+    Nor need it with two winners, which are the first and the last.
+    """
     parts = winners.parts
     if not are_few(selection, parts):
+        if (
+            selection.grid
+            and parts[0].op is Op.RANK
+            and selection.oracle(build.at_most(selection.count(parts[0]), TWO))
+        ):
+            ends = (fetch(values, selection.pick(parts[0], last)) for last in (False, True))
+            return [combine((fmpq(1, 2), x) for x in pair) for pair in zip(*ends, strict=True)]
         return fetch(values, selection.pick(parts[0])) if agree(selection, parts, values) else None
     if len(parts) == 1:
         return fetch(values, selection.pick(parts[0]))

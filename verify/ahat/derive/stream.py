@@ -11,6 +11,7 @@ from ahat.derive.grid import MOST_ROWS, on_a_grid
 from ahat.derive.layout import Layout
 from ahat.derive.norm import normalise, sign_of
 from ahat.derive.piecewise import Oracle, TooManyCases, Value, combine, lift
+from ahat.derive.rounding import merely_scaled, rounded
 from ahat.derive.transport import transport
 from ahat.derive.winners import Selection, Winners
 from ahat.errors import Undecided
@@ -66,9 +67,8 @@ class Derivation:
         return 0, None
 
     def _rounded(self, values: Stream) -> Stream:
-        if (grid := self._setting[1]) is None:
-            return values
-        return {name: lift(partial(build.rounded, grid=grid), value) for name, value in values.items()}
+        grid = self._setting[1]
+        return {name: rounded(value, grid) for name, value in values.items()} if grid else values
 
     @cached_property
     def embedding(self) -> Stream:
@@ -96,10 +96,10 @@ class Derivation:
         return place, *(stream[name] for name in self._touched[place])
 
     def read(self, place: str, stream: Stream, oracle: Oracle) -> Stream:
-        """The vector z that a sublayer reads."""
+        """The vector z that a sublayer reads. On a grid it may lack entries that nothing uses."""
         sublayer = self.model.sublayers[place]
         key = "read", self._key(place, stream)
-        return self._remember(key, lambda ask: self._rounded(_read(sublayer, stream, ask)), oracle)
+        return self._remember(key, partial(_read, sublayer, stream, self._setting[1]), oracle)
 
     def winners(self, place: str, number: int, stream: Stream, oracle: Oracle) -> tuple[Selection, Winners]:
         sublayer = self.model.sublayers[place]
@@ -201,13 +201,25 @@ def _condensed(values: Stream) -> Stream:
     return {**values, **dict(zip(tables, transport(list(tables.values()), lambda term: term), strict=True))}
 
 
-def _read(sublayer: Layer, stream: Stream, oracle: Oracle) -> Stream:
+def _read(sublayer: Layer, stream: Stream, grid: Grid | None, oracle: Oracle) -> Stream:
     z = {name: apply(form, stream) for name, form in sublayer.read.items()}
-    length = sqrt(sublayer.square_length)
+    length, exact, used = sqrt(sublayer.square_length), dict[str, Value](), _used(sublayer)
     for group in sublayer.groups:
-        unit = normalise([z[name] for name in group], oracle)
-        z.update((name, piecewise.scale(length, entry)) for name, entry in zip(group, unit, strict=True))
-    return z
+        exact |= merely_scaled(sublayer, {name: z[name] for name in group}, grid, oracle) if grid else {}
+        if grid and used.intersection(group) <= exact.keys():
+            z = {name: value for name, value in z.items() if name not in group}
+        else:
+            unit = normalise([z[name] for name in group], oracle)
+            z.update((name, piecewise.scale(length, entry)) for name, entry in zip(group, unit, strict=True))
+    return {name: rounded(value, grid) for name, value in z.items()} | exact if grid else z
+
+
+def _used(sublayer: Layer) -> set[str]:
+    """The entries of z that anything reads."""
+    if isinstance(sublayer, FeedForward):
+        return {name for form in sublayer.hidden.values() for name in form}
+    assert isinstance(sublayer, Attention)
+    return {name for own in sublayer.heads for form in (*own.query, *own.key, *own.write.values()) for name in form}
 
 
 def _label(scores: Sequence[Value]) -> Term:

@@ -202,32 +202,32 @@ def relu(term: Term) -> Term:
 
 
 def rounded(term: Term, grid: Grid) -> Term:
-    """A sign is taken out, so that a sublayer that is run again negated still cancels."""
+    """A sign is taken out, so that a sublayer that is run again negated still cancels.
+
+    On a fixed grid the step is taken out too, since engines are much quicker with integers.
+    """
     if term.op is not Op.CONST and leads_negative(term):
         return scale(-1, rounded(scale(-1, term), grid))
     if grid.floating:
         inner = term.args[0] if term.op is Op.RELU else term
         return term if inner.op is Op.ROUND and inner.data == grid else pointwise(Op.ROUND, [term], grid)
-    return term if (own := _denominator(term)) and (1 << grid.bits) % own == 0 else pointwise(Op.ROUND, [term], grid)
+    steps = scale(1 << grid.bits, term)
+    return term if _is_integer(steps) else scale(fmpq(1, 1 << grid.bits), pointwise(Op.ROUND, [steps], Grid(0)))
 
 
 @cache
-def _denominator(term: Term) -> int:
-    """A whole number whose product with the term is always whole, or 0 if none is known."""
+def _is_integer(term: Term) -> bool:
+    """A rounded term does not count as whole, since the rules for those expect small numbers."""
     match term.op:
-        case _ if term.whole:
-            return 1
-        case Op.ROUND if not term.data.floating:
-            return 1 << int(term.data.bits)
+        case Op.ROUND:
+            return not term.data.floating
         case Op.RELU | Op.FETCH:
-            return _denominator(term.args[0])
+            return _is_integer(term.args[0])
         case Op.SWITCH:
-            return lcm(*map(_denominator, term.args[1:]))
-        case Op.CONST | Op.ADD:
-            constant, atoms = parts(term)
-            pairs = [(constant, 1), *((c, _denominator(atom)) for atom, c in atoms.items())]
-            return lcm(*(0 if isinstance(c, Surd) or not own else int((fmpq(c) / own).q) for c, own in pairs))
-    return 0
+            return all(map(_is_integer, term.args[1:]))
+        case Op.ADD:
+            return all(isinstance(c, int) for c in term.data) and all(map(_is_integer, term.args))
+    return term.whole
 
 
 def absolute(term: Term) -> Term:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -104,7 +104,7 @@ class Rank(Selector):
     def __init__(self, encoder: Encoder, term: Term) -> None:
         super().__init__(encoder, term)
         self._levels: dict[Row, np.ndarray] = {}
-        self._present: dict[range, dict[int, Guard]] = {}
+        self._holders = cache(self._find_holders)
 
     @cached_property
     def keys(self) -> tuple[list[Row], Mapping[int, Cases[int]]]:
@@ -144,32 +144,44 @@ class Rank(Selector):
             guards.setdefault(tuple((np.flatnonzero(levels == levels.max()) + seen.start).tolist()), []).append(guard)
         return [(self.graph.any(own), [(j, TRUE) for j in winners]) for winners, own in guards.items()]
 
+    def _find_holders(self, seen: range) -> tuple[dict[int, list[tuple[int, Guard]]], dict[int, Guard]]:
+        """For each key: the positions that can hold it, with their guards; and the guard that one of them does."""
+        holders: dict[int, list[tuple[int, Guard]]] = {}
+        for j in seen:
+            for key, guard in self.keys[1][j].items():
+                holders.setdefault(key, []).append((j, guard))
+        return holders, {key: self.graph.any(guard for _, guard in own) for key, own in holders.items()}
+
+    def _descending(self, query: Row, keys: np.ndarray) -> Iterator[list[int]]:
+        """The keys in groups with equal scores. Often the first group is enough, and that is quick to find."""
+        if is_new := query not in self._levels:
+            scores = self._scores.for_query(query)
+            low, high = scores.bounds(0, keys)
+            yield scores.best(0, keys[high >= low.max()].tolist())
+        self.encoder.tables.spend(len(keys) // 4)
+        levels = self.levels_for(query)[keys]
+        for level in np.unique(levels)[::-1][is_new:]:
+            yield keys[levels == level].tolist()
+
     def _among_changing_keys(self, queries: Cases[Row], seen: range) -> Members:
-        graph, codes = self.graph, self.keys[1]
-        if seen not in self._present:
-            holders: dict[int, list[Guard]] = {}
-            for j in seen:
-                for key, guard in codes[j].items():
-                    holders.setdefault(key, []).append(guard)
-            self._present[seen] = {key: graph.any(guards) for key, guards in holders.items()}
-        present = self._present[seen]
-        self.encoder.tables.spend(len(queries) * len(present) // 4)
-        # A key is best if no visible key scores higher for the query.
-        best: dict[int, list[Guard]] = {key: [] for key in present}
+        """A key is best if no visible key scores higher for the query."""
+        graph, (holders, present) = self.graph, self._holders(seen)
+        self.encoder.tables.spend(len(queries))
+        keys, best = np.array(list(present)), dict[int, list[Guard]]()
         for query, guard in queries.items():
-            levels = self.levels_for(query)
-            by_level: dict[int, list[int]] = {}
-            for key in present:
-                by_level.setdefault(levels[key], []).append(key)
             unbeaten = TRUE
-            for level in sorted(by_level, reverse=True):
-                for key in by_level[level]:
-                    best[key].append(graph.both(guard, unbeaten))
-                unbeaten = graph.all([unbeaten, *(-present[key] for key in by_level[level])])
-                if unbeaten == FALSE:
+            for rank, group in enumerate(self._descending(query, keys)):
+                for key in group:
+                    best.setdefault(key, []).append(graph.both(guard, unbeaten))
+                unbeaten = graph.all([unbeaten, *(-present[key] for key in group)])
+                if unbeaten == FALSE or not (rank or self.encoder.solver.possible(graph.both(guard, unbeaten))):
                     break
-        wins = {key: graph.any(guards) for key, guards in best.items()}
-        members = [(j, graph.any(graph.both(guard, wins[key]) for key, guard in codes[j].items())) for j in seen]
+        ways: dict[int, list[Guard]] = {j: [] for j in seen}
+        for key, guards in best.items():
+            wins = graph.any(guards)
+            for j, holds in holders[key]:
+                ways[j].append(graph.both(holds, wins))
+        members = [(j, graph.any(own)) for j, own in ways.items()]
         return [member for member in members if member[1] != FALSE]
 
 

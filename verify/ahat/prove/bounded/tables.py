@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
-from itertools import groupby
 from math import inf
 from typing import Any
 
 from ahat.kernel.exact import Real, total
 from ahat.logic.pointwise import apply
 from ahat.logic.terms import POINTWISE, Op, Term
-from ahat.prove.bounded.graph import TRUE, Guard
+from ahat.prove.bounded.graph import TRUE, Graph, Guard
 from ahat.prove.bounded.guarded import Cases, Sum, TooLarge, merge
 from ahat.prove.bounded.solver import Solver
+
+FEW = 4  # values that are ruled out one by one; more are halved first
 
 Row = tuple[Real, ...]
 # A term's value, by that of its only atom. The term may mention N, so each extent has its own.
@@ -60,6 +61,27 @@ class _Unknown(Exception):
     """An evaluation has reached a source whose value is not fixed yet."""
 
 
+class _Options:
+    """A source's values. A span is a range of indices into them."""
+
+    def __init__(self, graph: Graph, source: Sum | Cases[Any]) -> None:
+        self.graph, self.source = graph, source
+        self.values = list(source.values() if isinstance(source, Sum) else source)
+        self.singly = [range(k, k + 1) for k in range(len(self.values))]
+        self._guards: dict[range, Guard] = {}
+
+    def guard(self, spans: Sequence[range]) -> Guard:
+        """That the value is in one of some consecutive spans."""
+        if (whole := range(spans[0].start, spans[-1].stop)) not in self._guards:
+            if isinstance(self.source, Sum):
+                self._guards[whole] = self.source.between(self.values[whole[0]], self.values[whole[-1]])
+            elif spans[1:]:
+                self._guards[whole] = self.graph.any(self.guard([span]) for span in spans)
+            else:
+                self._guards[whole] = self.graph.any(self.source[self.values[k]] for k in whole)
+        return self._guards[whole]
+
+
 class Tables:
     def __init__(self, solver: Solver, budget: float) -> None:
         """`budget` is the number of table entries that may be computed."""
@@ -87,7 +109,8 @@ class Tables:
     ) -> Cases[Row]:
         """The terms' values together. `static` gives values that do not depend on the word, and `source` the others."""
         graph = self.graph
-        cheap = all(term.whole for term in terms)  # ruling a case out would cost more than computing it
+        # Ruling a case out would cost more than computing it.
+        cheap = all(term.whole and not term.mentions(Op.ROUND) for term in terms)
         self.used |= not cheap
         computed = {term for term in terms if term.op in POINTWISE and len(terms) == 1}
 
@@ -115,47 +138,61 @@ class Tables:
             self.spend(1)
             return _apply(term, values)
 
+        def row(known: dict[Term, Any]) -> Row:
+            return tuple([value(term, known) for term in terms])
+
         def split(known: dict[Term, Any], path: Guard) -> Cases[Row]:
             try:
-                return {tuple([value(term, known) for term in terms]): TRUE}
+                return {row(known): TRUE}
             except _Unknown as unknown:
                 (needed,) = unknown.args
-            options = source(needed)
-            values = list(options.values() if isinstance(options, Sum) else options)
-            self.spend(len(values) if path != TRUE else 1)
-
-            def guard(run: Sequence[Any]) -> Guard:
-                return (
-                    options.between(run[0], run[-1]) if isinstance(options, Sum) else graph.any(options[x] for x in run)
-                )
-
-            results: list[tuple[Any, Cases[Row]]] = []
-            for x in values:
+            options = sources.get(needed) or sources.setdefault(needed, _Options(graph, source(needed)))
+            everything = range(len(options.values))
+            spans = (
+                [(span, True) for span in options.singly]
+                if path == TRUE or cheap
+                else self._live(options, path, everything)
+            )
+            self.spend(len(spans) if path != TRUE else 1)
+            results: list[tuple[range, Cases[Row] | None]] = []
+            for span, live in spans:
+                own = {**known, needed: options.values[span.start]} if live else known
                 try:
                     # Most tables have one source, and then no guard is needed until equal results are merged.
-                    own = {**known, needed: x}
-                    if path == TRUE:
-                        results.append((x, {tuple([value(term, own) for term in terms]): TRUE}))
-                        continue
+                    results.append((span, {row(own): TRUE} if live else None))
                 except _Unknown:
-                    pass
-                further = graph.both(path, guard([x]))
-                if path == TRUE or cheap or self.solver.possible(further) or (not results and x is values[-1]):
-                    results.append((x, split(own, further)))
-                elif results:
-                    results.append((x, results[-1][1]))
+                    results.append((span, split(own, graph.both(path, options.guard([span])))))
             # A case that cannot arise takes its neighbour's result, so that the guards still cover every word.
-            results = [(x, results[0][1]) for x in values[: len(values) - len(results)]] + results
-            runs: list[tuple[Cases[Row], list[Any]]] = [
-                (cases, [x for x, _ in run]) for cases, run in groupby(results, key=lambda result: result[1])
-            ]
+            usual = next((cases for _, cases in results if cases), None) or split(
+                {**known, needed: options.values[-1]}, path
+            )
+            runs: list[tuple[Cases[Row], list[range]]] = []
+            for span, cases in results:
+                if runs and (cases is None or cases == runs[-1][0]):
+                    runs[-1][1].append(span)
+                else:
+                    runs.append((cases or usual, [span]))
             if len(runs) == 1:
                 return runs[0][0]
-            return merge(
-                graph, [(row, graph.both(guard(run), own)) for cases, run in runs for row, own in cases.items()]
-            )
+            guarded = [(options.guard(run), cases) for cases, run in runs]
+            return merge(graph, [(x, graph.both(guard, own)) for guard, cases in guarded for x, own in cases.items()])
 
+        sources: dict[Term, _Options] = {}
         return split({}, TRUE)
+
+    def _live(self, options: _Options, path: Guard, span: range) -> list[tuple[range, bool]]:
+        """The span in parts: single values that may arise under the path, and runs of values that cannot."""
+        whole = len(span) == len(options.values)
+        if not whole and not self.solver.possible(self.graph.both(path, options.guard([span]))):
+            return [(span, False)]
+        if len(span) == 1:
+            return [(span, True)]
+        parts = (
+            options.singly[span.start : span.stop]
+            if len(span) <= FEW
+            else (span[: len(span) // 2], span[len(span) // 2 :])
+        )
+        return [found for part in parts for found in self._live(options, path, part)]
 
     def add_up(self, summands: Iterable[Cases[Real]]) -> Cases[Real]:
         """A sum of exact values. It counts how often each value occurs, which keeps long sums of few values small."""

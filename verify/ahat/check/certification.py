@@ -13,6 +13,7 @@ from ahat.check.results import ClaimResult, LengthResult
 from ahat.claims.outputs import Function
 from ahat.kernel import conditions
 from ahat.prove.every.extent import SHORTEST
+from ahat.transformer.model import Transformer
 
 # Estimates, in seconds. They depend on no clock, so a claim gets the same certificate on every machine.
 CELL = 1e-5  # for one sublayer at one position of one word
@@ -55,6 +56,11 @@ class Certification:
             return "a Python function cannot be certified"
         own = (type(x).__module__ != conditions.__name__ for x in self.checker.statement(self._sweep[0]).conditions)
         return "a condition in Python cannot be certified" if any(own) else None
+
+    @property
+    def _models(self) -> list[Transformer]:
+        statement = self.checker.statement(self._sweep[0])
+        return [own for own in (statement.model, statement.against) if isinstance(own, Transformer)]
 
     def _seconds(self, job: Job) -> float:
         """To run the words of one size. Most of them miss an assumption, and are only looked at."""
@@ -138,7 +144,9 @@ class Certification:
         needed = [*(self._sweep if self.claim.every_length else ()), *filter(self._is_needed, self._held)]
         if missing := next((answer for answer in map(self._answer, needed) if not answer.certified), None):
             result = replace(result, certified=False, uncertified=missing.uncertified)
-            if missing.internal_error or (self.required and not self._python):
+            # The search's rules for windows are not trusted for every length.
+            windows = any(head.window for model in self._models for head in model.heads.values())
+            if missing.internal_error or (windows and self.claim.every_length) or (self.required and not self._python):
                 reason = missing.reason or f"not certified: {missing.uncertified}"
                 return replace(result, verdict="unknown", method=None, reason=reason)
         elif result.verdict == "tested":

@@ -24,6 +24,7 @@ from ahat.claims.arguments import limit_sweep
 from ahat.claims.claim import Claim
 from ahat.errors import InputError, Undecided, located
 from ahat.transformer.model import weights
+from ahat.transformer.readable import show_numerics
 from ahat.transformer.text import make_folder, write_text
 from ahat.transformer.validate import validate
 from ahat.transformer.words import read_input
@@ -365,7 +366,7 @@ def _claim_result(claim: Claim, results: Mapping[Job, LengthResult], unasked: Co
         verdict=verdict,
         lengths=lengths,
         expect=claim.expect,
-        statement=claim.statement,
+        statement="; ".join([claim.statement, *show_numerics(model)]),
         model=model.name,
         alphabet=list(model.alphabet),
         family=claim.over.name,

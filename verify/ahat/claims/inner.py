@@ -102,7 +102,8 @@ def hinted(vocabulary: Vocabulary) -> Hinted:
     conditions, notes = [], list(vocabulary.notes)
     for name, hint in vocabulary.model.hints.values.items():
         try:
-            if hint.means is not None:
+            # On a grid no channel holds an exact hash.
+            if hint.means is not None and not (vocabulary.model.round and hint.kind == "hash"):
                 conditions.append(_encodes(vocabulary, name, hint, hint.means, vocabulary.place_of(name), hint=True))
         except InputError as error:
             notes.append(f"the hint for {name} was dropped: {error}")

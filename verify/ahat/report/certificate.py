@@ -11,6 +11,7 @@ from ahat.kernel.certificate import Proof
 from ahat.kernel.reading import read_weights
 from ahat.kernel.weights import Weights
 from ahat.report.text import counted
+from ahat.transformer.readable import show_numerics
 
 Json = Mapping[str, Any]
 
@@ -86,6 +87,7 @@ def _weights(data: Json) -> Iterator[str]:
     yield f"padding: {_count(model.padding.text)}"
     for place, loop in model.repeats.items():
         yield f"rounds of {place}: {_count(loop.count.text)}" + f", counted by {_quoted(loop.name)}" * bool(loop.name)
+    yield from show_numerics(model, _count)
     yield f"output: one of {', '.join(map(_quoted, model.readout))}, at {_READOUT[model.readout_at]}"
 
 

@@ -1,6 +1,6 @@
 """Values as their author thinks of them: a hash as its number, a flag as true or false."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from fractions import Fraction
 from math import atan, atan2, hypot, isfinite
 
@@ -9,7 +9,7 @@ from flint import fmpz
 from ahat.kernel.exact import Real, Surd, approximate, sign, total
 from ahat.kernel.exact.rounding import Grid
 from ahat.kernel.formulas import Value
-from ahat.kernel.weights import Output
+from ahat.kernel.weights import Output, Weights
 
 
 def show_number(x: Real, meaning_of: Value | None = None) -> str:
@@ -73,3 +73,13 @@ def _show_hash(x: Real, y: Real) -> str | None:
     number = str(near) if not sign(x * near.denominator - y * near.numerator) else f"≈ {ratio:.12g}"
     square = x * x + y * y
     return number if not sign(square - 1) else f"{number} at squared length {show_number(square)}, not 1"
+
+
+def show_numerics(model: Weights, show: Callable[[str], str] = str) -> list[str]:
+    """How a model departs from exact numbers and hard attention. `show` gives an expression's text."""
+    found = []
+    if model.round:
+        kind = "bits after the point" if model.round.grid == "fixed" else "significant bits"
+        found.append(f"rounded to {show(model.round.bits.text)} {kind}")
+    temperatures = dict.fromkeys(show(head.temperature.text) for head in model.heads.values() if head.temperature)
+    return found + [f"softmax at the temperature {' or '.join(temperatures)}"] * bool(temperatures)

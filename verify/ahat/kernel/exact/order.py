@@ -93,7 +93,8 @@ def _monomial_ball(monomial: Monomial, bits: int) -> arb:
     result = arb(radicand).sqrt()
     for atom, halves in powers:
         base = _atom_ball(atom, bits)
-        result *= base.sqrt() ** halves if halves % 2 else base ** (halves // 2)
+        # FLINT has no power of a ball around 0.
+        result *= base if halves == 2 else base.sqrt() ** halves if halves % 2 else base ** (halves // 2)
     return result
 
 

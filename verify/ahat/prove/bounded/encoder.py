@@ -128,9 +128,11 @@ class Encoder:
 
     def together(self, terms: Sequence[Term], env: Assignment) -> Cases[Row]:
         def source(term: Term) -> Sum | Cases[Any]:
-            return (
-                self.sum(term, env) if term.whole and term.op in (Op.ADD, Op.SUM, Op.TOTAL) else self.cases(term, env)
-            )
+            is_sum = term.whole and term.op in (Op.ADD, Op.SUM, Op.TOTAL)
+            if is_sum and term.op is Op.TOTAL and term.args[0].op is Op.RANK:
+                # Under each alternative the winners are few, which a sum over all positions would not show.
+                is_sum = len(self.selector(term.args[0]).alternatives(env.get("i", self.extent.first))) == 1
+            return self.sum(term, env) if is_sum else self.cases(term, env)
 
         return self.tables.tabulate(terms, lambda term: self.static(term, env), source, self._by_atom)
 

@@ -33,7 +33,7 @@ from ahat.prove.bounded.simulation import Simulation
 from ahat.prove.bounded.smtlib import Obligation
 from ahat.prove.bounded.solver import BackendName, Solver
 from ahat.prove.bounded.symbolic import Labels, SymbolicRun
-from ahat.prove.bounded.tables import Tables
+from ahat.prove.bounded.tables import FEW_COUNTS, MANY_COUNTS, Tables
 from ahat.transformer.model import Transformer
 from ahat.transformer.readable import show_output
 
@@ -60,12 +60,21 @@ def prove(instance: Instance, backend: BackendName = "auto", export: bool = Fals
     words = prod(map(len, domains))
     feasible = words <= (MOST_ENUMERATED if instance.against else MOST_JUDGED)
     budget = words * len(instance.extent.positions) * (1 if instance.against else 20)
-    proof = _Proof(instance, domains, backend, budget if feasible else inf)
-    try:
-        return proof.run(export)
-    except Undecided as error:
-        if not (feasible and (isinstance(error, TooLarge) or proof.tables.approximated)):
-            raise
+    for most_counts in (FEW_COUNTS, MANY_COUNTS):
+        proof = _Proof(instance, domains, backend, budget if feasible else inf)
+        proof.tables.most_counts = most_counts
+        try:
+            return proof.run(export)
+        except TooLarge:
+            if not feasible:
+                raise
+            break
+        except Undecided:
+            if not proof.tables.approximated:
+                raise
+    else:
+        if not feasible:
+            raise Undecided("a softmax head is too far from hard attention, and has too many values to list")
     if instance.against is None:
         return judge_all(
             instance, (spell(instance.model, row) for batch in all_words(domains) for row in batch.tolist())

@@ -8,11 +8,10 @@ from math import prod
 from typing import TYPE_CHECKING
 
 import numpy as np
-from flint import arb, ctx, fmpq
+from flint import arb, ctx
 
-from ahat.kernel.exact import Real, Surd, by_value, total
+from ahat.kernel.exact import Real, by_value, total
 from ahat.kernel.exact.order import ball
-from ahat.kernel.exact.surd import Atom
 from ahat.logic import build
 from ahat.logic.softmax import Softmax
 from ahat.logic.terms import Term
@@ -20,21 +19,13 @@ from ahat.prove.bounded.attention import Rank
 from ahat.prove.bounded.graph import TRUE
 from ahat.prove.bounded.guarded import Cases, merge
 from ahat.prove.bounded.tables import Row
+from ahat.prove.bounded.unknowns import BITS, somewhere_in
 
 if TYPE_CHECKING:
     from ahat.prove.bounded.encoder import Encoder
 
-MOST_COUNTS = 5000  # combinations of them, for one query
-BITS = 96
 
 Scored = tuple[Real, Real]  # a position's score and value
-
-
-def somewhere_in(around: arb) -> Surd:
-    """A new unknown. Whatever is decided about it is true wherever in the ball it lies."""
-    atom = Atom(0, "unknown")
-    atom.ball = 1 << 62, around
-    return Surd({(1, ((atom, 2),)): fmpq(1)})
 
 
 class SoftmaxMean:
@@ -53,7 +44,7 @@ class SoftmaxMean:
         if not (seen := self.selector.seen(i)):
             return {0: TRUE}
         queries = self.encoder.together(self.query, {"i": i})
-        if any(_combinations(self._scored(query, seen)) > MOST_COUNTS for query in queries):
+        if any(_combinations(self._scored(query, seen)) > self.encoder.tables.most_counts for query in queries):
             leak = max(self.leak(query, seen).upper() for query in queries)
             if leak < 1:
                 return self._nearly(i, seen, leak)

@@ -5,13 +5,16 @@ from functools import cache, lru_cache
 from math import inf
 from typing import Any
 
+from ahat.errors import Undecided
 from ahat.kernel.exact import Real, total
 from ahat.logic.pointwise import apply
 from ahat.logic.terms import POINTWISE, Op, Term
 from ahat.prove.bounded.graph import TRUE, Graph, Guard
 from ahat.prove.bounded.guarded import Cases, Sum, TooLarge, merge
 from ahat.prove.bounded.solver import Solver
+from ahat.prove.bounded.unknowns import enclosed
 
+FEW_COUNTS, MANY_COUNTS = 16, 5000
 FEW = 4  # values that are ruled out one by one; more are halved first
 
 Row = tuple[Real, ...]
@@ -87,6 +90,7 @@ class Tables:
         """`budget` is the number of table entries that may be computed."""
         self.solver, self.graph, self.budget = solver, solver.graph, budget
         self.used = False
+        self.most_counts = FEW_COUNTS  # combinations of counts from which a softmax is worked out exactly
         self.approximated = False  # some value is known only to lie in a ball
 
     def spend(self, entries: int) -> None:
@@ -136,7 +140,12 @@ class Tables:
             if term.whole and term.args[0].whole:
                 return apply(term, values)
             self.spend(1)
-            return _apply(term, values)
+            try:
+                return _apply(term, values)
+            except Undecided:
+                if not self.approximated:
+                    raise
+                return enclosed(term, values[0])
 
         def row(known: dict[Term, Any]) -> Row:
             return tuple([value(term, known) for term in terms])

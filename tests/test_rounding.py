@@ -4,11 +4,13 @@ import math
 import random
 from fractions import Fraction
 
+import numpy as np
 import pytest
 from flint import fmpq
 
 import ahat
 from ahat.errors import InputError, Undecided
+from ahat.execute.softmax import exp_bound
 from ahat.kernel import reference
 from ahat.kernel.exact import approximate, inverse, sign, sqrt, total
 from ahat.kernel.exact.rounding import Grid, floor
@@ -186,3 +188,22 @@ def test_memory_keeps_lengths_and_grids_apart():
 def test_bad_settings(head, top, message):
     with pytest.raises(InputError, match=message):
         reference.run(from_json(one_head(head, **top), "model"), ("a", "b"))
+
+
+def test_the_bounds_on_exp_hold():
+    xs = np.concatenate([-np.random.default_rng(0).exponential(30, 300), [0, 1, 1e-300, -207.9, -208, -211, -1e300]])
+    for x, low, high in zip(xs, exp_bound(xs, -1), exp_bound(xs, 1), strict=True):
+        exact = exp(fmpq(*float(x).as_integer_ratio()))
+        assert [sign(exact - fmpq(*float(end).as_integer_ratio())) for end in (low, high)] == [1, -1]
+        assert high - low < 1e-11 * high + 1e-90
+
+
+@pytest.mark.parametrize("mask", ["causal", "strict", "none"])
+@pytest.mark.parametrize("top", [{}, {"round": {"bits": 12}}, {"round": {"bits": 12, "grid": "float"}}])
+def test_a_softmax_over_many_keys_is_enclosed(mask, top):
+    features = {"k": "sin(i)", "v": "1/i - 1/3"}
+    model = from_json(one_head({"temperature": "1/n", "mask": mask}, position=features, **top), "model")
+    word = tuple("abbabaababbb")
+    wanted = [approximate(cell.get("out", 0)) for cell in reference.run(model, word).stream]
+    assert ahat.Engine(model).float_stream(word)[:, model.channels.index("out")] == pytest.approx(wanted, abs=1e-12)
+    assert ahat.Engine(model).run([word, word[::-1]]) == [reference.run(model, w).output for w in (word, word[::-1])]

@@ -173,6 +173,7 @@ def test_guards():
         graph = Graph()
         letters = [{k: graph.is_(p, 1 << k) for k in range(2)} for p in [graph.new_input(2) for _ in range(N)]]
         encoder = Encoder(Tables(Solver(graph, "sat"), inf), letters, extent).next_round(LOOP, ROUND, {SLOT: CARRIED})
+        encoder.tables.most_counts = inf  # so that every softmax is exact
         columns = [encoder.cases(term, {"i": i}) for i in extent.positions]
         simulation = Simulation(graph, len(WORDS), WORDS.T.__getitem__)
 

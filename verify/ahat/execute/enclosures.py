@@ -34,7 +34,7 @@ def _pushed(arrays: Arrays, end: Array, direction: int, nonzero: Array, slack: f
     return arrays.library.where(size > HUGE, nan, end + (size * slack + arrays.real(nonzero) * TINY) * direction)
 
 
-def _outward(arrays: Arrays, lo: Array, hi: Array) -> Enclosure:
+def outward(arrays: Arrays, lo: Array, hi: Array) -> Enclosure:
     """From ends that were rounded once. That gives zero only for zero, since nothing underflows."""
     return Enclosure(_pushed(arrays, lo, -1, lo != 0), _pushed(arrays, hi, 1, hi != 0))
 
@@ -48,16 +48,16 @@ def _of_numbers(arrays: Arrays, numbers: Sequence[Real]) -> Enclosure:
 def of_column(arrays: Arrays, column: Column) -> Enclosure:
     if isinstance(column, Whole):
         near = arrays.real(column.array)
-        return Enclosure(near, near) if column.magnitude < 1 << 53 else _outward(arrays, near, near)
+        return Enclosure(near, near) if column.magnitude < 1 << 53 else outward(arrays, near, near)
     return Enclosure(*(arrays.take(end, column.array) for end in _of_numbers(arrays, column.table)))
 
 
 def _hull(arrays: Arrays, corners: Sequence[Array]) -> Enclosure:
-    return _outward(arrays, reduce(arrays.library.minimum, corners), reduce(arrays.library.maximum, corners))
+    return outward(arrays, reduce(arrays.library.minimum, corners), reduce(arrays.library.maximum, corners))
 
 
 def _add(arrays: Arrays, x: Enclosure, y: Enclosure) -> Enclosure:
-    return _outward(arrays, x.lo + y.lo, x.hi + y.hi)
+    return outward(arrays, x.lo + y.lo, x.hi + y.hi)
 
 
 def _multiply(arrays: Arrays, x: Enclosure, y: Enclosure) -> Enclosure:
@@ -68,7 +68,7 @@ def _scale(arrays: Arrays, c: Real, x: Enclosure) -> Enclosure:
     return x if c == 1 else Enclosure(-x.hi, -x.lo) if c == -1 else _multiply(arrays, _of_numbers(arrays, [c]), x)
 
 
-def _divide(arrays: Arrays, x: Enclosure, y: Enclosure) -> Enclosure:
+def divide(arrays: Arrays, x: Enclosure, y: Enclosure) -> Enclosure:
     """Zero where y is not positive."""
     where = arrays.library.where
     below = [where(y.lo > 0, end, nan) for end in y]
@@ -97,15 +97,15 @@ def enclose(arrays: Arrays, term: Term, args: Sequence[Enclosure]) -> Enclosure:
         case Op.MUL:
             return reduce(lambda x, y: _multiply(arrays, x, y), args)
         case Op.QUOT:
-            return _divide(arrays, *args)
+            return divide(arrays, *args)
         case Op.RELU:
             return Enclosure(*(end.clip(0, None) for end in args[0]))
         case Op.ROUND:
             return _rounded(arrays, term.data, args[0])
         case Op.UNIT:
             square = reduce(lambda x, y: _add(arrays, x, y), (_multiply(arrays, x, x) for x in args))
-            length = _outward(arrays, *(arrays.library.sqrt(end.clip(0, None)) for end in square))
-            return _divide(arrays, args[term.data[0]], length)
+            length = outward(arrays, *(arrays.library.sqrt(end.clip(0, None)) for end in square))
+            return divide(arrays, args[term.data[0]], length)
         case Op.SWITCH:
             scrutinee, result, *others = args
             for k, branch in enumerate(others, int(term.args[0].lo) + 1):
@@ -125,4 +125,4 @@ def enclose_total(arrays: Arrays, winners: Winners, x: Enclosure, size: int) -> 
     scale = 2.0 ** (61 - size.bit_length() - frexp(largest)[1])
     ends = library.floor(x.lo * scale), library.ceil(x.hi * scale)
     sums = (winners.total(arrays.wide(arrays.whole(end), size)) for end in ends)
-    return _outward(arrays, *(arrays.real(end) / scale for end in sums))
+    return outward(arrays, *(arrays.real(end) / scale for end in sums))

@@ -15,7 +15,7 @@ from ahat.execute.deferred import Deferred, enclosure, exact, exact_at
 from ahat.execute.enclosures import Enclosure, enclose, enclose_total
 from ahat.execute.pointwise import compute
 from ahat.execute.ranking import rank
-from ahat.execute.softmax import softmax
+from ahat.execute.softmax import enclose_softmax, softmax
 from ahat.kernel.exact import sign, total, whole_if_possible
 from ahat.kernel.weights import Extent
 from ahat.logic import build
@@ -38,9 +38,6 @@ class Operators:
             return rank(
                 self.arrays, term.view, term.data, self.size, args[0], (args[1:half], args[half:]), self.progress
             )
-        if term.op is Op.SOFTMAX:
-            (value, *sides), half = map(exact, args), len(args) // 2
-            return softmax(self.arrays, term.data, self.size, sides[:half], sides[half:], value)
         if term.op in SIGNS and isinstance(args[0], Deferred):
             return self._sign(term, args[0])
         if not term.whole and _costly(term, args):
@@ -51,6 +48,8 @@ class Operators:
         arrays = self.arrays
         if term.op is Op.FETCH:
             return Enclosure(*(self._fetch(end, args[1]) for end in enclosure(arrays, args[0])))
+        if term.op is Op.SOFTMAX:
+            return enclose_softmax(arrays, term.data, self.size, args)
         if term.op is Op.TOTAL:
             return enclose_total(arrays, args[0], enclosure(arrays, args[1]), self.size)
         return enclose(arrays, term, [enclosure(arrays, arg) for arg in args])
@@ -88,6 +87,8 @@ class Operators:
             case Op.MATCH:
                 half = len(args) // 2
                 return join(arrays, term.data, self.size, list(zip(args[:half], args[half:], strict=True)))
+            case Op.SOFTMAX:
+                return softmax(arrays, term.data, self.size, args)
             case Op.PICK:
                 return self.positions(args[0].pick(term.data))
             case Op.TOTAL if term.args[1] is build.ONE:
@@ -117,6 +118,8 @@ def _costly(term: Term, args: Sequence[Any]) -> bool:
         return True
     if term.op in (Op.CONST, Op.FEATURE, Op.FETCH, Op.SWITCH):
         return False
+    if term.op is Op.SOFTMAX:
+        return prod(map(variety, args)) > CHEAP_ROWS
     if term.op is Op.TOTAL:
         return prod(args[1].array.shape) > CHEAP_ROWS
     return min(prod(map(variety, args)), max(prod(arg.array.shape) for arg in args)) > CHEAP_ROWS

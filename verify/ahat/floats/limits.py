@@ -24,7 +24,7 @@ from ahat.floats.results import OutputFailure
 from ahat.floats.search import CELLS_PER_SECOND, FEW_INPUTS, STEP, VALUE, Clock, Inputs, text_of
 from ahat.floats.wording import show_failure
 from ahat.kernel.weights import MAX_POSITIONS
-from ahat.sampling import Letters
+from ahat.sampling import Letters, distinct_words
 from ahat.transformer.model import Transformer
 
 SECONDS = 1.5  # of counted work, for each of the short inputs, the margins and the long inputs
@@ -145,8 +145,8 @@ class _Search:
                 if not (cheap := self.affords(n)) and len(measured) > 2:
                     break
                 self.clock.deadline, most = SECONDS * OVERTIME, MARGIN_INPUTS if cheap else FEW_INPUTS
-                words = self.inputs.at(n, most=most)
-                words = words if len(words) else self.inputs.any_at(n, (), most)
+                # The few words that are found in a narrow domain seldom have its largest counts, so others stand in.
+                words = distinct_words([*self.inputs.at(n, most=most), *self.inputs.any_at(n, (), most)])
                 found, size = bits_needed(probed, words, self.clock), _size(model, n)
             except InputError:
                 continue

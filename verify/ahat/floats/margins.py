@@ -128,6 +128,8 @@ class _Probe:
     def _feed_forward(self, place: str, sublayer: DenseFeedForward, z: Tensor, moved_z: Tensor) -> Tensor:
         """A unit that is off hides its error from all that follows, until that turns it on."""
         units, moved = linear(z, sublayer.hidden), linear(moved_z, sublayer.hidden)
-        errors = (moved - units).abs() + SPACING * linear(z.abs(), sublayer.hidden.abs())
-        self._note(f"the units of {place}", units.abs(), errors)
+        size = linear(z.abs(), sublayer.hidden.abs())
+        # A ReLU has no jump. An input that is nearer to zero than counting explains is taken for a zero with noise.
+        margin = units.abs().where(units.abs() * 4 * z.shape[1] ** 2 > size, 0)
+        self._note(f"the units of {place}", margin, (moved - units).abs() + SPACING * size)
         return linear(torch.stack([units, moved]).relu_(), sublayer.write)

@@ -13,8 +13,9 @@ import gadgets_by_hand as by_hand
 from ahat.floats.domain import Domain
 from ahat.floats.search import Inputs
 from ahat.transformer.file import dumps, loads
+from ahat_models import gadgets
 from ahat_models.circuit import circuit
-from ahat_models.reverse import reverse
+from ahat_models.parity import parity
 from ahat_models.softmax_lookup import softmax_lookup
 from ahat_specs import circuit_spec
 from command import call
@@ -78,8 +79,18 @@ def test_weights_that_are_wrong_on_short_inputs_are_not_handed_over(make, dtype,
 
 
 def test_a_construction_in_too_narrow_a_type_gets_a_short_limit():
-    module = ahat.to_torch(reverse, "float16")
-    assert 0 < module.longest < 6 and module.run(["ab"[: module.longest]]) == [list("ba"[-module.longest :])]
+    module = ahat.to_torch(parity, "float32")
+    assert 4 <= module.longest < 16 and module.run(["0111"]) == ["1"]
+    assert module.half().longest == 0  # its weights overflow
+    with pytest.raises(ahat.InputError, match="it needs a wider type"):
+        ahat.to_torch(parity, "float16")
+
+
+@pytest.mark.parametrize(("gadget", "least"), [(gadgets.counts, 1000), (gadgets.lookup, 1000), (gadgets.multiply, 100)])
+def test_gadgets_reach_far_in_float64(gadget, least):
+    module = ahat.to_torch(gadget)
+    words = ["ab" + "a" * (least - 2), "b" * (least - 1) + "a"]
+    assert module.longest >= least and module.run(words) == ahat.run_all(gadget, words)
 
 
 def test_excluded_inputs_do_not_count():

@@ -125,10 +125,10 @@ class _Search:
         with suppress(Undecided), clock.metering():
             failure = FloatStudy(self.engine, self.inputs, clock, dtype).blamed(failure, word)
         wrong, fault = show_failure(failure, repr)
-        wider = f"  its margins need more bits; those of float64 should do up to {limits['float64']:,} tokens\n"
+        wider = f"  it needs a wider type; float64 should do up to {limits['float64']:,} tokens\n"
         return InputError(
             f"{self.model.name} is wrong in {dtype}: {wrong}\n  {fault}\n"
-            f"{wider if limits[dtype] < failure.n <= limits['float64'] else ''}"
+            f"{wider if limits[dtype] < max(failure.n, 1) <= limits['float64'] else ''}"
             "  if it is not meant for this input, say what it is meant for: assume=F, or --assume F\n"
             "  to get it anyway: check=False, or --no-check"
         )
@@ -169,7 +169,9 @@ class _Search:
             return n > measured[-1]
 
         lengths = range(1, MAX_POSITIONS)
-        return {name: bisect_left(lengths, True, key=lambda n: too_long(n, _bits(name))) for name in FLOAT_TYPES}
+        limits = {name: bisect_left(lengths, True, key=lambda n: too_long(n, _bits(name))) for name in FLOAT_TYPES}
+        largest = max((float(matrix.abs().max()) for matrix in probed.parameters() if matrix.numel()), default=0)
+        return {name: n if largest <= torch.finfo(float_type(name)).max else 0 for name, n in limits.items()}
 
 
 def _size(model: Transformer, n: int) -> int:

@@ -110,7 +110,7 @@ def studies(results: Results) -> Iterator[Study]:
         caption = f"The smallest gap found between a head's best score and its next, on samples with seed {own.seed}."
         longest = max([2, *(n for kind in own.floats for n in (*kind.searched.lengths, *_failures(kind)))])
         gaps = plot(f"Score gaps in {own.model}", caption + _LIMITS, curves) if curves else None
-        notes = [*(f"The samples meet {text}." for text in own.assumptions), *own.notes]
+        notes = [*(f"Assuming {text}." for text in own.assumptions), *own.notes]
         study = Study(own.model, gaps, [_limit(kind, longest) for kind in own.floats], notes)
         proofs = own.proofs
         yield replace(study, goal=goal(proofs), proved=[PROOF_TITLES, *proof_rows(proofs)]) if proofs else study

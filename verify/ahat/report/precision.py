@@ -33,8 +33,10 @@ def goal(proofs: Proofs) -> str:
     """What the figures are proved to do."""
     does = "gives the same outputs" if proofs.claim is None else f"meets the claim {one_line(proofs.claim)}"
     inputs = "every input" if proofs.family == WORDS.name else f"every input in {proofs.family}"
-    met = " and ".join(f"({one_line(text)})" for text in proofs.assumptions)
-    return f"on a {proofs.grid} grid, the model {does} on {inputs} of that length" + f" that meets {met}" * bool(met)
+    return (
+        f"on a {proofs.grid} grid, the model {does} on {inputs} of that length"
+        + " that meets the assumptions" * bool(proofs.assumptions)
+    )
 
 
 def _setting(own: Figure | Refutation) -> str:
@@ -56,7 +58,9 @@ def proof_rows(proofs: Proofs) -> list[tuple[str, str, str, str]]:
 
 
 def _proofs(model: str, proofs: Proofs) -> Iterator[str]:
-    yield f"{model}: proved to suffice; {goal(proofs)}\n"
+    yield f"{model}: proved to suffice; {goal(proofs)}"
+    yield from (f"  assuming {one_line(text)}" for text in proofs.assumptions)
+    yield ""
     rows = [PROOF_TITLES, *proof_rows(proofs)]
     width = min(max(len(row[2]) for row in rows), LONGEST_TEXT)
     yield from (f"  {n:>6}  {heads:<9}  {proved:<{width}}  {fails}".rstrip() for n, heads, proved, fails in rows)

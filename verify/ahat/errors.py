@@ -1,13 +1,12 @@
 """The ways in which work stops without an answer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from os.path import dirname, sep
 
 from ahat.kernel.errors import InputError as InputError
 from ahat.kernel.errors import Undecided as Undecided
 from ahat.kernel.errors import brief as brief
-from ahat.kernel.errors import suggest as suggest
 
 
 class Mismatch(Exception):
@@ -58,3 +57,18 @@ def spelt_out(character: str) -> str:
     if character.isascii() and character.isprintable():
         return repr(character)
     return f"U+{ord(character):04X} ({name(character, 'not printable').lower()})"
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest known one, or a few of them."""
+    from difflib import get_close_matches
+    from unicodedata import normalize
+
+    names = list(known)
+    if alike := [own for own in names if own != name and normalize("NFC", own) == normalize("NFC", name)]:
+        return f"it looks like {alike[0]!r}, but is {name!a} where that is {alike[0]!a}; spell them alike"
+    if close := get_close_matches(name, names, n=1):
+        return f"did you mean {close[0]!r}?"
+    if not names:
+        return "there are none"
+    return "expected one of " + ", ".join(map(repr, names[:12])) + (", ..." if len(names) > 12 else "")

@@ -14,10 +14,11 @@ from ahat.claims.outputs import Regex
 from ahat.errors import InputError, Undecided
 from ahat.kernel.certificate import FORMAT, Proof, recheck
 from ahat.kernel.claims import Labelling
-from ahat.kernel.formulas import Expr, Value
+from ahat.kernel.formulas import Expr
 from ahat.kernel.reading import read_claim, read_weights
 from ahat.kernel.rules.logic import Rejected
 from ahat.kernel.rules.solvers import by_z3
+from ahat.kernel.weights import Value
 from ahat.prove.every.extent import SHORTEST
 from ahat.transformer.encode import encode_value
 from ahat.transformer.file import to_json

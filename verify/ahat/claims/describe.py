@@ -9,10 +9,9 @@ from ahat.kernel import conditions as kinds
 from ahat.kernel import reference
 from ahat.kernel.conditions import Condition
 from ahat.kernel.exact import by_value, sign
-from ahat.kernel.formulas import Value
 from ahat.kernel.moments import Moment
 from ahat.kernel.reference import Cell
-from ahat.kernel.weights import Output, Step, visible
+from ahat.kernel.weights import Output, Step, Value, visible
 from ahat.transformer.hints import Hint
 from ahat.transformer.model import Transformer
 from ahat.transformer.readable import show_number, show_output, show_value

@@ -12,7 +12,6 @@ from ahat.errors import InputError, suggest
 from ahat.kernel.formulas import LAST, TRUE, ZERO, Definition, Expr, Scope, Sort
 from ahat.kernel.moments import counters
 from ahat.kernel.weights import END, START, Attention, written
-from ahat.mends import mended
 from ahat.transformer.hints import Hint
 from ahat.transformer.model import Transformer
 
@@ -30,8 +29,7 @@ def _defined_name(text: str) -> str:
 def _define(scope: Scope, texts: Mapping[str, str]) -> Scope:
     """The texts go by their places."""
     for place, text in texts.items():
-        with mended(text, place):
-            scope = scope.define(text, place)
+        scope = scope.define(text, place)
     return scope
 
 
@@ -171,8 +169,7 @@ class Vocabulary:
         return self._read(self.scope, text, label, variables, sort)
 
     def _read(self, scope: Scope, text: str, label: str, variables: Sequence[str], sort: Sort | None) -> Expr:
-        with mended(text, label):
-            self.texts[read := scope.read(text, label, variables, sort)] = text
+        self.texts[read := scope.read(text, label, variables, sort)] = text
         return read
 
     def values_in(self, text: str) -> dict[str, Hint]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from flint import fmpq
 
-from ahat.kernel.expression import MAX_BITS, Expression
+from ahat.kernel.expression import IRRATIONAL, MAX_BITS, Expression
 
 _FEW = 64
 
@@ -38,7 +38,7 @@ class _MayFail(Exception):
 
 def doubtful(expression: Expression, variable: str, values: range, **fixed: int) -> Iterator[int]:
     """In order, some of the consecutive `values`: among them all at which the expression has no value."""
-    if len(values) <= _FEW or not expression.is_rational:
+    if len(values) <= _FEW or not is_rational(expression):
         yield from values
         return
     box = {name: Interval(fmpq(value), fmpq(value)) for name, value in fixed.items()}
@@ -121,3 +121,8 @@ def _call(name: str, operands: list[Interval]) -> Interval:
     if x.low < 0 or x.denominator != 1:
         raise _MayFail
     return Interval(fmpq(x.low.floor().isqrt()), fmpq(x.high.floor().isqrt()))
+
+
+def is_rational(expression: Expression) -> bool:
+    """By the names in it."""
+    return not any(isinstance(node, ast.Name) and node.id in IRRATIONAL for node in ast.walk(expression.tree))

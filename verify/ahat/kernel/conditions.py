@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ahat.kernel.exact import Real, normalise, sign
-from ahat.kernel.formulas import TRUE, Expr, Value
+from ahat.kernel.formulas import TRUE, Expr
 from ahat.kernel.moments import Moment
 from ahat.kernel.reference import apply
-from ahat.kernel.weights import Extent, Point
+from ahat.kernel.weights import Extent, Point, Value
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

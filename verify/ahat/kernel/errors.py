@@ -1,7 +1,8 @@
 """The two ways in which the kernel stops without an answer."""
 
-from collections.abc import Iterable
-from difflib import get_close_matches
+from collections.abc import Callable
+
+WORDINGS: dict[str, Callable[..., str]] = {}
 
 
 class InputError(ValueError):
@@ -18,15 +19,6 @@ def brief(value: object, most: int = 60) -> str:
     return text if len(text) <= most else text[: most - 3] + "..."
 
 
-def suggest(name: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown name: the nearest known one, or a few of them."""
-    from unicodedata import normalize
-
-    names = list(known)
-    if alike := [own for own in names if own != name and normalize("NFC", own) == normalize("NFC", name)]:
-        return f"it looks like {alike[0]!r}, but is {name!a} where that is {alike[0]!a}; spell them alike"
-    if close := get_close_matches(name, names, n=1):
-        return f"did you mean {close[0]!r}?"
-    if not names:
-        return "there are none"
-    return "expected one of " + ", ".join(map(repr, names[:12])) + (", ..." if len(names) > 12 else "")
+def worded(gist: str, *facts: object) -> str:
+    """A text for people, which `ahat.wording` makes friendlier than its gist. No verdict depends on it."""
+    return WORDINGS[gist](*facts) if gist in WORDINGS else gist

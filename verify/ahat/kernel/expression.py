@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from flint import fmpq
 
-from ahat.kernel.errors import InputError, Undecided, brief, suggest
+from ahat.kernel.errors import InputError, Undecided, brief, worded
 from ahat.kernel.exact import Real, Surd, by_value, reciprocal, sign, sqrt, transcendental
 from ahat.kernel.exact.rounding import floor
 
@@ -17,6 +17,7 @@ MAX_LENGTH = 2000
 MAX_DEPTH = 100
 MAX_IRRATIONAL_POWER = 16
 MAX_BITS = 2**17  # of any numerator or denominator, also on the way to the result
+_TOO_DEEP = f"operations are nested deeper than the limit of {MAX_DEPTH}"
 
 Evaluator = Callable[[Mapping[str, int]], Real]
 
@@ -35,7 +36,7 @@ class Expression:
     """Python's syntax over the real numbers.
 
     `tree` holds only whole constants, the variables, `pi`, unary + and -, the binary + - * / // % **, and calls of
-    `min` and `max` (two or more arguments) and of the other `_FUNCTIONS` (one).
+    `min` and `max` (two or more arguments) and of the other `FUNCTIONS` (one).
     """
 
     text: str
@@ -59,11 +60,6 @@ class Expression:
     @property
     def constant(self) -> fmpq | None:
         return self.constants.get(self.tree)
-
-    @property
-    def is_rational(self) -> bool:
-        """By the names in it."""
-        return not any(isinstance(node, ast.Name) and node.id in IRRATIONAL for node in ast.walk(self.tree))
 
     def value(self, **variables: int) -> fmpq | Surd:
         """The exact value. Variables that the expression does not use only show in error messages."""
@@ -93,16 +89,10 @@ class Expression:
         try:
             with warnings.catch_warnings(action="ignore"):
                 return ast.parse(self.text.strip(), mode="eval").body
-        except SyntaxError as error:
-            column = f" at column {error.offset}" if error.offset else ""
-            raise self.error(f"{error.msg}{column}; {self._grammar()}") from None
-        except ValueError:
-            raise self.error(f"this is not plain text; {self._grammar()}") from None
+        except (SyntaxError, ValueError) as error:
+            raise self.error(worded("this is not an expression", self, error)) from None
         except (RecursionError, MemoryError):
             raise self.error(_TOO_DEEP) from None
-
-    def _grammar(self) -> str:
-        return f"use whole numbers, {', '.join(self.variables)}, + - * / // % **, brackets, {', '.join(_FUNCTIONS)}"
 
     def _translate(self, node: ast.expr, depth: int) -> Evaluator:
         if depth > MAX_DEPTH:
@@ -119,14 +109,12 @@ class Expression:
                 operation, operands = _SIGNS[type(prefix)], [operand]
             case ast.BinOp(left, symbol, right) if type(symbol) in _OPERATORS:
                 operation, operands = _OPERATORS[type(symbol)], [left, right]
-            case ast.Call(ast.Name(name), operands, []) if name in _FUNCTIONS:
-                operation = _FUNCTIONS[name]
-                if name in ("min", "max") and len(operands) < 2:
-                    raise self.error(f"{name} takes two or more arguments")
-                if name not in ("min", "max") and len(operands) != 1:
-                    raise self.error(f"{name} takes one argument")
+            case ast.Call(ast.Name("min" | "max" as name), [_, _, *_] as operands, []):
+                operation = FUNCTIONS[name]
+            case ast.Call(ast.Name(name), [_] as operands, []) if name in FUNCTIONS.keys() - {"min", "max"}:
+                operation = FUNCTIONS[name]
             case _:
-                raise self.error(self._refusal(node))
+                raise self.error(worded("an expression cannot have this", self, node))
         evaluate = _apply(operation, [self._translate(operand, depth + 1) for operand in operands])
         if not all(operand in self.constants for operand in operands):
             return evaluate
@@ -142,21 +130,6 @@ class Expression:
         if not isinstance(number, Surd):
             self.constants[node] = fmpq(number)
         return lambda _: number
-
-    def _refusal(self, node: ast.expr) -> str:
-        match node:
-            case ast.Name(name):
-                return f"unknown variable {name!r}; the variables here are {' and '.join(self.variables)}"
-            case ast.Call(ast.Name(name)) if name not in _FUNCTIONS:
-                return f"unknown function {name!r}; {suggest(name, _FUNCTIONS)}"
-            case ast.Constant(float()):
-                return "decimals are not allowed; write a fraction such as 1/2"
-            case ast.BinOp(op=ast.BitXor()):
-                return "^ is not allowed; write ** for a power"
-        return f"{brief(ast.get_source_segment(self.text.strip(), node))!r} is not allowed; {self._grammar()}"
-
-
-_TOO_DEEP = f"operations are nested deeper than the limit of {MAX_DEPTH}"
 
 
 def _bits(x: Real) -> int:
@@ -221,11 +194,7 @@ def _power(base: Real, exponent: Real) -> Real:
 def _checked(function: Callable[[Real], Real], name: str, least_sign: int) -> Callable[[Real], Real]:
     def checked(x: Real) -> Real:
         if (side := sign(x)) < least_sign:
-            raise _Undefined(
-                f"{name} of the negative number {brief(x if isinstance(x, Surd) else fmpq(x))}"
-                if side
-                else f"{name} of 0"
-            )
+            raise _Undefined(f"{name} of the negative number {brief(x * fmpq(1))}" if side else f"{name} of 0")
         return function(x)
 
     return checked
@@ -241,7 +210,7 @@ _OPERATORS: dict[type[ast.operator], Callable[..., Real]] = {
     ast.Mod: _modulo,
     ast.Pow: _power,
 }
-_FUNCTIONS: dict[str, Callable[..., Real]] = {
+FUNCTIONS: dict[str, Callable[..., Real]] = {
     "min": lambda *xs: min(xs, key=by_value),
     "max": lambda *xs: max(xs, key=by_value),
     "isqrt": _checked(lambda x: math.isqrt(_whole(x, "the argument of isqrt")), "isqrt", 0),

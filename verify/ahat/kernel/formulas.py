@@ -10,29 +10,15 @@ from unicodedata import normalize
 
 from lark import Token
 
-from ahat.kernel.errors import InputError, suggest
-from ahat.kernel.syntax import error_at, parse
-from ahat.kernel.weights import Form
+from ahat.kernel.errors import InputError, worded
+from ahat.kernel.syntax import parse
+from ahat.kernel.weights import Value
 
 MAX_DIGITS = 1000
 MAX_FACTORS = 100  # of a product, with its definitions written out
 MAX_VARIABLES = 100  # of a quantifier or a definition
 
 Sort = Literal["formula", "whole", "real"]
-Kind = Literal["flag", "hash", "symbol", "raw"]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Value:
-    """A way to read channels.
-
-    A flag is one form that is +1 or -1; a hash of a is two, (a, 1)/√(a² + 1); a symbol is one 0/1 form for each of its
-    `labels`; a raw scalar is one form.
-    """
-
-    kind: Kind
-    forms: tuple[Form, ...]
-    labels: tuple[str, ...] = ()
 
 
 class Expr:
@@ -98,8 +84,8 @@ class Definition:
 QUANTIFIERS, BINDERS = ("exists", "forall", "most"), ("count", "sum", "first", "last")
 TRUE, LENGTH, LAST = Expr("truth", "formula", data=1), Expr("n", "whole"), Expr("N", "whole")
 ZERO, ONE = Expr("number", "whole", data=0), Expr("number", "whole", data=1)
-_CONSTANTS = {"true": TRUE, "false": Expr("truth", "formula", data=0), "n": LENGTH}
-_ARITY = {"bit": 2, "min": 2, "max": 2, "letter": 1}
+CONSTANTS = {"true": TRUE, "false": Expr("truth", "formula", data=0), "n": LENGTH}
+ARITY = {"bit": 2, "min": 2, "max": 2, "letter": 1}
 
 
 @dataclass(frozen=True)
@@ -130,7 +116,7 @@ class Reader:
 
     def error(self, where: Any, problem: str) -> InputError:
         offset = where.start_pos if isinstance(where, Token) else where.meta.start_pos
-        return error_at(self.place, self.text, offset or 0, problem)
+        return InputError(worded("a formula is faulty", self.place, self.text, offset or 0, problem))
 
     def read(self, node: Any, bound: Bound, sort: Sort | None) -> Expr:
         found = self._read(node, bound)
@@ -203,21 +189,21 @@ class Reader:
             k for k, known in enumerate(alphabet) if normalize("NFC", known) == normalize("NFC", token)
         ]
         if len(same) != 1:
-            raise self.error(test, f"{token!r} is not in the alphabet; {suggest(token, alphabet)}")
+            raise self.error(test, worded("a token is not in the alphabet", token, alphabet))
         return same[0]
 
     def _new_variables(self, names: list[Token]) -> tuple[str, ...]:
         if len(names) > MAX_VARIABLES:
             raise self.error(names[MAX_VARIABLES], f"the limit is {MAX_VARIABLES} variables")
         for k, name in enumerate(names):
-            if name in _CONSTANTS or name in names[:k]:
+            if name in CONSTANTS or name in names[:k]:
                 raise self.error(name, f"{name.value!r} already has a meaning; choose another name")
         return tuple(name.value for name in names)
 
     def _binder(self, *parts: Any, bound: Bound) -> Expr:
         kind, round_, variable, lo, hi, body = parts
         if kind not in BINDERS or round_ is not None:
-            raise self.error(kind, f"{kind.value!r} cannot bind a variable; {suggest(kind, BINDERS)}")
+            raise self.error(kind, worded("this cannot bind a variable", kind.value, BINDERS))
         names = self._new_variables([variable])
         ends = (ONE, LENGTH) if lo is None else (self.read(lo, bound, "whole"), self.read(hi, bound, "whole"))
         if any(end.reads_word for end in ends):
@@ -237,7 +223,7 @@ class Reader:
             "a variable": bare and name in self.given,
             "a definition": definition is not None and not (bare and takes and name in self.given),
             "a value of the model": value is not None,
-            "part of the syntax": round_ is None and len(arguments) == _ARITY.get(name),
+            "part of the syntax": round_ is None and len(arguments) == ARITY.get(name),
         }
         if len(found := [meaning for meaning, applies in meanings.items() if applies]) > 1:
             raise self.error(name, f"{name.value!r} is both {found[0]} and {found[1]}; rename one of them")
@@ -253,21 +239,9 @@ class Reader:
         if found:
             args = [self.read(argument, bound, "real" if name in ("min", "max") else "whole") for argument in arguments]
             return Expr(name.value, "formula" if name == "bit" else _sort(*args), args, (len(scope.alphabet),))
-        if bare and name in _CONSTANTS:
-            return _CONSTANTS[name]
-        raise self.error(name, self._unknown(name.value, bare, bound))
-
-    def _unknown(self, name: str, bare: bool, bound: Bound) -> str:
-        if name in _ARITY:
-            return f"{name} takes {_ARITY[name]} argument(s)"
-        if name in self.scope.values:
-            return f"write this as {name}(p)"
-        if name in BINDERS:
-            return f"{name} binds a variable, as in {name}(i: Q_a(i))"
-        if bare and len(name) <= 2:
-            return f"the variable {name!r} is not bound; begin with 'exists {name}.' or the like"
-        known = [*self.given, *bound, *self.scope.definitions, *self.scope.values, *_CONSTANTS, *_ARITY]
-        return f"unknown name {name!r}; {suggest(name, [*known, *(f'Q_{token}' for token in self.scope.alphabet)])}"
+        if bare and name in CONSTANTS:
+            return CONSTANTS[name]
+        raise self.error(name, worded("a name is unknown", name.value, bare, [*self.given, *bound], scope))
 
     def _call(self, name: Token, definition: Definition, round_: Any, arguments: list[Any], bound: Bound) -> Expr:
         if len(arguments) != len(definition.parameters) or definition.timed != (round_ is not None):
@@ -298,7 +272,7 @@ class Reader:
             self._require_finished(name, [state for state, timely in self.uses if not timely])
             known.step, known.uses = step, frozenset(self.uses)
             return self.scope
-        if isinstance(known, Definition) or name in (*_CONSTANTS, *BINDERS, *_ARITY):
+        if isinstance(known, Definition) or name in (*CONSTANTS, *BINDERS, *ARITY):
             raise self.error(name, f"{name.value!r} already has a meaning; choose another name")
         value = self.read(body, frozenset(parameters), None)
         if when == "0":

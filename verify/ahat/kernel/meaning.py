@@ -10,8 +10,9 @@ from typing import Any
 from flint import fmpq
 
 from ahat.kernel.exact import Real, reciprocal, sign, total
-from ahat.kernel.formulas import BINDERS, QUANTIFIERS, Definition, Expr, Value
+from ahat.kernel.formulas import BINDERS, QUANTIFIERS, Definition, Expr
 from ahat.kernel.reference import Cell, apply
+from ahat.kernel.weights import Value
 
 MOST_REMEMBERED = 1 << 21  # values
 SIGNS = {"=": (0,), "!=": (-1, 1), "<": (-1,), "<=": (-1, 0), ">": (1,), ">=": (0, 1)}  # of left - right

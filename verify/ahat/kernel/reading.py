@@ -12,8 +12,9 @@ from ahat.kernel import conditions
 from ahat.kernel import weights as parts
 from ahat.kernel.claims import Labelling, Matching, Proposition
 from ahat.kernel.expression import Expression
-from ahat.kernel.formulas import LAST, Definition, Kind, Scope, Value
+from ahat.kernel.formulas import LAST, Definition, Scope
 from ahat.kernel.moments import counters
+from ahat.kernel.weights import Kind, Value
 
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 

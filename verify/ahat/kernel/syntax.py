@@ -4,7 +4,7 @@ from functools import cache, lru_cache
 
 from lark import Lark, Token, Tree, UnexpectedInput
 
-from ahat.kernel.errors import InputError
+from ahat.kernel.errors import InputError, worded
 
 MAX_LENGTH = 100_000
 MAX_DEPTH = 120
@@ -52,24 +52,14 @@ def _parser() -> Lark:
     return Lark(GRAMMAR, parser="lalr", lexer="basic", start=["whole", "definition"], propagate_positions=True)
 
 
-def error_at(place: str, text: str, offset: int, problem: str) -> InputError:
-    line_start = text.rfind("\n", 0, offset) + 1
-    line = f"line {text.count(chr(10), 0, offset) + 1}, " if "\n" in text.strip() else ""
-    start = max(line_start, offset - 60)
-    excerpt = text[start : offset + 40].splitlines()[0] if text[start:].strip() else ""
-    pointer = f"\n  {excerpt}\n  {' ' * (offset - start)}^" if excerpt.strip() else ""
-    return InputError(f"{place}, {line}column {offset - line_start + 1}: {problem}{pointer}")
-
-
 @lru_cache(maxsize=4096)  # the claims about a model all read its definitions
 def parse(text: str, start: str, place: str) -> Tree[Token]:
-    """A syntax error has the parser's own exception as its cause."""
     if len(text) > MAX_LENGTH:
         raise InputError(f"{place}: the limit is {MAX_LENGTH:,} characters")
     try:
         tree = _parser().parse(text, start=start)
     except UnexpectedInput as error:
-        raise error_at(place, text, error.pos_in_stream or 0, "this is not the syntax of a formula") from error
+        raise InputError(worded("this is not a formula", place, text, error)) from None
     level = [tree]
     for _ in range(MAX_DEPTH):
         level = [child for node in level for child in node.children if isinstance(child, Tree)]

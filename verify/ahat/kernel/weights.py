@@ -26,6 +26,7 @@ GridKind = Literal["fixed", "float"]
 Ties = Literal["average", "leftmost", "rightmost"]
 Norm = Literal["unit", "none"] | tuple[tuple[str, ...], ...]
 ReadoutAt = Literal["last", "first", "each", "tail"]
+Kind = Literal["flag", "hash", "symbol", "raw"]
 Word = tuple[str, ...]
 Output = str | list[str | None] | None
 
@@ -47,6 +48,19 @@ def visible(view: View, i: int, size: int) -> slice:
     """The indices into a sequence of `size` that index i sees."""
     first, last = offsets(view)
     return slice(0 if first is None else max(i + first, 0), size if last is None else min(i + last + 1, size))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Value:
+    """A way to read channels.
+
+    A flag is one form that is +1 or -1; a hash of a is two, (a, 1)/√(a² + 1); a symbol is one 0/1 form for each of its
+    `labels`; a raw scalar is one form.
+    """
+
+    kind: Kind
+    forms: tuple[Form, ...]
+    labels: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Literal, NoReturn, Self
 from flint import fmpq
 
 from ahat.errors import InputError, suggest
-from ahat.kernel.formulas import Kind
+from ahat.kernel.weights import Kind
 from ahat.language import diagram, rounding
 from ahat.language.diagram import Label, Tree
 from ahat.language.graph import Graph, Shape

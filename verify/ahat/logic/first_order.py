@@ -11,7 +11,6 @@ from ahat.errors import InputError, suggest
 from ahat.kernel.formulas import Reader, Scope
 from ahat.kernel.meaning import Meaning
 from ahat.kernel.syntax import parse
-from ahat.mends import mended
 
 _OUTSIDE = "a compiled formula has only connectives, quantifiers, Q, bit, comparisons, sums, multiples and count(i: F)"
 
@@ -71,8 +70,7 @@ class FirstOrder:
     ) -> None:
         scope = Scope(tuple(alphabet))
         self._alphabet, self._reader = scope.alphabet, Reader(scope, text, place, variables)
-        with mended(text, place):
-            tree = parse(text, "whole", place).children[0]
+        tree = parse(text, "whole", place).children[0]
         self._term = self._reader.read(tree, frozenset(), "formula")
         self.syntax = self._syntax(tree)
         assert not isinstance(tree, str)

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ahat.kernel.formulas import Value
-from ahat.kernel.weights import Form
+from ahat.kernel.weights import Form, Value
 from ahat.logic import build
 from ahat.logic.terms import Op, Term, intern
 

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any, get_args
 
 from ahat.kernel.expression import Expression
-from ahat.kernel.formulas import Kind
 from ahat.kernel.weights import (
     Attention,
     FeedForward,
@@ -13,6 +12,7 @@ from ahat.kernel.weights import (
     GridKind,
     Head,
     Item,
+    Kind,
     Layer,
     Mask,
     Norm,

@@ -5,8 +5,7 @@ from typing import Any
 
 from flint import fmpq
 
-from ahat.kernel.formulas import Value
-from ahat.kernel.weights import Attention, Form, Head, Item, Layer, Repeat
+from ahat.kernel.weights import Attention, Form, Head, Item, Layer, Repeat, Value
 from ahat.transformer.decode import FORMAT
 from ahat.transformer.hints import Hint
 from ahat.transformer.model import Transformer

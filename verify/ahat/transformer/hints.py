@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ahat.kernel.formulas import Value
+from ahat.kernel.weights import Value
 
 
 @dataclass(frozen=True, kw_only=True)

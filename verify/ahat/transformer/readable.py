@@ -8,8 +8,7 @@ from flint import fmpz
 
 from ahat.kernel.exact import Real, Surd, approximate, sign, total
 from ahat.kernel.exact.rounding import Grid
-from ahat.kernel.formulas import Value
-from ahat.kernel.weights import Output, Weights
+from ahat.kernel.weights import Output, Value, Weights
 
 
 def show_number(x: Real, meaning_of: Value | None = None) -> str:

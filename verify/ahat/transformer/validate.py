@@ -6,9 +6,9 @@ from typing import get_args
 from flint import fmpq
 
 from ahat.errors import InputError, suggest
+from ahat.expressions.intervals import is_rational
 from ahat.kernel.expression import IRRATIONAL, Expression
-from ahat.kernel.formulas import Kind
-from ahat.kernel.weights import FeedForward, Form, GridKind, Head, Layer, Mask, ReadoutAt, Ties
+from ahat.kernel.weights import FeedForward, Form, GridKind, Head, Kind, Layer, Mask, ReadoutAt, Ties
 from ahat.transformer.document import Node, member
 from ahat.transformer.hints import Hint
 from ahat.transformer.model import Transformer
@@ -83,7 +83,7 @@ def _expression(expression: Expression, place: str, variables: tuple[str, ...]) 
 
 def validate_count(expression: Expression, place: str) -> None:
     _expression(expression, place, ("n",))
-    if not expression.is_rational:
+    if not is_rational(expression):
         raise InputError(f"{place}: a count cannot use {', '.join(IRRATIONAL)}; there are isqrt and clog2")
 
 

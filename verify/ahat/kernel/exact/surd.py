@@ -16,6 +16,8 @@ from weakref import WeakValueDictionary
 
 from flint import arb, fmpq, fmpz
 
+from ahat.kernel.errors import worded
+
 # A product with more terms than this keeps its factors as atoms, so that size grows additively with depth.
 LARGEST_EXPANSION = 36
 
@@ -109,7 +111,7 @@ class Surd:
         return own and Coordinate(own.sphere, own.number, own.weight * square)
 
     def __repr__(self) -> str:
-        return _show(self, depth=3)
+        return worded("an irrational number", self)
 
 
 Real = int | fmpq | Surd
@@ -250,20 +252,3 @@ def inverse(x: Real) -> Real:
     if len(x.terms) == 1 and not powers:
         return Surd({(radicand, ()): 1 / (c * radicand)})
     return root(x, -1) * root(x, -1)
-
-
-def _show(x: Real, depth: int) -> str:
-    """The exact form, cut short where nesting would make it unreadable."""
-    if not depth or not isinstance(x, Surd):
-        return str(x) if depth else "…"
-    parts = []
-    for (radicand, powers), c in sorted(x.terms.items(), key=lambda term: term[0][0])[:8]:
-        shown = [f"√{radicand}"] if radicand > 1 else []
-        for atom, halves in powers:
-            base = "π" if atom.function == "pi" else f"{atom.function}({_show(atom.value, depth - 1)})"
-            shown.append(base if halves == 2 else f"{base}^({fmpq(halves, 2)})")
-        if abs(c.p) != 1 or not shown:
-            shown.insert(0, str(abs(c.p)))
-        parts.append(("- " if c < 0 else "+ ") + "·".join(shown) + (f"/{c.q}" if c.q != 1 else ""))
-    text = " ".join(parts) + (" + …" if len(x.terms) > 8 else "")
-    return text[2:] if text[0] == "+" else "-" + text[2:]

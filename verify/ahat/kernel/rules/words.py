@@ -9,7 +9,7 @@ from pysmt.typing import BOOL, INT, REAL
 
 from ahat.kernel.errors import Undecided
 from ahat.kernel.expression import IRRATIONAL
-from ahat.kernel.formulas import BINDERS, QUANTIFIERS, Definition, Expr, Value
+from ahat.kernel.formulas import BINDERS, QUANTIFIERS, Definition, Expr
 from ahat.kernel.meaning import SIGNS
 from ahat.kernel.rules.logic import (
     Logic,
@@ -27,6 +27,7 @@ from ahat.kernel.rules.logic import (
     variable,
     variables_of,
 )
+from ahat.kernel.weights import Value
 
 Stream = Mapping[str, Callable[[Node], Node]]  # each channel's value at a position
 Assignment = Mapping[str, Node]

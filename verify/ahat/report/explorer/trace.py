@@ -21,8 +21,7 @@ from ahat.execute.columns import Column, coded
 from ahat.execute.frame import Frame
 from ahat.kernel import reference
 from ahat.kernel.exact import Real
-from ahat.kernel.formulas import Kind
-from ahat.kernel.weights import START, Attention, Extent, Head, Output, Step, Word, written
+from ahat.kernel.weights import START, Attention, Extent, Head, Kind, Output, Step, Word, written
 from ahat.logic import build
 from ahat.logic.probes import Probe, form_term
 from ahat.logic.terms import Term

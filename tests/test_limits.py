@@ -44,6 +44,10 @@ def test_a_gap_that_shrinks_exponentially():
     assert module.run([word]) == [ahat.run(model, word)]
 
 
+def test_a_tiny_gap_that_does_not_shrink():
+    assert ahat.to_torch(by_hand.predecessor("i / 10**10")).longest > 1000
+
+
 def test_scores_under_softmax_count_although_a_relu_hides_their_errors():
     module = ahat.to_torch(softmax_lookup, "float32")
     assert 200 <= module.longest <= 4096

@@ -7,7 +7,7 @@ with the exact ones, on short inputs and on as long ones as a little work allows
 from bisect import bisect_left
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import count
+from itertools import count, pairwise
 from math import inf, log2
 from typing import NamedTuple
 
@@ -141,6 +141,8 @@ class _Search:
         self.clock = Clock(None, counted=SECONDS * OVERTIME)
         for n in (1 << k for k in range(MEASURED.bit_length())):
             try:
+                if any(_outgrows_the_probe(own, _size(model, n)) for own in needs.values()):
+                    break
                 self.clock.deadline = SECONDS
                 if not (cheap := self.affords(n)) and len(measured) > 2:
                     break
@@ -156,9 +158,6 @@ class _Search:
             for place in needs.keys() | found.keys():
                 earlier = needs.setdefault(place, [])
                 earlier.append(Need(size, max([found.get(place, 0), *(need.bits for need in earlier)])))
-            # At the next length a margin would be too small to tell from a tie.
-            if any(_extrapolated(own, 2 * size) > PROBE_BITS - 2 for own in needs.values()):
-                break
         if len(measured) < 3:
             return dict.fromkeys(FLOAT_TYPES, max(self.passed, default=0))
 
@@ -176,6 +175,12 @@ class _Search:
 
 def _size(model: Transformer, n: int) -> int:
     return n + len(model.extent(n).positions)
+
+
+def _outgrows_the_probe(needs: Sequence[Need], size: int) -> bool:
+    """Whether the margin will be too small to tell from a tie. One jump says only that a new kind of margin came up."""
+    rising = len(needs) > 2 and all(b.bits - a.bits > 1 for a, b in pairwise(needs[-3:]))
+    return rising and _extrapolated(needs, size) > PROBE_BITS - 2
 
 
 def _extrapolated(needs: Sequence[Need], size: int) -> float:

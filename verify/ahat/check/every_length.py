@@ -5,6 +5,7 @@ from itertools import takewhile
 from math import inf
 from typing import TYPE_CHECKING
 
+from ahat.check.costs import Profile
 from ahat.check.results import LengthResult, Verdict
 from ahat.check.spans import reach
 from ahat.claims.claim import Instance, Statement
@@ -32,7 +33,8 @@ def attempt(statement: Statement) -> tuple[LengthResult, "Found | None"]:
     try:
         found = prove_every(statement, samples)
     except Stuck as stuck:
-        return LengthResult(stuck.suspect, "unknown", reason=stuck.reason), None
+        cost = Profile(statement.claim, every_length=True).of_failure(stuck)
+        return LengthResult(stuck.suspect, "unknown", reason=stuck.reason, cost=cost), None
     if found.unmet is not None:
         note = f"no input from n = {SHORTEST} on meets the assumptions"
         return LengthResult(0, "vacuous", METHOD, notes=[note]), found

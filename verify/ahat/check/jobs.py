@@ -9,10 +9,11 @@ from math import prod
 from typing import Literal, NamedTuple
 
 from ahat.check import every_length
+from ahat.check.costs import Profile
 from ahat.check.membership import is_member, members
 from ahat.check.results import Counterexample, LengthResult, Margin
 from ahat.check.spans import span
-from ahat.check.workers import secure
+from ahat.check.workers import observe, secure
 from ahat.claims.claim import Claim, Instance, Statement
 from ahat.claims.findings import as_float
 from ahat.claims.judge import judge
@@ -85,15 +86,19 @@ class Checker:
         """Z3 and pysmt keep every term that they have seen, and their search depends on those."""
         return job.mode == "every"
 
+    def profile(self, job: Job) -> Profile:
+        return Profile(self.claims[job.claim], every_length=job.mode in ("every", "steps"))
+
     def __call__(self, job: Job) -> Done:
         if self._latest != job.claim:
             self._latest = job.claim
             start_afresh()
-        start = time.perf_counter()
+        start, profile = time.perf_counter(), self.profile(job)
+        observe(profile.sample)
         try:
             done = self._do(job)
         except Undecided as undecided:
-            done = Done(LengthResult(job.size, "unknown", reason=str(undecided)))
+            done = Done(LengthResult(job.size, "unknown", reason=str(undecided), cost=profile.of_failure(undecided)))
         seconds = round(time.perf_counter() - start, 3)
         return done._replace(result=replace(done.result, loops=job.loops, padding=job.padding, seconds=seconds))
 

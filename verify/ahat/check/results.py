@@ -53,6 +53,16 @@ class Margin:
 
 
 @dataclass(frozen=True)
+class Cost:
+    """Where an undecided job spent its time, or gave up."""
+
+    what: str = ""  # a value of the model, or a part of the claim
+    source: str | None = None  # the author's FILE:LINE
+    activity: str = ""
+    advice: str = ""
+
+
+@dataclass(frozen=True)
 class LengthResult:
     n: int
     verdict: Verdict
@@ -68,6 +78,7 @@ class LengthResult:
     internal_error: bool = False
     certified: bool | None = None  # whether the kernel accepted the proof, if it was to be asked
     uncertified: str | None = None  # why not
+    cost: Cost | None = None  # for `unknown`
 
 
 @dataclass(frozen=True)
@@ -102,6 +113,7 @@ class ClaimResult:
     certified: bool | None = None  # as for a length
     uncertified: str | None = None
     certificate: str | None = None  # the name of its file, in the folder of --certify
+    cost: Cost | None = None  # of a proof for every length that was not found
 
     @property
     def status(self) -> int:

@@ -17,9 +17,9 @@ from ahat.check.cache import Cache, versions
 from ahat.check.certification import Certification
 from ahat.check.evidence import with_evidence
 from ahat.check.jobs import TOO_MANY_CALLS, Checker, Done, Job, Options
-from ahat.check.results import ClaimResult, LengthResult, Results, overall
+from ahat.check.results import ClaimResult, Cost, LengthResult, Results, overall
 from ahat.check.settings import Settings as Settings
-from ahat.check.workers import Stopped, run_jobs
+from ahat.check.workers import CUT_OFF, Stopped, run_jobs
 from ahat.claims.arguments import limit_sweep
 from ahat.claims.claim import Claim
 from ahat.errors import InputError, Undecided, located
@@ -86,6 +86,7 @@ class Work:
         self.left = list(self.limits)
         self.asked = [{*claim.sizes("n"), *claim.sizes("tested")} for claim in claims]
         self.proofs: dict[Job, Sequence[str]] = {}
+        self.costs: dict[Job, Cost] = {}  # of the jobs that were stopped
 
     def check(self, origins: Sequence[Sequence[str]], progress: Progress) -> tuple[Results, list[str | None]]:
         """The results, and the text of each claim's certificate."""
@@ -197,7 +198,7 @@ class Work:
                 start, allowed = time.monotonic(), self.left[index] - end[index]
                 self._run({job: seconds[job] for job in again}, allowed)
                 self.left[index] -= time.monotonic() - start
-            self.finished |= {job: result for job, result in late.items() if job not in self.finished}
+            self.finished |= {job: self._with_cost(job, own) for job, own in late.items() if job not in self.finished}
 
     def _run(self, seconds: Mapping[Job, float], in_all: float = inf) -> set[Job]:
         """Returns the jobs that ran out of their own time. Those still at work after `in_all` get no result."""
@@ -207,7 +208,8 @@ class Work:
         workers = max(min(settings.jobs or machine.workers(), len(waiting)), 1)
         memory = int(settings.memory * 2**30) if settings.memory else machine.memory() // workers
         if settings.scheduler is None:
-            running = run_jobs(self.checker, waiting, workers, memory, kind=self.checker.kind, alone=self.checker.alone)
+            checker = self.checker
+            running = run_jobs(checker, waiting, workers, memory, kind=checker.kind, alone=checker.alone, in_all=in_all)
         else:
             from ahat.check.cluster import run_on_cluster
 
@@ -217,6 +219,10 @@ class Work:
             for outcome in outcomes:
                 if outcome is not None:
                     job, done = outcome
+                    if isinstance(done, Stopped) and done.seen:
+                        self.costs[job] = done.seen
+                    if isinstance(done, Stopped) and done.reason == CUT_OFF.reason:
+                        continue
                     self._keep(job, done, min(seconds[job], time.monotonic() - start))
                     timed_out = isinstance(done, Stopped) and done.reason.startswith("timed out")
                     if timed_out and (job.mode, self.finished[job].verdict) != ("every", "proved"):
@@ -231,11 +237,17 @@ class Work:
         unknown = _result(job, late, self.claims[job.claim])
         return replace(unknown, seconds=self.finished.get(job, unknown).seconds)
 
+    def _with_cost(self, job: Job, result: LengthResult) -> LengthResult:
+        """For a job that was stopped."""
+        if result.verdict != "unknown" or result.internal_error:
+            return result
+        return replace(result, cost=self.costs.get(job) or self.checker.profile(job).so_far())
+
     def _keep(self, job: Job, done: Done | Stopped, most_seconds: float) -> None:
         claim, settings = self.claims[job.claim], self.settings
         result = _result(job, done, claim)
         if isinstance(done, Stopped):
-            done = Done(result := replace(result, seconds=round(most_seconds, 3)))
+            done = Done(result := replace(self._with_cost(job, result), seconds=round(most_seconds, 3)))
         elif self.cache is not None:
             self.cache.put(job, done)
         if settings.smtlib is not None and done.obligations:
@@ -375,4 +387,5 @@ def _claim_result(claim: Claim, results: Mapping[Job, LengthResult], unasked: Co
         every_length=bool(proofs),
         method=proofs[0].method if proofs and verdict == "proved" else None,
         reason=reason if lengths else "no length was given",
+        cost=next((proof.cost for proof in proofs if proof.cost and verdict == "unknown"), None),
     )

@@ -14,8 +14,10 @@ from collections.abc import Callable, Generator, Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
+from math import inf
 from multiprocessing.connection import Connection, wait
 from pickle import PicklingError
+from types import FrameType
 from typing import Any, Generic, Literal, TypeVar
 
 import psutil
@@ -25,6 +27,7 @@ from ahat.errors import InputError, Mismatch, lacks_memory
 J = TypeVar("J")
 R = TypeVar("R")
 POLL = 0.05  # seconds between looks at the clocks and the memory
+GLANCE = 0.01  # seconds between looks at a job's stack, at first; later a fiftieth of its time, up to POLL * 4
 COLLECT_AFTER = 100_000  # new objects; terms and guards are many and live long, so frequent collections find nothing
 MEGABYTE = 1 << 20
 STACK = 512 * MEGABYTE  # terms nest as deep as sublayers times rounds
@@ -40,22 +43,62 @@ class Stopped:
     kind: Literal["limit", "input", "bug"]
     reason: str
     so_far: Any = None  # what the job had given to `secure`
+    seen: Any = None  # what its observer had last made of it
 
 
 @dataclass(frozen=True)
-class _SoFar:
-    result: Any
+class _News:
+    """From a job that is still at work."""
+
+    field: Literal["so_far", "seen"]  # of `Stopped`
+    value: Any
+
+
+@dataclass
+class _Watch:
+    observer: Callable[[FrameType, float], object]
+    started: float
+    seen: object = None
 
 
 _parent: Any = None  # in a worker, its pipe
+_sending = threading.Lock()
+_watch: _Watch | None = None  # of the job in hand
 
 
 def secure(result: object) -> None:
     """From a job: a result that is worth having, should the job be stopped before it has a better one."""
     if _parent is not None:
-        _parent.send(_SoFar(result))
+        with _sending:
+            _parent.send(_News("so_far", result))
 
 
+def observe(observer: Callable[[FrameType, float], object]) -> None:
+    """From a job: `observer` now and then gets the job's innermost frame and its seconds, in another thread.
+
+    A job that is killed has no last word, so whatever the observer returns is sent ahead.
+    """
+    global _watch
+    if _parent is not None:
+        _watch = _Watch(observer, time.monotonic())
+
+
+def _glance(thread: threading.Thread) -> float:
+    """Returns the seconds until the next."""
+    with _sending:
+        if _watch is None:
+            return POLL
+        seconds = time.monotonic() - _watch.started
+        # The job goes on meanwhile, and may have half made what its frames hold. That must not end it.
+        with suppress(Exception):
+            frame = sys._current_frames()[thread.ident or 0]
+            if seconds >= GLANCE and (seen := _watch.observer(frame, seconds)) != _watch.seen:
+                _watch.seen = seen
+                _parent.send(_News("seen", seen))
+    return min(max(seconds / 50, GLANCE), POLL * 4)
+
+
+CUT_OFF = Stopped("limit", "the time for all jobs ran out")
 _CRASHED = Stopped("bug", "the worker crashed")
 
 
@@ -69,7 +112,8 @@ def _address_space() -> int | None:
     return min((limit for limit in limits if limit != resource.RLIM_INFINITY), default=None)
 
 
-def with_deep_stack(function: Callable[[], R]) -> R:
+def with_deep_stack(function: Callable[[], R], meanwhile: Callable[[threading.Thread], float] | None = None) -> R:
+    """`meanwhile` is called in the waiting thread, and says how long to wait before it is called again."""
     outcome: list[Any] = []
 
     def target() -> None:
@@ -86,7 +130,8 @@ def with_deep_stack(function: Callable[[], R]) -> R:
     thread = threading.Thread(target=target, daemon=True)
     thread.start()
     threading.stack_size(usual)
-    thread.join()
+    while thread.is_alive():
+        thread.join(meanwhile(thread) if meanwhile else None)
     if len(outcome) > 1:
         raise outcome[1]
     return outcome[0]  # type: ignore[no-any-return]
@@ -123,6 +168,7 @@ def _serve(_: _Prepared, work: Callable[[Any], Any], pipe: Any, parents_end: Any
     sys.set_int_max_str_digits(0)  # a counterexample prints exact numbers of any size
 
     def loop() -> None:
+        global _watch
         with open(os.devnull, "w") as nowhere, suppress(EOFError, OSError):
             while True:
                 job, seconds = pipe.recv()
@@ -131,9 +177,11 @@ def _serve(_: _Prepared, work: Callable[[Any], Any], pipe: Any, parents_end: Any
                 result = _attempt(work, job)
                 faulthandler.cancel_dump_traceback_later()
                 sys.stdout.flush()
-                pipe.send(result)
+                with _sending:
+                    _watch = None
+                    pipe.send(result)
 
-    with_deep_stack(loop)
+    with_deep_stack(loop, _glance)
 
 
 def _death(status: int | None) -> Stopped:
@@ -149,7 +197,7 @@ class _Worker(Generic[J]):
     job: J
     started: float
     seconds: float
-    so_far: Any
+    news: dict[str, Any]
 
     def __init__(self, work: Callable[[J], Any], context: Any) -> None:
         self.pipe: Connection
@@ -169,7 +217,7 @@ class _Worker(Generic[J]):
             return 0
 
     def give(self, job: J, seconds: float) -> None:
-        self.job, self.started, self.seconds, self.so_far = job, time.monotonic(), seconds, None
+        self.job, self.started, self.seconds, self.news = job, time.monotonic(), seconds, {}
         with suppress(OSError):  # a dead worker is noticed where its answer is read
             self.pipe.send((job, seconds))
 
@@ -177,9 +225,9 @@ class _Worker(Generic[J]):
         """None while it is still at work."""
         while self.pipe.poll():
             try:
-                if not isinstance(news := self.pipe.recv(), _SoFar):
+                if not isinstance(news := self.pipe.recv(), _News):
                     return news
-                self.so_far = news.result
+                self.news[news.field] = news.value
             except (EOFError, OSError):
                 self.process.join()
                 return _death(self.process.exitcode)
@@ -201,12 +249,13 @@ def run_jobs(
     context: Any = None,
     kind: Callable[[J], Hashable] = lambda _: None,
     alone: Callable[[J], bool] = lambda _: False,
+    in_all: float = inf,
 ) -> Generator[tuple[J, R | Stopped] | None, None, None]:
     """Each job with its result, as they finish, and None now and then while none does.
 
     A job is stopped after its number of seconds, or when its worker holds more than `memory` bytes. Jobs of one `kind`
     share work, so a worker keeps to its kind, then takes one that no other has, and only then helps another. A job
-    that runs `alone` is the last of its worker.
+    that runs `alone` is the last of its worker. After `in_all` seconds those at work are stopped, and no other starts.
     """
     waiting: dict[Hashable, deque[tuple[J, float]]] = {}
     for job, seconds in jobs:
@@ -214,7 +263,7 @@ def run_jobs(
     busy: list[_Worker[J]] = []
     idle: list[_Worker[J]] = []
     crashed: list[J] = []
-    held = 0  # slots
+    held, deadline = 0, time.monotonic() + in_all  # slots
     try:
         while waiting or busy:
             while waiting and len(busy) < workers:
@@ -250,9 +299,12 @@ def run_jobs(
                         crashed.append(worker.job)
                         waiting.setdefault(kind(worker.job), deque()).appendleft((worker.job, worker.seconds))
                     elif isinstance(outcome, Stopped):
-                        yield worker.job, replace(outcome, so_far=worker.so_far)
+                        yield worker.job, replace(outcome, **worker.news)
                     else:
                         yield worker.job, outcome
+            if time.monotonic() > deadline:
+                yield from ((worker.job, replace(CUT_OFF, **worker.news)) for worker in busy)
+                return
     finally:
         for worker in (*busy, *idle):
             worker.kill()

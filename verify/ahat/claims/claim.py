@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import field as attribute
 from functools import cached_property, partial
 from itertools import product
 from math import prod
@@ -68,6 +69,7 @@ class Claim:
     # Whether "all" stands among `n`, and among `thorough`.
     every_length: bool = False
     thorough_every_length: bool = False
+    source: str | None = attribute(default=None, compare=False, repr=False)  # the author's FILE:LINE
 
     def __post_init__(self) -> None:
         arguments.check_text(self)
@@ -108,6 +110,7 @@ class Claim:
             raise refuse(self, "timeout", "a number of seconds above 0")
         if not all(isinstance(entry, InnerProperty) for entry in self.explained_by):
             raise refuse(self, "explained_by", "inner properties such as Equals(...)")
+        set_field(self, "source", self.source or made.line())
         made.note(self)
 
     @property

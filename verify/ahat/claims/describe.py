@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ahat.claims.findings import Finding, HeadView, Key, as_float
 from ahat.claims.vocabulary import Vocabulary, channel_hint
+from ahat.errors import brief
 from ahat.kernel import conditions as kinds
 from ahat.kernel import reference
 from ahat.kernel.conditions import Condition
@@ -127,4 +128,8 @@ def wrong_output(model: Transformer, n: int, output: Output, expected: Output, s
         scores = reference.project(model.readout, stream[position - extent.first])
         best = max(scores.values(), key=by_value)
         got += f", since the labels {' and '.join(label for label, x in scores.items() if not sign(x - best))} tie"
-    return Finding(what, show_output(expected), got, position)
+    wanted = show_output(expected)
+    if isinstance(expected, str) and expected not in model.readout:
+        given = brief(expected.removeprefix("a label with the "))
+        wanted = f"what no output can be (the claim gives {given}, and the labels are {brief(' '.join(model.readout))})"
+    return Finding(what, wanted, got, position)

@@ -4,6 +4,7 @@ import dataclasses
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from os.path import basename
 from types import FrameType
 from typing import Any
 
@@ -32,6 +33,13 @@ def recording(namespace: dict[str, Any]) -> Iterator[Record]:
         yield _records[-1]
     finally:
         _records.pop()
+
+
+def line() -> str | None:
+    """For `Claim.__post_init__` to call: the FILE:LINE that makes the claim, unless it is the checker's own."""
+    frame = sys._getframe(3)
+    own = frame.f_globals.get("__name__", "").partition(".")[0] in ("ahat", "dataclasses")
+    return None if own else f"{basename(frame.f_code.co_filename)}:{frame.f_lineno}"
 
 
 def note(claim: object) -> None:

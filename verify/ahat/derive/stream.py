@@ -19,7 +19,7 @@ from ahat.kernel.exact import sign, sqrt, whole_if_possible
 from ahat.kernel.exact.rounding import Grid
 from ahat.kernel.weights import Attention, Extent, FeedForward, Form, Head, Layer, written
 from ahat.logic import build
-from ahat.logic.terms import Op, Term
+from ahat.logic.terms import Op, Term, made_for
 from ahat.transformer.model import Transformer
 
 Stream = Mapping[str, Value]
@@ -136,13 +136,14 @@ class Derivation:
                 if not self.model.nodes[place].around:
                     deltas = [_condensed(deltas[0])]
             else:
-                deltas = [self._attend(head, z, ask) for head in sublayer.heads]
+                deltas = [made_for(head)(self._attend)(head, z, ask) for head in sublayer.heads]
             channels, grid = written(sublayer), self._setting[1]
             after = _added(channels, [stream, self._rounded(_added(channels, deltas))] if grid else [stream, *deltas])
             # A sum of multiples of 2^-bits is one too.
             return self._rounded(after) if grid and grid.floating else after
 
-        return {**stream, **self._remember(self._key(place, stream), rule, oracle)}
+        with made_for(sublayer):
+            return {**stream, **self._remember(self._key(place, stream), rule, oracle)}
 
     def _attend(self, head: Head, z: Stream, oracle: Oracle) -> Stream:
         values = [apply(form, z) for form in head.write.values()]

@@ -6,7 +6,7 @@ from functools import cache, reduce
 from ahat.kernel.formulas import Definition, Expr
 from ahat.logic import build
 from ahat.logic.probes import decoding
-from ahat.logic.terms import Op, Recurrence, Term
+from ahat.logic.terms import Op, Recurrence, Term, made_for
 
 ROUND = build.var("t")
 
@@ -75,7 +75,8 @@ def term_of(e: Expr, variables: Mapping[str, Term]) -> Term:
             branches = [build.const(int(k == e.data[1])) for k in range(e.data[0])]
             return build.all_of((in_word(args[0]), build.switch(build.letter(args[0], e.data[0]), branches)))
         case "call":
-            return build.bind(_defined(e.data), dict(zip((*e.data.parameters, "t"), args, strict=False)))
+            with made_for(e.data):
+                return build.bind(_defined(e.data), dict(zip((*e.data.parameters, "t"), args, strict=False)))
         case "value":
             return decoding(e.data[0], args[0], build.const(e.data[1]))
     return _BINARY[e.data if op == "compare" else op](*args)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from enum import Enum, auto
 from functools import reduce
 from itertools import count
@@ -97,6 +98,7 @@ class Term:
         "lo",
         "op",
         "ops",
+        "origin",
         "serial",
         "stateful",
         "whole",
@@ -114,6 +116,7 @@ class Term:
     stateful: bool  # has a slot, the clock, a state or a probe in it
     attends: bool  # has a selector in it
     ops: int  # a bit for each operator in it
+    origin: object  # what it was first `made_for`; only messages use this
 
     def mentions(self, *ops: Op) -> bool:
         """Whether one of these operators occurs in it. A state's start and step are not part of it."""
@@ -154,6 +157,7 @@ class Term:
 
 _known: dict[tuple[Op, Any, tuple[Term, ...]], Term] = {}
 _serials = count()
+_origins: list[object] = [None]
 _BIT = {op: 1 << op.value for op in Op}
 _STATEFUL = sum(_BIT[op] for op in (Op.SLOT, Op.CLOCK, Op.STATE, Op.PROBE))
 _DYNAMIC = _STATEFUL | _BIT[Op.LETTER]
@@ -165,12 +169,23 @@ def intern(op: Op, args: tuple[Term, ...] = (), data: Any = None) -> Term:
     if term is None:
         term = _known[op, data, args] = Term()
         term.op, term.args, term.data, term.serial = op, args, data, next(_serials)
+        term.origin = _origins[-1]
         term.free = tuple(sorted(_free(term)))
         term.whole = _whole(term)
         term.lo, term.hi = interval(term, [(arg.lo, arg.hi) for arg in args], inf)
         term.ops = ops = reduce(or_, [arg.ops for arg in args], _BIT[op])
         term.stateful, term.dynamic, term.attends = bool(ops & _STATEFUL), bool(ops & _DYNAMIC), bool(ops & _ATTENDS)
     return term
+
+
+@contextmanager
+def made_for(origin: object) -> Iterator[None]:
+    """New terms belong to this sublayer, head or definition."""
+    _origins.append(origin)
+    try:
+        yield
+    finally:
+        _origins.pop()
 
 
 def forget_unused() -> None:

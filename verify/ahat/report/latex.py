@@ -88,7 +88,7 @@ def _row(claim: ClaimResult, notes: dict[str, str]) -> str:
         result.append(f"by {_excerpt(found.text) if found.text else 'the empty word'}{text(counts)}")
         if (wrong := found.first_wrong).sublayer:
             result.append(f"first wrong: {_excerpt(wrong.what)} at position {wrong.position} {text(wrong.when)}")
-    result += map(text, phrases.uncertified(claim))
+    result += map(text, (*phrases.costs(claim), *phrases.uncertified(claim)))
     title = f"\\textbf{{{text(claim.name)}}}" + (f" ({text(claim.cite)})" if claim.cite else "")
     cells = [
         [title, formula(claim.statement)],

@@ -102,6 +102,18 @@ def alphabet(claim: ClaimResult) -> str:
     return " ".join(claim.alphabet) or NOT_RECORDED
 
 
+def costs(claim: ClaimResult) -> list[str]:
+    """Where the proof for every length gave out, or else the first undecided length; and what to try."""
+    found = [("", claim.cost), *((f"at n = {length.n} ", length.cost) for length in claim.lengths)]
+    for lead, cost in found if claim.verdict == "unknown" else ():
+        if cost:
+            where = (
+                cost.what + f", from {cost.source}" * bool(cost.source) + f" ({cost.activity})" * bool(cost.activity)
+            )
+            return [f"{lead}the cost arose in {where}", f"try: {cost.advice}"]
+    return []
+
+
 def reasons(claim: ClaimResult) -> list[str]:
     """Why something is undecided, and the checker's notes."""
     stopped = [
@@ -110,7 +122,7 @@ def reasons(claim: ClaimResult) -> list[str]:
         if reason
     ]
     notes = (note for length in claim.lengths for note in length.notes)
-    return _distinct([claim.reason, *stopped, *uncertified(claim), *notes])
+    return _distinct([claim.reason, *stopped, *costs(claim), *uncertified(claim), *notes])
 
 
 def versions(results: Results) -> str:

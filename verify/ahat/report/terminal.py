@@ -97,7 +97,7 @@ def _details(claim: ClaimResult, runs: Sequence[Sequence[LengthResult]]) -> Iter
 
 
 def _notes(claim: ClaimResult) -> Iterator[str]:
-    yield from (f"  {plain(text)}" for text in phrases.uncertified(claim))
+    yield from (f"  {plain(text)}" for text in (*phrases.costs(claim), *phrases.uncertified(claim)))
     if claim.certificate:
         yield f"  certificate: {plain(claim.certificate)}"
     # The hints of a model that is meant to be wrong fail as a matter of course.

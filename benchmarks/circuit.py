@@ -5,7 +5,7 @@ from collections import Counter
 
 import ahat
 from ahat.kernel import reference
-from ahat.kernel.memory import Memory
+from ahat.kernel.reference import Memory
 from ahat_models.circuit import circuit
 from ahat_models.serialisation import instances, parse
 from ahat_specs import circuit_spec
@@ -53,7 +53,7 @@ def fate(model):
         if result.verdict != "proved":
             return "internal error" if result.lengths[0].internal_error else result.verdict
         for word in instances(n):
-            (bits, parsed), (*_, (_, stream)) = parse(word), reference.stages(model, word, memory.output)
+            (bits, parsed), (*_, (_, stream)) = parse(word), reference.stages(model, word, memory)
             expected = parsed.evaluate(bits) is True and parsed.depth <= MUTANT_ROUNDS
             if reference.read_out(model, model.extent(n), stream) != str(int(expected)):
                 return "proved, but wrong"

@@ -34,8 +34,8 @@ from ahat.claims.vocabulary import Vocabulary
 from ahat.derive import grid, piecewise, transport
 from ahat.kernel import reference
 from ahat.kernel.exact import Surd, sign
-from ahat.kernel.memory import Memory
 from ahat.kernel.moments import rounds_at
+from ahat.kernel.reference import Memory
 from ahat.kernel.weights import END, written
 from ahat.prove.bounded import prover as bounded
 from ahat.prove.bounded import solver
@@ -402,7 +402,7 @@ class Trial:
 
         def truths(before, _):
             pattern = (
-                reference.Pattern(head, *reference.read(sublayer, before, self.extent.grid), self.extent)
+                reference.Pattern(head, *reference.Applied(sublayer, self.extent.grid).read(before), self.extent)
                 if size
                 else None
             )

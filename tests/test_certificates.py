@@ -344,6 +344,16 @@ def test_recheck_imports_none_of_the_search():
     assert not layers & {"logic", "derive", "execute", "prove", "claims", "automata", "language"}
 
 
+def test_running_a_model_imports_no_parser_of_formulas():
+    assert "lark" not in imported("run", "parity", "1")
+
+
+def test_the_kernel_stays_small_enough_to_read():
+    files = list(Path(solvers.__file__).parents[1].rglob("*.py"))
+    assert "certificate.py" in {file.name for file in files}
+    assert sum(bool(line.strip()) for file in files for line in file.read_text("utf-8").splitlines()) <= 3000
+
+
 def test_one_length_imports_none_of_the_kernels_logic():
     assert "pysmt" not in imported(*CHECK, "--n", 2)
 

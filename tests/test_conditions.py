@@ -6,7 +6,7 @@ import ahat
 import small
 from ahat import Claim, Equals, Holds, Invariant, ScratchIsZero, Settled
 from ahat.claims.claim import Instance, Statement
-from ahat.kernel.memory import Memory
+from ahat.kernel.reference import Memory
 
 
 def breach(model, says, word):

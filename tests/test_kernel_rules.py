@@ -23,9 +23,9 @@ from ahat.check.document import table
 from ahat.kernel import certificate, reference
 from ahat.kernel.claims import Labelling
 from ahat.kernel.exact import reciprocal, sign, sqrt, total
-from ahat.kernel.memory import Memory
 from ahat.kernel.moments import loops_at, moments
 from ahat.kernel.reading import read_claim, read_weights
+from ahat.kernel.reference import Memory
 from ahat.kernel.rules.logic import Logic, M, Rejected, script, variable, variables_of
 from ahat.kernel.rules.runs import I, round_of
 from ahat.kernel.rules.solvers import STEPS, ask_z3, by_z3
@@ -134,7 +134,7 @@ def test_the_report_hides_nothing_behind_a_comment():
 
 def test_no_assumption_can_pass_for_the_lack_of_one():
     said = recheck({"formula": "true"}, WORDS).partition("must meet:")[2].splitlines()[1].strip()
-    with pytest.raises(InputError, match="syntax"):
+    with pytest.raises(InputError, match="column 7: unexpected"):
         recheck({"formula": "false", "assume": [said], "definitions": ["none := false"]}, WORDS)
 
 

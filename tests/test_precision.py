@@ -78,7 +78,7 @@ def smallest_gaps(model, n):
         for step, after in reference.stages(model, word):
             if step and before and isinstance(sublayer := model.sublayers[step.place], Attention):
                 for k, head in enumerate(sublayer.heads):
-                    read, place = reference.read(sublayer, before, None), step.place
+                    read, place = reference.Applied(sublayer, None).read(before), step.place
                     pattern = reference.Pattern(head, *read, model.extent(n))
                     for i in range(len(before)):
                         best = pattern.best(i).tolist()

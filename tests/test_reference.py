@@ -8,7 +8,7 @@ from hypothesis import given, settings
 
 import small
 import weights
-from ahat.kernel import memory, reference
+from ahat.kernel import reference
 from ahat.kernel.exact import sign, sqrt
 
 
@@ -118,13 +118,13 @@ def test_the_query_2_ties_the_keys_1_and_7():
     assert [sign(x - y) for x, y in zip(got, [0, 1, fmpq(1, 2), fmpq(1, 3)], strict=True)] == [0] * 4
 
 
-@pytest.mark.parametrize("most", [20, memory.MOST_REMEMBERED])
+@pytest.mark.parametrize("most", [20, reference.MOST_REMEMBERED])
 @settings(max_examples=25)
 @given(weights.models, weights.models)
 def test_remembered_sublayers_give_the_plain_streams(most, one, other):
     """Two models, words of several lengths, and each word twice, all in one memory."""
-    shared = memory.Memory()
-    with patch.object(memory, "MOST_REMEMBERED", most):
+    shared = reference.Memory()
+    with patch.object(reference, "MOST_REMEMBERED", most):
         for n, model in ((n, model) for n in (2, 0, 3, 2) for model in (one, other)):
             for word in weights.words(model.alphabet[:2], n):
-                assert list(reference.stages(model, word, shared.output)) == list(reference.stages(model, word))
+                assert list(reference.stages(model, word, shared)) == list(reference.stages(model, word))

@@ -16,8 +16,8 @@ from ahat.kernel.exact import approximate, inverse, sign, sqrt, total
 from ahat.kernel.exact.rounding import Grid, floor
 from ahat.kernel.exact.transcendental import PI, cos, exp, log, sin
 from ahat.kernel.expression import Expression
-from ahat.kernel.memory import Memory
 from ahat.kernel.reading import read_weights
+from ahat.kernel.reference import Memory
 from ahat.transformer.file import from_json, to_json
 
 TINY = fmpq(1, 10**200)
@@ -168,7 +168,7 @@ def test_memory_keeps_lengths_and_grids_apart():
     exact.embedding["_"] = exact.embedding["b"]
     for model in (exact, exact.rounded("n + 8"), exact.rounded(9, "float")):
         for word in (("a",), ("a", "b")):
-            assert list(reference.stages(model, word, memory.output)) == list(reference.stages(model, word))
+            assert list(reference.stages(model, word, memory)) == list(reference.stages(model, word))
 
 
 @pytest.mark.parametrize(

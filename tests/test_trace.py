@@ -49,7 +49,7 @@ def assert_as_the_reference(model, word):
             same(codes, [total(read[name] * read[name] for name in group) for read in reads])
         for head, own in zip(layer.heads if isinstance(layer, Attention) else (), record.heads, strict=True):
             pattern, ties = (
-                reference.Pattern(head, *reference.read(layer, before, trace.extent.grid), trace.extent),
+                reference.Pattern(head, *reference.Applied(layer, trace.extent.grid).read(before), trace.extent),
                 own.best,
             )
             for i in range(trace.size):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from ahat.errors import InputError, suggest
+from ahat.kernel import claims
 
 MAX_STATES = 20_000
 
@@ -13,10 +14,7 @@ State = TypeVar("State", bound=Hashable)
 
 
 @dataclass(frozen=True)
-class Automaton:
-    alphabet: tuple[str, ...]
-    transitions: tuple[tuple[int, ...], ...]  # [state][index of the letter]
-    accepting: frozenset[int]
+class Automaton(claims.Automaton):
     start: int = 0
 
     def __post_init__(self) -> None:
@@ -61,13 +59,11 @@ class Automaton:
         return Automaton(tokens, tuple(rows), frozenset(k for k, state in enumerate(states) if accepts(state)))
 
     def accepts(self, word: Iterable[str]) -> bool:
-        letters = {token: k for k, token in enumerate(self.alphabet)}
-        state = self.start
-        for token in word:
-            if token not in letters:
-                raise InputError(f"automaton: {token!r} is not in the alphabet; {suggest(token, self.alphabet)}")
-            state = self.transitions[state][letters[token]]
-        return state in self.accepting
+        try:
+            return super().accepts(word)
+        except KeyError as error:
+            (token,) = error.args
+            raise InputError(f"automaton: {token!r} is not in the alphabet; {suggest(token, self.alphabet)}") from None
 
     def minimal(self) -> "Automaton":
         """Canonical: automata for the same language over the same alphabet have equal minimal automata."""

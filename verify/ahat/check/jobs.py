@@ -22,7 +22,7 @@ from ahat.derive.shared import shared_derivation
 from ahat.errors import InputError, Mismatch, Undecided
 from ahat.execute.engine import Engine
 from ahat.kernel.exact import by_value
-from ahat.kernel.memory import Memory
+from ahat.kernel.reference import Memory
 from ahat.kernel.weights import Word
 from ahat.prove.afresh import start_afresh
 from ahat.prove.bounded.prover import Outcome, judge_all, letter_domains, prove, spell

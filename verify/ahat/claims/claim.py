@@ -20,7 +20,7 @@ from ahat.kernel import claims as kernel
 from ahat.kernel.claims import Matching, Proposition
 from ahat.kernel.conditions import Condition
 from ahat.kernel.expression import Expression
-from ahat.kernel.memory import Memory
+from ahat.kernel.reference import Memory
 from ahat.kernel.weights import Output, Word
 from ahat.transformer.model import Model, Transformer, weights
 from ahat.transformer.validate import validate

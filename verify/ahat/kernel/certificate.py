@@ -13,8 +13,8 @@ from pysmt.typing import INT, REAL
 from ahat.kernel.claims import Matching, Proposition
 from ahat.kernel.errors import InputError, Undecided
 from ahat.kernel.expression import Expression
-from ahat.kernel.memory import Memory
 from ahat.kernel.reading import MALFORMED, rational, read_automaton, read_claim, read_weights, require, texts
+from ahat.kernel.reference import Memory
 from ahat.kernel.regex import is_automaton_of
 from ahat.kernel.rules import logic as terms
 from ahat.kernel.rules.goals import Goals
@@ -92,13 +92,12 @@ def recheck(text: str, refutes: Callable[[str], bool]) -> tuple[dict[str, Any], 
         require(data.keys() == {"format", "weights", "claim", "proofs"} and data["proofs"], "it has the wrong keys")
         model, proofs = read_weights(data["weights"]), [Proof(**own) for own in data["proofs"]]
         claims, memory = [read_claim(proof.applied_to(model), data["claim"]) for proof in proofs], Memory()
-        words = [
-            _words(claim.model, proof) if proof.steps is None else ()
-            for claim, proof in zip(claims, proofs, strict=True)
-        ]
+        words = [_words(claim.model, proof) for claim, proof in zip(claims, proofs, strict=True)]
         for k, (claim, proof) in enumerate(zip(claims, proofs, strict=True)):
             place = f"proofs[{k}]"
-            check(claim, proof, refutes, memory, words[k])
+            _run(claim, words[k], proof.size, memory)
+            if proof.steps is not None:
+                _follow(goals_of(claim, proof, Logic(refutes)), proof.steps)
     except (Rejected, Undecided) as error:
         raise type(error)(f"{place}: {error}") from None
     except (*MALFORMED, PysmtException, AssertionError, re.error) as error:
@@ -108,6 +107,8 @@ def recheck(text: str, refutes: Callable[[str], bool]) -> tuple[dict[str, Any], 
 
 
 def _words(model: Weights, proof: Proof) -> Iterable[Word]:
+    if proof.steps is not None:
+        return ()
     assert proof.longest is not None
     require(not proof.is_too_large(model), "a proof's words are too many, or too long, to run")
     lengths = range(proof.shortest, proof.longest + 1)
@@ -118,18 +119,11 @@ def _words(model: Weights, proof: Proof) -> Iterable[Word]:
     return (word for n in lengths for word in product(model.alphabet, repeat=n))
 
 
-def check(
-    claim: Proposition, proof: Proof, refutes: Callable[[str], bool], memory: Memory, words: Iterable[Word]
-) -> None:
-    """Rule of words: what is true of each word is true of all. Rule of goals: see `Goals`."""
+def _run(claim: Proposition, words: Iterable[Word], size: int | None, memory: Memory) -> None:
+    """Rule of words: what is true of each word is true of all."""
     for word in words:
-        if (
-            claim.admits(word, len(word) if proof.size is None else proof.size)
-            and not claim.tried_on(word, memory).holds
-        ):
+        if claim.admits(word, len(word) if size is None else size) and not claim.tried_on(word, memory).holds:
             raise Rejected(f"the claim is false of {' '.join(word)!r}")
-    if proof.steps is not None:
-        _follow(goals_of(claim, proof, Logic(refutes)), proof.steps)
 
 
 def goals_of(claim: Proposition, proof: Proof, logic: Logic) -> Goals:
@@ -142,7 +136,7 @@ def goals_of(claim: Proposition, proof: Proof, logic: Logic) -> Goals:
 
 
 def _follow(goals: Goals, steps: list[Any]) -> None:
-    """A step that is a list makes the next term, from the numbers of earlier ones. The others add a fact."""
+    """Rule of goals: see `Goals`. A list makes the next term, from the numbers of earlier ones. Others add a fact."""
     logic, made, left = goals.logic, list[Node](), dict(goals.formulas)
 
     def nodes(numbers: Iterable[int]) -> list[Node]:

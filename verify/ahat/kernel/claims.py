@@ -1,15 +1,14 @@
 """A claim with every name resolved, and its truth on one word."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple
 
-from ahat.kernel import reference
 from ahat.kernel.conditions import Condition
 from ahat.kernel.formulas import Definition, Expr
 from ahat.kernel.meaning import Meaning
-from ahat.kernel.memory import Memory
 from ahat.kernel.moments import Moment, moments
+from ahat.kernel.reference import Memory, read_out, run, stages
 from ahat.kernel.regex import matches
 from ahat.kernel.weights import Output, Weights, Word
 
@@ -32,22 +31,24 @@ class Matching:
     pattern: str
 
 
-@runtime_checkable
-class Acceptor(Protocol):
-    """A complete deterministic automaton."""
+@dataclass(frozen=True)
+class Automaton:
+    """It is complete and deterministic."""
 
-    @property
-    def alphabet(self) -> Sequence[str]: ...
-    @property
-    def transitions(self) -> Sequence[Sequence[int]]: ...
-    @property
-    def accepting(self) -> frozenset[int]: ...
-    @property
-    def start(self) -> int: ...
+    alphabet: tuple[str, ...]
+    transitions: tuple[tuple[int, ...], ...]  # [state][index of the letter]
+    accepting: frozenset[int]
+    start: int
+
+    def accepts(self, word: Iterable[str]) -> bool:
+        state, column = self.start, {token: k for k, token in enumerate(self.alphabet)}
+        for token in word:
+            state = self.transitions[state][column[token]]
+        return state in self.accepting
 
 
 # What an output is compared with.
-Standard = Labelling | Matching | Weights | Callable[[Word], Output] | Acceptor
+Standard = Labelling | Matching | Weights | Callable[[Word], Output] | Automaton
 
 
 def meaning_of(model: Weights, word: Word) -> Meaning:
@@ -56,7 +57,7 @@ def meaning_of(model: Weights, word: Word) -> Meaning:
 
 def expected_output(against: Standard, model: Weights, word: Word) -> Output:
     if isinstance(against, Weights):
-        return reference.run(against, word).output
+        return run(against, word).output
     if isinstance(against, Matching):
         return str(int(matches(against.pattern, "".join(word))))
     if isinstance(against, Labelling):
@@ -64,12 +65,7 @@ def expected_output(against: Standard, model: Weights, word: Word) -> Output:
         if not model.outputs_list:
             return against.name(meaning.value(against.term, {}))
         return [against.name(meaning.value(against.term, {"i": i})) for i in range(1, len(word) + 1)]
-    if callable(against):
-        return against(word)
-    state, column = against.start, {token: k for k, token in enumerate(against.alphabet)}
-    for token in word:
-        state = against.transitions[state][column[token]]
-    return str(int(state in against.accepting))
+    return str(int(against.accepts(word))) if isinstance(against, Automaton) else against(word)
 
 
 class Breach(NamedTuple):
@@ -78,8 +74,7 @@ class Breach(NamedTuple):
     position: int
 
 
-@dataclass(frozen=True)
-class Trial:
+class Trial(NamedTuple):
     """A claim on one word."""
 
     output: Output
@@ -107,7 +102,7 @@ class Proposition:
     def tried_on(self, word: Word, memory: Memory, watch: Callable[[Moment], object] = lambda _: None) -> Trial:
         """`watch` sees each moment, up to that of the first breach."""
         model, breach, applies = self.model, None, self.against is not None
-        for moment in moments(model, word, reference.stages(model, word, memory.output)):
+        for moment in moments(model, word, stages(model, word, memory)):
             if breach is None:
                 watch(moment)
                 for condition in (own for own in self.conditions if own.is_due(moment.point, moment.extent)):
@@ -116,8 +111,7 @@ class Proposition:
                         if not condition.holds(moment, i):
                             breach = Breach(condition, moment, i)
                             break
-        output = reference.read_out(model, moment.extent, moment.after)
+        output = read_out(model, moment.extent, moment.after)
         expected = None if self.against is None else expected_output(self.against, model, word)
-        return Trial(
-            output, expected, breach, not breach and (self.against is None or output == expected), applies, moment
-        )
+        holds = not breach and (self.against is None or output == expected)
+        return Trial(output, expected, breach, holds, applies, moment)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence
 from copy import copy
 from itertools import product
 from typing import Any
@@ -149,14 +150,15 @@ class Meaning:
                 undecided = undecided & ~true if e.op == "or" or (e.op == "implies" and k == len(e.args)) else true
             return undecided if e.op == "and" else among & ~undecided
         if e.op == "compare" and all(_is_affine(arg, name) for arg in e.args):
-            x, y = (self.value(e.args[0], row) - self.value(e.args[1], row) for row in _two(at, name, span.start))
+            rows = {**at, name: span.start}, {**at, name: span.start + 1}
+            x, y = (self.value(e.args[0], row) - self.value(e.args[1], row) for row in rows)
             if x != y:
                 return among & _solutions(x, y - x, SIGNS[e.data], len(span))
         # What has no other variable is worked out once for each value.
         tried, true = self._known(e).get((e, "members from", span.start), (0, 0)) if len(e.free) == 1 else (0, 0)
         if new := among & ~tried:
             digits = bytearray(b"0" * new.bit_length())
-            for k in _bits(new):
+            for k in (one.start() for one in re.finditer("1", bin(new)[:1:-1])):
                 digits[~k] += self.value(e, {**at, name: span[k]})
             true |= int(digits, 2)
             if len(e.free) == 1:
@@ -177,10 +179,6 @@ def _binary(op: str, x: Any, y: Any) -> Real:
     return x if (sign(x - y) < 0) == (op == "min") else y  # type: ignore[no-any-return]
 
 
-def _two(at: Assignment, name: str, x: int) -> tuple[Assignment, Assignment]:
-    return {**at, name: x}, {**at, name: x + 1}
-
-
 def _is_affine(e: Expr, name: str) -> bool:
     """Whether a term is, by its form, a whole multiple of a variable plus a whole number."""
     moving = [arg for arg in e.args if name in arg.free]
@@ -194,9 +192,3 @@ def _solutions(start: int, slope: int, signs: Sequence[int], size: int) -> int:
     below, up_to = ((1 << min(max(int(count), 0), size)) - 1 for count in (root.ceil(), root.floor() + 1))
     by_sign = {-rising: below, 0: up_to & ~below, rising: (1 << size) - 1 & ~up_to}
     return sum(by_sign[own] for own in signs)
-
-
-def _bits(mask: int) -> Iterator[int]:
-    digits, k = bin(mask)[:1:-1], -1
-    while (k := digits.find("1", k + 1)) >= 0:
-        yield k

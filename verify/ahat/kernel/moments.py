@@ -67,7 +67,7 @@ class Moment:
     def pattern(self, head: int) -> Pattern:
         assert self.step is not None
         if head not in self._patterns:
-            read = reference.read(self.model.sublayers[self.step.place], self.before, self.extent.grid)
+            read = reference.Applied(self.model.sublayers[self.step.place], self.extent.grid).read(self.before)
             self._patterns[head] = Pattern(self.heads[head], *read, self.extent)
         return self._patterns[head]
 

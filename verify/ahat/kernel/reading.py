@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from fractions import Fraction
 from typing import Any, get_args
 
@@ -10,7 +10,7 @@ from flint import fmpq
 
 from ahat.kernel import conditions
 from ahat.kernel import weights as parts
-from ahat.kernel.claims import Labelling, Matching, Proposition
+from ahat.kernel.claims import Automaton, Labelling, Matching, Proposition
 from ahat.kernel.expression import Expression
 from ahat.kernel.formulas import LAST, Definition, Scope
 from ahat.kernel.moments import counters
@@ -97,9 +97,8 @@ _READERS: Mapping[str, Any] = {
 
 def read_weights(data: Any) -> parts.Weights:
     require(data["format"] == "ahat/1", "the weights are not in the format ahat/1")
-    model: parts.Weights = _record(
-        parts.Weights, {k: x for k, x in data.items() if k not in ("format", "name", "hints")}
-    )
+    given = {key: x for key, x in data.items() if key not in ("format", "name", "hints")}
+    model: parts.Weights = _record(parts.Weights, given)
     tokens, ends = model.alphabet, [x for x in (model.bos, model.eos) if x is not None]
     require(tokens and list(tokens) == " ".join(tokens).split(), "a token is empty, or has a space")
     require(len({*tokens, *ends}) == len(tokens) + len(ends), "two tokens are the same")
@@ -112,22 +111,12 @@ def read_weights(data: Any) -> parts.Weights:
     return model
 
 
-@dataclass(frozen=True)
-class Automaton:
-    alphabet: tuple[str, ...]
-    transitions: tuple[tuple[int, ...], ...]
-    accepting: frozenset[int]
-    start: int
-
-
 def read_automaton(data: Any, model: parts.Weights) -> Automaton:
     own = Automaton(**{**data, "alphabet": texts(data["alphabet"]), "accepting": frozenset(data["accepting"])})
     states = [own.start, *own.accepting, *(x for row in own.transitions for x in row)]
     complete = sorted(own.alphabet) == sorted(model.alphabet) and {*map(len, own.transitions)} == {len(own.alphabet)}
-    require(
-        complete and all(type(x) is int and 0 <= x < len(own.transitions) for x in states),
-        "the automaton is not complete",
-    )
+    known = all(type(x) is int and 0 <= x < len(own.transitions) for x in states)
+    require(complete and known, "the automaton is not complete")
     return own
 
 
@@ -177,12 +166,8 @@ def _condition(model: parts.Weights, scope: Scope, kind: str, place: str, **data
     if "value" in data:
         data["value"] = _value(data["value"], model)
     flag = "value" in data and data["value"].kind == "flag"
-    sorts: Any = {
-        "where": "formula",
-        "formula": "formula",
-        "position": "whole",
-        "meaning": "formula" if flag else "real",
-    }
+    sorts: Any = {"where": "formula", "formula": "formula", "position": "whole"}
+    sorts["meaning"] = "formula" if flag else "real"
     for key in data.keys() & sorts.keys():
         pair = own is conditions.WinnersAre and key == "formula"
         data[key] = scope.read(data[key], f"claim.conditions: {key}", variables + ["j"] * pair, sorts[key])

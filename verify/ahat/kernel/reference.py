@@ -1,11 +1,10 @@
 """The semantics of the weights, on one input, in exact numbers. It referees every other engine."""
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter, deque
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache, reduce
 from operator import sub
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,20 +12,11 @@ from ahat.kernel.exact import Real, inverse, normalise, sign, sqrt, total
 from ahat.kernel.exact.ranking import Scores
 from ahat.kernel.exact.rounding import Grid
 from ahat.kernel.exact.transcendental import cos, exp, sin
-from ahat.kernel.weights import (
-    Attention,
-    Extent,
-    FeedForward,
-    Form,
-    Head,
-    Layer,
-    Output,
-    Step,
-    Weights,
-    Word,
-    visible,
-)
+from ahat.kernel.weights import Attention, Extent, FeedForward, Form, Head, Layer, Output, Step, Weights, Word, visible
 
+MOST_REMEMBERED = 1 << 21  # cells that sublayers added, and numbers that they read: about 0.4 GB
+
+Row = tuple[Real, ...]  # the channels that a sublayer reads, at one position
 Cell = Mapping[str, Real]  # a vector at one position; a missing name is 0
 H = TypeVar("H", bound=Hashable)
 
@@ -49,9 +39,8 @@ def on_grid(cell: Cell, grid: Grid | None) -> Cell:
 
 
 def updated(cell: Cell, delta: Cell, grid: Grid | None) -> Cell:
-    return (
-        {**cell, **on_grid(add({name: cell.get(name, 0) for name in delta}, delta), grid)} if grid else add(cell, delta)
-    )
+    new = add(cell, delta)
+    return {**new, **on_grid({name: new[name] for name in delta}, grid)} if grid else new
 
 
 def sequence(model: Weights, word: Word, extent: Extent) -> list[str | None]:
@@ -74,17 +63,6 @@ def norm(sublayer: Layer, cell: Cell, grid: Grid | None) -> Cell:
     for group in sublayer.groups:
         z.update(zip(group, (length * entry for entry in normalise([x[name] for name in group])), strict=True))
     return on_grid(z, grid)
-
-
-def channels_read(sublayer: Layer) -> list[str]:
-    return list(dict.fromkeys(channel for form in sublayer.read.values() for channel in form))
-
-
-def read(sublayer: Layer, stream: Sequence[Cell], grid: Grid | None) -> tuple[list[Cell], list[int]]:
-    """The distinct vectors z that a sublayer reads, and which of them stands at each position."""
-    channels = channels_read(sublayer)
-    rows, which = distinct(tuple([cell.get(channel, 0) for channel in channels]) for cell in stream)
-    return [norm(sublayer, dict(zip(channels, row, strict=True)), grid) for row in rows], which
 
 
 def feed_forward(sublayer: FeedForward, z: Cell, grid: Grid | None) -> Cell:
@@ -178,13 +156,62 @@ def attend(sublayer: Attention, zs: Sequence[Cell], which: Sequence[int], extent
     return [on_grid(reduce(add, deltas), extent.grid) for deltas in zip(*heads, strict=True)] or [{}] * len(which)
 
 
-def output(sublayer: Layer, stream: Sequence[Cell], extent: Extent) -> list[Cell]:
-    """What a sublayer adds at each position."""
-    zs, which = read(sublayer, stream, extent.grid)
-    if isinstance(sublayer, Attention):
-        return attend(sublayer, zs, which, extent)
-    deltas = [feed_forward(sublayer, z, extent.grid) for z in zs]
-    return [deltas[k] for k in which]
+class Applied:
+    """One sublayer on one grid, as a function of the stream. It works nothing out twice."""
+
+    def __init__(self, sublayer: Layer, grid: Grid | None) -> None:
+        self.sublayer, self.grid, self.size = sublayer, grid, 0
+        self._channels = list(dict.fromkeys(channel for form in sublayer.read.values() for channel in form))
+        self._numbers: dict[Row, int] = {}
+        self._results: list[Cell] = []  # by a row's number: what a head reads, or what a feed-forward sublayer adds
+        self._attended: dict[tuple[int, int, tuple[int, ...]], list[Cell]] = {}
+        self._latest: tuple[list[Row], tuple[int, ...]] = [], ()  # comparing rows is quicker than hashing them
+
+    def _number(self, row: Row) -> int:
+        if (number := self._numbers.get(row)) is None:
+            own, z = self.sublayer, norm(self.sublayer, dict(zip(self._channels, row, strict=True)), self.grid)
+            self._results.append(z if isinstance(own, Attention) else feed_forward(own, z, self.grid))
+            number = self._numbers[row] = len(self._results) - 1
+            self.size += len(row)
+        return number
+
+    def _numbered(self, stream: Sequence[Cell]) -> tuple[int, ...]:
+        rows = [tuple([cell.get(channel, 0) for channel in self._channels]) for cell in stream]
+        if rows != self._latest[0]:
+            self._latest = rows, tuple(map(self._number, rows))
+        return self._latest[1]
+
+    def read(self, stream: Sequence[Cell]) -> tuple[list[Cell], list[int]]:
+        """The distinct vectors z that the heads read, and which of them stands at each position."""
+        present, which = distinct(self._numbered(stream))
+        return [self._results[k] for k in present], which
+
+    def output(self, stream: Sequence[Cell], extent: Extent) -> list[Cell]:
+        """What the sublayer adds at each position."""
+        numbers = self._numbered(stream)
+        if not isinstance(self.sublayer, Attention):
+            return [self._results[k] for k in numbers]
+        if (key := (extent.n, extent.first, numbers)) not in self._attended:
+            self._attended[key] = attend(self.sublayer, *self.read(stream), extent)
+            self.size += len(numbers)
+        return self._attended[key]
+
+
+class Memory:
+    """The claims about one model run it on the same words again and again. No weights may change in place meanwhile."""
+
+    def __init__(self) -> None:
+        self._applied: dict[tuple[int, Grid | None], Applied] = {}  # each holds its sublayer, so no id is used again
+        self._size = 0
+
+    def output(self, sublayer: Layer, stream: Sequence[Cell], extent: Extent) -> list[Cell]:
+        if self._size > MOST_REMEMBERED:
+            self._applied, self._size = {}, 0
+        key = id(sublayer), extent.grid
+        applied = self._applied.get(key) or self._applied.setdefault(key, Applied(sublayer, extent.grid))
+        before, deltas = applied.size, applied.output(stream, extent)
+        self._size += applied.size - before
+        return deltas
 
 
 def label(model: Weights, cell: Cell) -> str | None:
@@ -202,29 +229,24 @@ def read_out(model: Weights, extent: Extent, stream: Sequence[Cell]) -> Output:
     return labels[0] if labels else None
 
 
-def stages(
-    model: Weights, word: Word, output: Callable[[Layer, Sequence[Cell], Extent], list[Cell]] = output
-) -> Iterator[tuple[Step | None, list[Cell]]]:
+def stages(model: Weights, word: Word, memory: Memory | None = None) -> Iterator[tuple[Step | None, list[Cell]]]:
     """The embedding, and then the stream after each step."""
     extent = model.extent(len(word))
     stream = embed(model, word, extent)
     yield None, stream
     for step in model.steps(extent):
-        deltas = output(model.sublayers[step.place], stream, extent)
+        deltas = (memory or Memory()).output(model.sublayers[step.place], stream, extent)
         stream = [updated(cell, delta, extent.grid) for cell, delta in zip(stream, deltas, strict=True)]
         yield step, stream
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(NamedTuple):
     output: Output
     stream: list[Cell]
 
 
 def run(model: Weights, word: Word) -> Run:
-    stream: list[Cell] = []
-    for _, stream in stages(model, word):  # noqa: B007
-        pass
+    _, stream = deque(stages(model, word), maxlen=1).pop()
     return Run(read_out(model, model.extent(len(word)), stream), stream)
 
 

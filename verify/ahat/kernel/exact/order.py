@@ -9,36 +9,15 @@ from typing import Any
 from flint import arb, ctx, fmpq
 
 from ahat.kernel.errors import Undecided
-from ahat.kernel.exact.surd import (
-    Atom,
-    Monomial,
-    Real,
-    Surd,
-    expand,
-    from_terms,
-    has_atoms,
-    inverse,
-    known_square_length,
-    leading,
-    on_the_sphere,
-    root,
-    terms_of,
-    total,
-    whole_if_possible,
-)
+from ahat.kernel.exact import surd
+from ahat.kernel.exact.surd import Atom, Monomial, Real, Surd, has_atoms, inverse, root, terms_of, total
 from ahat.kernel.exact.transcendental import vanishes
 
 QUICK_BITS = (96, 512)
 SLOW_BITS = (4096, 1 << 15, 1 << 18)
 # The products of terms that one sign may cost.
 ZERO_TEST_BUDGET = 400_000
-_FUNCTIONS: Mapping[str, Callable[[arb], arb]] = {
-    "": arb,
-    "pi": lambda _: arb.pi(),
-    "exp": arb.exp,
-    "log": arb.log,
-    "cos": arb.cos,
-}
+_FUNCTIONS: Mapping[str, Any] = {"": arb, "pi": lambda _: arb.pi(), "exp": arb.exp, "log": arb.log, "cos": arb.cos}
 
 
 def sign(x: Real) -> int:
@@ -66,11 +45,8 @@ def _separate(x: Surd, precisions: Sequence[int]) -> int:
         if not powers:
             return 1 if c > 0 else -1
     for bits in precisions:
-        around = ball(x, bits)
-        if around > 0:
-            return 1
-        if around < 0:
-            return -1
+        if (around := ball(x, bits)) > 0 or around < 0:
+            return 1 if around > 0 else -1
     return 0
 
 
@@ -80,10 +56,7 @@ def ball(x: Real, bits: int) -> arb:
 
 
 def _ball(x: Real, bits: int) -> arb:
-    result = arb(0)
-    for monomial, c in terms_of(x).items():
-        result += _monomial_ball(monomial, bits) * c
-    return result
+    return sum((_monomial_ball(monomial, bits) * c for monomial, c in terms_of(x).items()), arb(0))
 
 
 @lru_cache(maxsize=1 << 15)
@@ -123,7 +96,7 @@ class _Elimination:
         self.budget -= 200 + len(terms_of(x)) * len(terms_of(y))
         if self.budget < 0:
             raise Undecided
-        return expand(x, y)
+        return surd.expand(x, y)
 
     def sign(self, x: Real) -> int:
         side = 1
@@ -151,7 +124,7 @@ class _Elimination:
         lowest = min(by_power) if positive else 0
         parts: list[Real] = [0, 0]
         for halves, terms in by_power.items():
-            part = from_terms(terms)
+            part = surd.from_terms(terms)
             for _ in range((halves - lowest) // 2):
                 part = self.times(part, atom.value)
             parts[(halves - lowest) % 2] += part
@@ -198,17 +171,17 @@ def sqrt(x: Real) -> Real:
 
 def normalise(xs: Sequence[Real]) -> list[Real]:
     """xs/‖xs‖, and zero for zero."""
-    square = known_square_length(xs) if any(map(has_atoms, xs)) else None
+    square = surd.known_square_length(xs) if any(map(has_atoms, xs)) else None
     if square is None or isinstance(square, Surd):
         xs = _without_scale(xs)
         square = _rational_if_possible(total(x * x for x in xs))
     if not sign(square):
         return [0] * len(xs)
     scale = root(square, -1)
-    unit = [whole_if_possible(x * scale) for x in xs]
+    unit = [surd.whole_if_possible(x * scale) for x in xs]
     # A mere scaling keeps what the entries know, and that also covers reading some of its parts without the others.
-    scaled = not has_atoms(scale) and known_square_length(unit) is not None
-    return unit if scaled or not any(map(has_atoms, unit)) else on_the_sphere(unit)
+    scaled = not has_atoms(scale) and surd.known_square_length(unit) is not None
+    return unit if scaled or not any(map(has_atoms, unit)) else surd.on_the_sphere(unit)
 
 
 def _without_scale(xs: Sequence[Real]) -> Sequence[Real]:
@@ -216,7 +189,7 @@ def _without_scale(xs: Sequence[Real]) -> Sequence[Real]:
     first = next((x for x in xs if x != 0), None)
     if first is None:
         return xs
-    monomial, c = leading(first)
+    monomial, c = surd.leading(first)
     if isinstance(first, Surd):
         ratios = [terms_of(x).get(monomial, fmpq(0)) / c for x in xs]
         if all(x == first * ratio for x, ratio in zip(xs, ratios, strict=True)):

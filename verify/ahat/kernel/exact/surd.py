@@ -8,6 +8,7 @@ atoms. An atom stands for a sum that is not multiplied out, or is opaque: a tran
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
 from math import gcd, prod
@@ -45,13 +46,12 @@ Monomial = tuple[int, Powers]
 UNIT: Monomial = (1, ())
 
 
+@dataclass(eq=False)
 class Sphere:
     """So many coordinates of one unit vector, whose squares are known to add up to `square`."""
 
-    __slots__ = ("size", "square")
-
-    def __init__(self, size: int, square: Real) -> None:
-        self.size, self.square = size, square
+    size: int
+    square: Real
 
 
 class Coordinate(NamedTuple):

@@ -71,9 +71,8 @@ def vanishes(x: Surd) -> bool:
     """
     sums: dict[Monomial, list[tuple[fmpq, fmpq]]] = {}  # for each cofactor: its cos(rπ) as r, with their coefficients
     for (radicand, powers), c in terms_of(total(c * _as_sum(m) for m, c in x.terms.items())).items():
-        own = next(
-            (p for p in powers if p[0].function == "cos" and p[1] == 2 and _split_angle(p[0].value)[1] == 0), None
-        )
+        cosines = (p for p in powers if p[0].function == "cos" and p[1] == 2)
+        own = next((p for p in cosines if _split_angle(p[0].value)[1] == 0), None)
         r = _split_angle(own[0].value)[0] if own else fmpq(0)
         sums.setdefault((radicand, tuple(p for p in powers if p is not own)), []).append((r, c))
     for summands in sums.values():

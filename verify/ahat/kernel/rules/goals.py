@@ -3,7 +3,7 @@
 from pysmt.typing import INT
 
 from ahat.kernel import conditions as kinds
-from ahat.kernel.claims import Acceptor, Labelling, Proposition
+from ahat.kernel.claims import Automaton, Labelling, Proposition
 from ahat.kernel.errors import Undecided
 from ahat.kernel.formulas import Expr
 from ahat.kernel.moments import counters, loops_at
@@ -49,7 +49,7 @@ class Goals:
             numbers = [int(x) for x in got if x.isascii() and x.removeprefix("-").isdigit()]
             named = ((x, against.name(x)) for x in (range(len(against.labels)) if against.labels else numbers))
             return M.Or(M.And(equal(value, x), got.get(label, no)) for x, label in named)
-        if not isinstance(against, Acceptor) or self.run.model.outputs_list:
+        if not isinstance(against, Automaton) or self.run.model.outputs_list:
             raise Undecided("the kernel has no rule for this kind of claim")
         # The automaton's state after k letters.
         k = variable("k")
@@ -88,14 +88,12 @@ class Goals:
                 held = (form_at(form, run.streams[place], I) for form in own.value.forms)
                 return M.And(equal(*pair) for pair in zip(held, wanted, strict=True))
             case kinds.Unchanged():
-                return equal(
-                    *(run.at(place, f"channel {own.channel}", shifted(round_of(place), d), I) for d in (0, -1))
-                )
+                now, then = (run.at(place, f"channel {own.channel}", shifted(round_of(place), d), I) for d in (0, -1))
+                return equal(now, then)
             case kinds.ReadIsNonzero() | kinds.ReadHasLength():
                 group = run.model.sublayers[place].groups[own.group]
-                here, there = (
-                    self.words.square([run.at(place, f"read {x}", p) for x in group]) for p in (I, run.first)
-                )
+                vectors = ([run.at(place, f"read {x}", p) for x in group] for p in (I, run.first))
+                here, there = map(self.words.square, vectors)
                 if isinstance(own, kinds.ReadIsNonzero):
                     return less(0, here)
                 return equal(here, there if own.square is None else self.term(own.square, place, run.first))

@@ -71,9 +71,8 @@ class Run:
         def weight(token: str | None) -> object:
             return 0 if token is None else model.embedding.get(token, {}).get(channel, 0)
 
-        value = choose(
-            equal(I, shifted(words.n, 1)), weight(model.pad if model.eos is None else model.eos), weight(model.pad)
-        )
+        after_word = model.pad if model.eos is None else model.eos
+        value = choose(equal(I, shifted(words.n, 1)), weight(after_word), weight(model.pad))
         for token in model.alphabet:
             value = choose(words.is_token(token, I), weight(token), value)
         value = choose(equal(I, 0), weight(model.bos), value)
@@ -100,13 +99,12 @@ class Run:
         def after(rounds: Node) -> Stream:
             return {**entry, **{name: partial(self.at, place, f"channel {name}", rounds) for name in changing}}
 
-        declared = {
-            name: self.logic.declare(self.name(place, f"channel {name}"), parameters, REAL) for name in changing
-        }
+        functions = {name: self.name(place, f"channel {name}") for name in changing}
+        declared = {name: self.logic.declare(function, parameters, REAL) for name, function in functions.items()}
         end = self._through(node.body, after(shifted(t, -1)))
-        for name, applied in declared.items():
+        for name, function in functions.items():
             value = choose(less(0, t), end[name](I), entry[name](I))
-            self.logic.assume(self.name(place, f"channel {name}"), parameters, equal(applied, value))
+            self.logic.assume(function, parameters, equal(declared[name], value))
         self.streams[place] = after(t)
         return after(self.counts[place])
 

@@ -11,22 +11,8 @@ from ahat.kernel.errors import Undecided
 from ahat.kernel.expression import IRRATIONAL
 from ahat.kernel.formulas import BINDERS, QUANTIFIERS, Definition, Expr
 from ahat.kernel.meaning import SIGNS
-from ahat.kernel.rules.logic import (
-    Logic,
-    M,
-    Node,
-    alike,
-    between,
-    choose,
-    equal,
-    less,
-    linear,
-    number,
-    real,
-    shifted,
-    variable,
-    variables_of,
-)
+from ahat.kernel.rules import logic as terms
+from ahat.kernel.rules.logic import Logic, M, Node, between, choose, equal, less, linear, real, shifted, variable
 from ahat.kernel.weights import Value
 
 Stream = Mapping[str, Callable[[Node], Node]]  # each channel's value at a position
@@ -46,18 +32,16 @@ class Words:
         a, b, x, y = variable("a"), variable("b"), variable("x", REAL), variable("y", REAL)
         self.n = logic.declare("n", [], INT)
         letter = logic.declare("letter", [a], INT)
-        logic.assume(
-            "letter", [a], M.Ite(between(1, a, self.n), between(0, letter, len(alphabet) - 1), equal(letter, -1))
-        )
+        is_index = between(0, letter, len(alphabet) - 1)
+        logic.assume("letter", [a], M.Ite(between(1, a, self.n), is_index, equal(letter, -1)))
         logic.define("times", [x, y], M.Times(x, y))
         r = logic.declare("inverse", [x], REAL)
         logic.assume("inverse", [x], M.Ite(equal(x, 0), equal(r, 0), equal(M.Times(x, r), 1)))
         r = logic.declare("inverse root", [x], REAL)
         logic.assume("inverse root", [x], M.Implies(less(0, x), M.And(less(0, r), equal(M.Times(M.Times(r, r), x), 1))))
         q, r = logic.declare("//", [a, b], INT), logic.declare("%", [a, b], INT)
-        divided = M.And(
-            equal(a, M.Plus(M.Times(b, q), r)), M.Or(between(0, r, shifted(b, -1)), between(shifted(b, 1), r, 0))
-        )
+        is_remainder = M.Or(between(0, r, shifted(b, -1)), between(shifted(b, 1), r, 0))
+        divided = M.And(equal(a, M.Plus(M.Times(b, q), r)), is_remainder)
         logic.assume("//", [a, b], M.Ite(equal(b, 0), M.And(equal(q, 0), equal(r, 0)), divided))
         lower = logic.declare("bit", [a, b], BOOL), logic.apply("bit", logic.apply("//", a, 2), shifted(b, -1))
         odd = M.Ite(equal(b, 1), equal(logic.apply("%", a, 2), 1), lower[1])
@@ -66,19 +50,15 @@ class Words:
             logic.assume(name, xs, M.LE(M.Int(0), logic.declare(name, xs, INT)))
 
     def times(self, a: Any, b: Any) -> Node:
-        a, b = alike(a, b)
-        return (
-            M.Times(a, b)
-            if a.get_type() == INT or a.is_constant() or b.is_constant()
-            else self.logic.apply("times", a, b)
-        )
+        a, b = terms.alike(a, b)
+        is_plain = a.get_type() == INT or a.is_constant() or b.is_constant()
+        return M.Times(a, b) if is_plain else self.logic.apply("times", a, b)
 
     def over(self, a: Any, b: Any) -> Node:
         """a/b, and 0 where b is 0."""
         b = real(b)
-        return self.times(
-            a, 1 / b.constant_value() if b.is_constant() and b.constant_value() else self.logic.apply("inverse", b)
-        )
+        is_known = b.is_constant() and b.constant_value()
+        return self.times(a, 1 / b.constant_value() if is_known else self.logic.apply("inverse", b))
 
     def unit(self, xs: Sequence[Node], square_length: Any = 1) -> list[Node]:
         """The vector at a squared length. Zero stays zero, whatever the scale is there."""
@@ -97,7 +77,7 @@ class Words:
             case ast.Name(op) | ast.Call(ast.Name(op)) if op in IRRATIONAL:
                 raise Undecided(f"the kernel has no rule for {op}")
             case ast.Constant(value):
-                return number(value)
+                return terms.number(value)
             case ast.Name(name):
                 return at[name]
             case ast.UnaryOp(symbol, operand):
@@ -140,12 +120,10 @@ class Words:
                 return M.Int(e.data) if op == "number" else M.Bool(bool(e.data))
             case "variable" | "n" | "N":
                 return at[e.data] if op == "variable" else self.n if op == "n" else self.last
-            case "letter" | "token":
-                return (
-                    self.logic.apply("letter", *args)
-                    if op == "letter"
-                    else self.is_token(self.alphabet[e.data[1]], *args)
-                )
+            case "letter":
+                return self.logic.apply("letter", *args)
+            case "token":
+                return self.is_token(self.alphabet[e.data[1]], *args)
             case "compare":
                 return M.Or({-1: less(*args), 0: equal(*args), 1: less(*args[::-1])}[sign] for sign in SIGNS[e.data])
             case "add":
@@ -167,13 +145,13 @@ class Words:
         held = [form_at(form, stream, p) for form in value.forms]
         if value.kind == "flag":
             return less(0, held[0])
-        return (
-            self.over(*held) if value.kind == "hash" else linear(enumerate(held)) if value.kind == "symbol" else held[0]
-        )
+        if value.kind == "hash":
+            return self.over(*held)
+        return linear(enumerate(held)) if value.kind == "symbol" else held[0]
 
     def abstracted(self, body: Node, k: Node) -> tuple[str, list[Node]]:
         """A function of k, with the other variables on which it depends."""
-        xs = [x for x in variables_of(body) if x is not k]
+        xs = [x for x in terms.variables_of(body) if x is not k]
         if (body, k) not in self._named:
             self._named[body, k] = f"body {len(self._named)}"
             self.logic.define(self._named[body, k], [*xs, k], body)

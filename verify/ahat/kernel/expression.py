@@ -139,7 +139,9 @@ def _bits(x: Real) -> int:
 
 
 def _apply(operation: Callable[..., Real], operands: list[Evaluator]) -> Evaluator:
-    if len(operands) != 2:
+    if len(operands) == 1:
+        return lambda variables: operation(operands[0](variables))
+    if len(operands) > 2:
         return lambda variables: operation(*[operand(variables) for operand in operands])
     left, right = operands
 

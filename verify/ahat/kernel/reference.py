@@ -163,15 +163,14 @@ class Applied:
         self.sublayer, self.grid, self.size = sublayer, grid, 0
         self._channels = list(dict.fromkeys(channel for form in sublayer.read.values() for channel in form))
         self._numbers: dict[Row, int] = {}
-        self._results: list[Cell] = []  # by a row's number: what a head reads, or what a feed-forward sublayer adds
+        self._results: dict[int, Cell] = {}  # by a row's number: what heads read, or what a feed-forward sublayer adds
         self._attended: dict[tuple[int, int, tuple[int, ...]], list[Cell]] = {}
         self._latest: tuple[list[Row], tuple[int, ...]] = [], ()  # comparing rows is quicker than hashing them
 
     def _number(self, row: Row) -> int:
-        if (number := self._numbers.get(row)) is None:
+        if (number := self._numbers.setdefault(row, len(self._numbers))) not in self._results:
             own, z = self.sublayer, norm(self.sublayer, dict(zip(self._channels, row, strict=True)), self.grid)
-            self._results.append(z if isinstance(own, Attention) else feed_forward(own, z, self.grid))
-            number = self._numbers[row] = len(self._results) - 1
+            self._results[number] = z if isinstance(own, Attention) else feed_forward(own, z, self.grid)
             self.size += len(row)
         return number
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ahat.kernel.exact.order import approximate, by_value, sign
+from ahat.kernel.exact.order import approximate, sign
 from ahat.kernel.exact.rounding import Grid, rounded
 from ahat.kernel.exact.surd import Real, total
 
@@ -52,8 +52,12 @@ class Scores:
 
     def best(self, query: int, keys: Sequence[int]) -> list[int]:
         """Those of the distinct keys whose score is exactly the largest."""
-        top = max((self.exact(query, key) for key in keys), key=by_value, default=0)
-        return [key for key in keys if not sign(self.exact(query, key) - top)]
+        winners = list(keys[:1])
+        for key in keys[1:]:
+            if (order := sign(self.exact(query, key) - self.exact(query, winners[0]))) > 0:
+                winners = []
+            winners += [key] * (order >= 0)
+        return winners
 
 
 def rough_floats(vectors: Sequence[Vector]) -> Floats:

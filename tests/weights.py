@@ -1,7 +1,9 @@
 """Random weights that use every feature of the format, and are rich in exact ties and zero reads."""
 
 import itertools
+import json
 import random
+import re
 from dataclasses import replace
 
 from hypothesis import strategies as st
@@ -277,3 +279,20 @@ def numeric(rng):
         if rng.random() < chances[3] and len(head.get("key", ())) > 1:
             head["rotary"] = [rng.choice(["pi/2", "pi/3", "2*pi/5", "1", "pi/(n+1)"])]
     return data
+
+
+def decoding(rng):
+    """Weights that generate. Most are causal, and their labels have embeddings and seldom tie."""
+    data = rng.choice([unstructured, unstructured, structured, structured, repeating, numeric])(rng)
+    if rng.random() < 0.75:
+        text = re.sub(r'"mask": "(future|none)"', '"mask": "causal"', json.dumps(data))
+        data = json.loads(text.replace('"strict-future"', '"strict"'))
+        data["position"] = {channel: x.replace("N", "n") for channel, x in data.get("position", {}).items()}
+    embeddings, channels = list(data["embedding"].values()), from_json(data).channels
+    labels = ["0", "1", "x", rng.choice(["y", "y", data["alphabet"][0], "$", "_"])]
+    data["embedding"] = {label: rng.choice(embeddings) for label in labels if rng.random() < 0.9} | data["embedding"]
+    data["position"] = data.get("position", {}) | {"tick": rng.choice(["1", "i % 3 - 1/2", "1/(i+1)", "(-1)**i"])}
+    data["readout"] = {label: _form(rng, channels[-4:], 3) | {"tick": f"{rng.randint(-9, 9)}/7"} for label in labels}
+    stop = rng.choice([["0", "1"], ["0", "1"], ["1"], ["1"], []])
+    steps = rng.choice(["0", "1", "3", "n", "n + 2", "7", "12"])
+    return data | {"readout_at": "last", "generate": {"steps": steps, "stop": stop}}

@@ -38,6 +38,7 @@ def _at_length(expression: str, length: str) -> str:
 
 
 def _check(recogniser: Transformer, reduction: Reduction) -> None:
+    recogniser.refuse_decoding("a stack")
     heads, sublayers = recogniser.heads.values(), recogniser.sublayers.values()
     needs = {
         'the labels "1" and "0"': set(recogniser.readout) == {"0", "1"},

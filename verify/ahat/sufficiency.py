@@ -61,6 +61,7 @@ def precision(
     claim, start = _claim_of(model, assume), monotonic()
     Statement(claim)  # finds the mistakes in its texts
     own = with_counts(weights(claim.model), *claim.sweep[0])
+    own.refuse_decoding("a precision study")
     domain, seconds = Domain(own, claim), SECONDS if timeout is None else timeout / 2
     lengths = ladder(min(n, LONGEST_PROVED), 0) if prove is None else sorted(set(sizes(prove, "prove")))
     inputs, clock = Inputs(Engine(own), seed, domain, grown=False), Clock(seconds, progress)

@@ -28,6 +28,8 @@ def to_causal(model: Model) -> Transformer:
     for rounding, softmax, rotary positions and most windows.
     """
     encoder = weights(model)
+    if encoder.position or any(head.mask != "causal" for head in encoder.heads.values()):
+        encoder.refuse_decoding("`ahat causal`")
     if not encoder.position and all(head.mask == "causal" for head in encoder.heads.values()):
         return encoder
     for place, kind in numerics(encoder).items():

@@ -49,6 +49,7 @@ def as_printed(model: Model, *steps: PrintedStep, constant: int = 1000) -> Trans
     """`steps` are taken as printed, and `constant` is C. Like the proof, this ignores a position embedding, and takes
     the width from the input alone."""
     encoder = weights(model)
+    encoder.refuse_decoding("the printed proof")
     if encoder.bos is None or encoder.eos is not None or encoder.readout_at not in ("last", "each"):
         raise InputError(
             f"{encoder.name}: the printed proof needs a start token, no end token, and a readout at the end"

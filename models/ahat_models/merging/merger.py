@@ -52,6 +52,7 @@ def merge_loops(model: Model) -> Merged:
     original = weights(model)
     if original.repeats.keys() <= {"loop"}:
         return Merged(original)
+    original.refuse_decoding("`ahat merge`")
     program = Program(list(_named(original, (node.place for node in original.tree))))
     if len(program.branches) > 1:
         if original.round:

@@ -26,7 +26,7 @@ from ahat.prove.bounded.prover import assumption_of, spell
 from ahat.transformer.model import Transformer
 
 # Work is counted, not timed, so that a seed always gives the same samples. The unit is one position in one sublayer.
-PYTHON_WORK, EVALUATOR_WORK, REFERENCE_WORK = 8, 400, 2000
+PYTHON_WORK, DECODING_WORK, EVALUATOR_WORK, REFERENCE_WORK = 8, 50, 400, 2000
 
 Truths = NDArray[np.bool_]
 
@@ -65,7 +65,8 @@ class Screen:
 
     def _labels(self, model: Transformer, letters: NDArray[Any]) -> NDArray[Any]:
         extent = model.extent(letters.shape[1])
-        self.work += len(letters) * (len(extent.positions) + 1) * (model.depth(extent) + 1)
+        cells = len(extent.positions) + 1 + DECODING_WORK * extent.budget
+        self.work += len(letters) * cells * (model.depth(extent) + 1)
         return self._engine(model).labels(letters)
 
     def _words(self, instance: Instance, letters: NDArray[Any], work: int) -> list[Word]:
@@ -127,6 +128,8 @@ class Screen:
             return np.array([own.applies for own in judgements]), np.array([bool(own.violation) for own in judgements])
 
     def _inspect(self, instance: Instance, letters: NDArray[Any]) -> tuple[Truths, Truths]:
+        if instance.model.generate:
+            raise Unsupported
         engine, extent = self._engine(instance.model), instance.extent
         applies, wrong = np.zeros((2, len(letters)), dtype=bool)
         for stage in engine.walk(letters).stages() if extent.positions else ():

@@ -124,7 +124,11 @@ def wrong_output(model: Transformer, n: int, output: Output, expected: Output, s
         k = next(k for k in range(len(output)) if output[k] != expected[k])
         what, position, output, expected = f"output {k + 1}", positions[k], output[k], expected[k]
     got = show_output(output)
-    if output is None and position is not None:
+    if model.generate:
+        position, steps = extent.first + len(stream) - 1 if stream else None, len(stream) - len(extent.positions)
+    if output is None and model.generate and stream and reference.label(model, stream[-1]) is not None:
+        got += f", since it has not stopped within its budget of {steps} steps"
+    elif output is None and position is not None:
         scores = reference.project(model.readout, stream[position - extent.first])
         best = max(scores.values(), key=by_value)
         got += f", since the labels {' and '.join(label for label, x in scores.items() if not sign(x - best))} tie"

@@ -67,7 +67,8 @@ def _run_one(model: "Transformer", text: str, as_json: bool, device: str) -> Non
 
     word = read_input(text, model.alphabet)
     extent, channels = model.extent(len(word)), model.channels
-    if device == "cpu" and len(extent.positions) * model.depth(extent) <= REFERENCE_CELLS:
+    generated: tuple[str, ...] = ()
+    if device == "cpu" and not model.generate and len(extent.positions) * model.depth(extent) <= REFERENCE_CELLS:
         done = reference.run(model, word)
         output = done.output
         stream = np.array([[approximate(cell.get(channel, 0)) for channel in channels] for cell in done.stream])
@@ -77,13 +78,15 @@ def _run_one(model: "Transformer", text: str, as_json: bool, device: str) -> Non
         with progress("queries") as advance:
             engine = Engine(model, device, advance)
             (output,), stream = engine.run([word]), engine.float_stream(word) if as_json else np.zeros(0)
+            generated = engine.generated(word)
     if not as_json:
         show(_as_text(output))
         return
     # JSON has no infinity.
     rows = np.nan_to_num(stream).tolist()
     cells = [{channel: x for channel, x in zip(channels, row, strict=True) if x} for row in rows]
-    show(msgspec.json.format(msgspec.json.encode({"output": output, "stream": cells}), indent=0))
+    result = {"output": output, **({"generated": generated} if model.generate else {}), "stream": cells}
+    show(msgspec.json.format(msgspec.json.encode(result), indent=0))
 
 
 def _run_many(model: "Transformer", path: str, as_json: bool, device: str) -> None:

@@ -23,14 +23,22 @@ def is_strict(view: View) -> bool:
     return (first or 0) > 0 or (last or 0) < 0
 
 
+def appended(model: Transformer) -> Term:
+    """What decoding has put at position i: a label's index, or the number of labels for a blank. An engine gives it."""
+    return build.slot("generate", 0, True, 0, len(model.readout))
+
+
 class Layout:
-    """The sequence is a row of regions: start, input, end and padding, as far as the model has them."""
+    """The sequence is a row of regions: start, input, end and padding, as far as the model has them.
+
+    Generated tokens share the last region with the padding.
+    """
 
     def __init__(self, model: Transformer) -> None:
         self.model = model
         self.first = ZERO if model.bos is not None else ONE
         end = build.add(LENGTH, build.const(int(model.eos is not None)))
-        padded = model.padding.constant != 0
+        padded = model.padding.constant != 0 or model.generate is not None
         self.last = build.LAST if padded else end
         # Each region's special token (the input has none), and its last position.
         regions = [(model.bos, ZERO, model.bos is not None), (None, LENGTH, True)]
@@ -113,6 +121,13 @@ class Layout:
             piecewise.cases(self.region, int),
             piecewise.cases(build.letter(POSITION, len(model.alphabet)), lambda k: (*model.alphabet, None)[k]),
         )
+        if model.generate:
+            tokens = piecewise.lift(
+                lambda region, given, own: own if region == len(self.ends) - 1 else given,
+                piecewise.cases(self.region, int),
+                tokens,
+                piecewise.cases(appended(model), self._appended_token),
+            )
 
         def channel(name: str) -> Value:
             feature = self.feature(model.position[name]) if name in model.position else ZERO
@@ -124,6 +139,15 @@ class Layout:
             )
 
         return {name: channel(name) for name in model.channels}
+
+    def _appended_token(self, index: int) -> str | None:
+        """An index that cannot occur stands for a token that can, which spares the rules its case."""
+        model = self.model
+        going = [label for label in model.readout if model.answer(label) is None]
+        token = [*model.readout, None][index]
+        if token is None and model.padding.constant != 0:
+            return model.pad
+        return token if token in going else next(iter(going), None)
 
     def turned(self, vector: Sequence[Value], angles: Sequence[Expression]) -> list[Value]:
         """A query or a key under rotary positions."""

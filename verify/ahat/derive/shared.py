@@ -22,4 +22,4 @@ def shared_derivation(model: Transformer) -> Derivation:
     """For weights that are not changed in place. No rule reads `loops`, and each asks its side conditions anew."""
     parts = model.embedding, model.position, model.padding, model.setup, model.loop, model.final, model.readout
     key = *map(id, parts), model.alphabet, model.bos, model.eos, model.pad, model.readout_at, model.round
-    return _derived(_Weights(key, model))
+    return _derived(_Weights((*key, model.generate and model.generate.stop), model))

@@ -15,6 +15,7 @@ from ahat.errors import lacks_memory
 from ahat.execute.arrays import on_device
 from ahat.execute.attention import Progress
 from ahat.execute.columns import objects
+from ahat.execute.decoding import Decoding
 from ahat.execute.deferred import floats
 from ahat.execute.frame import Frame
 from ahat.execute.runner import Runner, read_slice
@@ -33,6 +34,7 @@ class Engine(Runner):
     ) -> None:
         self.model, self.arrays, self.progress = weights(model), on_device(device), progress
         self.derivation = derivation or Derivation(self.model)
+        self.decoding = Decoding(self.derivation, self.arrays, progress)
         self._frames: dict[int, Frame] = {}
         self._cells_per_batch = self.arrays.cells_per_batch
 
@@ -46,7 +48,9 @@ class Engine(Runner):
         return self._frames[n]
 
     def walk(self, letters: NDArray[Any], skips: bool = False) -> Unrolling[Frame]:
-        """On one batch of words, in a sequence that is not empty."""
+        """On one batch of words, in a sequence that is not empty. Of a model that decodes, it is the first run."""
+        if self.model.generate:
+            return Unrolling(self.derivation, self.decoding.frame(letters, letters[:, :0]), skips)
         return Unrolling(self.derivation, self._frame(letters.shape[1]).with_words(letters), skips)
 
     def _finish(self, letters: NDArray[Any]) -> Stage[Frame]:
@@ -74,13 +78,24 @@ class Engine(Runner):
 
     def _batch_labels(self, letters: NDArray[Any], read: slice) -> NDArray[Any]:
         """The batch's columns are freed when this ends, in either way."""
+        if self.model.generate:
+            return self.decoding.answers(letters)[:, None]
         end = self._finish(letters)
         labels = end.frame.column(self.derivation.at(end.frame.extent).label(end.after)).array
         return self.arrays.host(labels[:, read] if labels.shape[1] > 1 else labels)
 
     def _last_stage(self, word: Word) -> Stage[Frame] | None:
         letters = np.array([self.model.letters(word)], dtype=np.int32)
-        return self._finish(letters) if self._frame(len(word)).size else None
+        if not self._frame(len(word)).size:
+            return None
+        return self.decoding.last_run(letters) if self.model.generate else self._finish(letters)
+
+    def generated(self, word: Word) -> Word:
+        """The tokens that decoding appends."""
+        if not (self.model.generate and self._frame(len(word)).size):
+            return ()
+        (chosen,), names = self.decoding.choices(np.array([self.model.letters(word)], np.int32)), [*self.model.readout]
+        return tuple([names[k] for k in chosen[:-1]])
 
     def stream(self, word: Word) -> list[Cell]:
         """The final stream on one word, exactly."""

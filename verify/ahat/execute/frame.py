@@ -56,6 +56,12 @@ class Frame:
         frame.letters = self.arrays.put(spread)
         return frame
 
+    def with_slot(self, slot: Term, values: np.ndarray) -> Frame:
+        """With a whole slot that belongs to no loop, from its values as [words, positions]."""
+        frame = copy(self)
+        frame._of_round = {slot: Whole(self.arrays.put(values), int(slot.lo), int(slot.hi))}
+        return frame
+
     def next_round(self, loop: str, t: int, slots: Mapping[Term, Term]) -> Frame:
         frame = copy(self)
         frame._of_round = {own: x for own, x in self._of_round.items() if own.op is Op.SLOT and own.data[-1] != loop}

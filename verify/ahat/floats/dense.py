@@ -223,6 +223,7 @@ class DenseTransformer(nn.Module, Runner):
 
     def __init__(self, model: Transformer, temperature: float | None = None) -> None:
         super().__init__()
+        model.refuse_decoding("PyTorch")
         if temperature is not None and not 0 < temperature < inf:
             raise InputError(f"the temperature is a positive number, or None for hard attention, not {temperature!r}")
         self.model, self.channels, self.temperature = model, model.channels, temperature

@@ -60,8 +60,8 @@ class Proof:
         assert self.longest is not None
         words = (self.longest + 1 - self.shortest) * len(model.alphabet) ** min(self.longest, 64)
         words, extent = words if self.words is None else len(self.words), model.extent(self.longest)
-        cells = len(extent.positions) * (model.depth(extent) + 1)
-        return max(words, cells) > MOST_WORDS or words * cells > MOST_CELLS
+        cells = (len(extent.positions) + extent.budget) * (model.depth(extent) + 1)
+        return max(words, cells) > MOST_WORDS or words * cells * (extent.budget + 1) > MOST_CELLS
 
 
 def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from ahat.kernel.conditions import Condition
 from ahat.kernel.formulas import Definition, Expr
 from ahat.kernel.meaning import Meaning
-from ahat.kernel.moments import Moment, moments
-from ahat.kernel.reference import Memory, read_out, run, stages
+from ahat.kernel.moments import Moment, all_moments
+from ahat.kernel.reference import Memory, read_out, run
 from ahat.kernel.regex import matches
 from ahat.kernel.weights import Output, Weights, Word
 
@@ -87,7 +87,7 @@ class Trial(NamedTuple):
 
 @dataclass(frozen=True)
 class Proposition:
-    """On each word that meets the assumptions, the output is the standard's, and the conditions hold."""
+    """On each word that meets the assumptions, the output is the standard's, and the conditions hold in each run."""
 
     model: Weights
     assumptions: Sequence[Expr]  # in the variable `size`
@@ -102,7 +102,7 @@ class Proposition:
     def tried_on(self, word: Word, memory: Memory, watch: Callable[[Moment], object] = lambda _: None) -> Trial:
         """`watch` sees each moment, up to that of the first breach."""
         model, breach, applies = self.model, None, self.against is not None
-        for moment in moments(model, word, stages(model, word, memory)):
+        for moment in all_moments(model, word, memory):
             if breach is None:
                 watch(moment)
                 for condition in (own for own in self.conditions if own.is_due(moment.point, moment.extent)):
@@ -111,7 +111,7 @@ class Proposition:
                         if not condition.holds(moment, i):
                             breach = Breach(condition, moment, i)
                             break
-        output = read_out(model, moment.extent, moment.after)
+        output = model.answer(read_out(model, moment.extent, moment.after))
         expected = None if self.against is None else expected_output(self.against, model, word)
         holds = not breach and (self.against is None or output == expected)
         return Trial(output, expected, breach, holds, applies, moment)

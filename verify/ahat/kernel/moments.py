@@ -82,9 +82,20 @@ class Moment:
         return total(read[name] * read[name] for name in sublayer.groups[group])
 
 
-def moments(model: Weights, word: Word, stages: Iterable[tuple[Step | None, Stream]]) -> Iterator[Moment]:
+def all_moments(model: Weights, word: Word, memory: reference.Memory) -> Iterator[Moment]:
+    """Of each run in turn. Only decoding has several."""
+    extent: Extent | None = model.extent(len(word))
+    while extent:
+        for moment in moments(model, word, reference.stages(model, word, memory, extent), extent):
+            yield moment
+        extent = model.following(extent, reference.read_out(model, extent, moment.after)) if extent.budget else None
+
+
+def moments(
+    model: Weights, word: Word, stages: Iterable[tuple[Step | None, Stream]], extent: Extent | None = None
+) -> Iterator[Moment]:
     """`stages` are the embedding, and then the stream after each step."""
-    extent, remaining = model.extent(len(word)), iter(stages)
+    extent, remaining = extent or model.extent(len(word)), iter(stages)
     meaning, starts = Meaning(model.letters(word), extent.last), dict[str, Stream]()
     step: Step | None = None
     before: Stream = ()

@@ -78,14 +78,15 @@ _READERS: Mapping[str, Any] = {
     **dict.fromkeys(("name", "bos", "eos", "pad"), lambda x: x if x is None else texts([x])[0]),
     **dict.fromkeys(("embedding", "readout", "read", "hidden", "write"), lambda x: {k: _form(x[k]) for k in x.keys()}),  # noqa: SIM118
     **dict.fromkeys(("query", "key", "forms"), lambda x: tuple(map(_form, x))),
-    **dict.fromkeys(("padding", "loops", "repeat", "bits", "temperature", "window"), _in_n),
+    **dict.fromkeys(("padding", "loops", "repeat", "bits", "temperature", "window", "steps"), _in_n),
     **dict.fromkeys(("setup", "loop", "final", "body"), lambda x: tuple(map(_item, x))),
-    **dict.fromkeys(("alphabet", "labels"), texts),
+    **dict.fromkeys(("alphabet", "labels", "stop"), texts),
     "position": lambda x: {k: Expression(str(text), ("i", "N", "n"), "position") for k, text in x.items()},
     "norm": lambda x: x if x in ("unit", "none") else tuple(map(texts, x)),
     "square_length": rational,
     "rotary": lambda x: tuple(map(_in_n, texts(x))),
     "round": lambda x: _record(parts.Rounding, x),
+    "generate": lambda x: _record(parts.Generation, x),
     "grid": lambda x: _one_of(x, parts.GridKind),
     "heads": lambda x: tuple(_record(parts.Head, head) for head in x),
     "mask": lambda x: _one_of(x, parts.Mask),
@@ -105,7 +106,8 @@ def read_weights(data: Any) -> parts.Weights:
     for place, repeat in model.repeats.items():
         taken = {*"nijt", "true", "false", *(model.repeats[loop].name or "" for loop in model.nodes[place].around)}
         require(not repeat.name or repeat.name not in taken, "a loop has the name of a variable")
-    _require_known([model.embedding], [*tokens, *ends, model.pad])
+    _require_known([model.embedding], [*tokens, *ends, model.pad, *(model.readout if model.generate else ())])
+    require(not model.generate or model.readout_at == "last", "decoding reads the last position")
     reads = [model.readout, *(sublayer.read for sublayer in model.sublayers.values())]
     _require_known((form for forms in reads for form in forms.values()), model.channels)
     return model

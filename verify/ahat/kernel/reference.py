@@ -45,7 +45,7 @@ def updated(cell: Cell, delta: Cell, grid: Grid | None) -> Cell:
 
 def sequence(model: Weights, word: Word, extent: Extent) -> list[str | None]:
     ends = [[] if token is None else [token] for token in (model.bos, model.eos)]
-    return [*ends[0], *word, *ends[1], *[model.pad] * extent.padding]
+    return [*ends[0], *word, *ends[1], *[model.pad] * extent.padding, *extent.generated]
 
 
 def embed(model: Weights, word: Word, extent: Extent) -> list[Cell]:
@@ -228,9 +228,11 @@ def read_out(model: Weights, extent: Extent, stream: Sequence[Cell]) -> Output:
     return labels[0] if labels else None
 
 
-def stages(model: Weights, word: Word, memory: Memory | None = None) -> Iterator[tuple[Step | None, list[Cell]]]:
-    """The embedding, and then the stream after each step."""
-    extent = model.extent(len(word))
+def stages(
+    model: Weights, word: Word, memory: Memory | None = None, extent: Extent | None = None
+) -> Iterator[tuple[Step | None, list[Cell]]]:
+    """The embedding, and then the stream after each step, of the first run or of the one with this `extent`."""
+    extent = extent or model.extent(len(word))
     stream = embed(model, word, extent)
     yield None, stream
     for step in model.steps(extent):
@@ -242,11 +244,16 @@ def stages(model: Weights, word: Word, memory: Memory | None = None) -> Iterator
 class Run(NamedTuple):
     output: Output
     stream: list[Cell]
+    generated: Word
 
 
 def run(model: Weights, word: Word) -> Run:
-    _, stream = deque(stages(model, word), maxlen=1).pop()
-    return Run(read_out(model, model.extent(len(word)), stream), stream)
+    extent, memory = model.extent(len(word)), Memory() if model.generate else None
+    while True:
+        _, stream = deque(stages(model, word, memory, extent), maxlen=1).pop()
+        if not (following := model.following(extent, label := read_out(model, extent, stream))):
+            return Run(model.answer(label), stream, extent.generated)
+        extent = following
 
 
 def distinct(items: Iterable[H]) -> tuple[list[H], list[int]]:

@@ -17,6 +17,7 @@ from ahat.kernel.expression import Expression
 
 MAX_POSITIONS = 2**26
 MAX_ROUNDS = 2**22  # of a loop, times those of the loops around it
+MAX_STEPS = 2**22  # of decoding
 MAX_GRID_BITS = 2**14
 
 Form = Mapping[str, fmpq]
@@ -105,6 +106,14 @@ class Rounding:
         if not (least := int(self.grid == "float")) <= (bits := self.bits.whole(n=n)) <= MAX_GRID_BITS:
             raise self.bits.error(f"the bits of a {self.grid} grid are from {least} to {MAX_GRID_BITS:,}", {"n": n})
         return Grid(bits, self.grid == "float")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Generation:
+    """A label in `stop` is the output. Another is appended to the sequence, at most `steps` times, for one more run."""
+
+    steps: Expression  # in n
+    stop: tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -199,6 +208,8 @@ class Extent:
     padding: int
     rounds: Mapping[str, int] = field(hash=False)  # by the loop's place
     grid: Grid | None = None
+    budget: int = 0  # the most tokens that decoding may append
+    generated: Word = ()  # those that it has appended so far, which end at `last`
 
     @property
     def positions(self) -> range:
@@ -226,6 +237,7 @@ class Weights:
     final: tuple[Item, ...] = ()
     readout_at: ReadoutAt = "last"
     round: Rounding | None = None
+    generate: Generation | None = None
 
     @cached_property
     def tree(self) -> tuple[Node, ...]:
@@ -304,7 +316,21 @@ class Weights:
             if prod(rounds[loop] for loop in (*self.nodes[place].around, place)) > MAX_ROUNDS:
                 raise repeat.count.error(f"this exceeds the limit of {MAX_ROUNDS:,} rounds", {"n": n})
         self.head_settings(n)  # each must have a value, even where no run reaches it
-        return Extent(n, 1 if self.bos is None else 0, last, padding, rounds, self.round.at(n) if self.round else None)
+        budget = self.generate.steps.whole(n=n) if self.generate else 0
+        if self.generate and budget > MAX_STEPS:
+            raise self.generate.steps.error(f"this exceeds the limit of {MAX_STEPS:,} steps", {"n": n})
+        grid = self.round.at(n) if self.round else None
+        return Extent(n, int(self.bos is None), last, padding, rounds, grid, budget)
+
+    def following(self, extent: Extent, label: Output) -> Extent | None:
+        """That of the next run, if decoding goes on after one that gave this label."""
+        if not isinstance(label, str) or self.answer(label) is not None or len(extent.generated) == extent.budget:
+            return None
+        return replace(extent, last=extent.last + 1, generated=(*extent.generated, label))
+
+    def answer(self, label: Output) -> Output:
+        """The output, given what the last run reads out."""
+        return None if self.generate and label not in self.generate.stop else label
 
     def head_settings(self, n: int) -> tuple[object, ...]:
         """What the length decides about the heads."""

@@ -48,13 +48,15 @@ def build(m: Builder, result: Result) -> Transformer:
         if isinstance(item, Repeat) and item.name is None:
             setup, only, final = setup[:k], item, setup[k + 1 :]
     used = {cell: weights for cell, weights in graph.embedding.items() if cell in plan.live}
+    # A token that no label names is never generated.
+    tokens = [t for t in m._tokens if t in readout or t in m.alphabet or t not in m.generates]
     model = Transformer(
         name=m.name,
         alphabet=m.alphabet,
         bos=m.bos,
         eos=m.eos,
         pad=m.pad,
-        embedding={t: {names.cells[c]: w[t] for c, w in used.items() if t in w} for t in m._tokens},
+        embedding={t: {names.cells[c]: w[t] for c, w in used.items() if t in w} for t in tokens},
         position={names.cells[cell]: feature for cell, feature in graph.features.items() if cell in plan.live},
         padding=m._padding,
         loops=only.count if graph.loops or m._loops is None else m._loops,
@@ -64,6 +66,7 @@ def build(m: Builder, result: Result) -> Transformer:
         readout={label: emitter.form(form) for label, form in readout.items()},
         readout_at=m.readout_at,
         round=m._round,
+        generate=m._generation(readout),
         hints=Hints(values=emitter.hints(), definitions=tuple(m._definitions), preconditions=tuple(m._preconditions)),
     )
     try:

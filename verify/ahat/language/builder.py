@@ -11,7 +11,7 @@ from flint import fmpq
 
 from ahat.errors import InputError, suggest
 from ahat.kernel.expression import Expression
-from ahat.kernel.weights import GridKind, Mask, ReadoutAt, Rounding
+from ahat.kernel.weights import Generation, GridKind, Mask, ReadoutAt, Rounding
 from ahat.language import arithmetic, assemble, counting, diagram, loops, retrieval, sublayers, tables
 from ahat.language.graph import Graph
 from ahat.language.linear import Cell, Channel, Linear, UnitVector
@@ -91,6 +91,8 @@ class Builder:
         bos: str | None = "$",
         eos: str | None = None,
         pad: str | None = "_",
+        generates: Iterable[str] = (),
+        steps: str | int | None = None,
         robust: bool = True,
         name: str = "model",
         name_variables: bool = True,
@@ -112,13 +114,19 @@ class Builder:
         self.bos, self.eos, self.pad = bos, eos, pad
         self.padding = padding
         self._loops = None if loops is None else self._expression(loops, "loops", "n")
+        self.generates = tokens_of(generates)
+        if (steps is None) == bool(self.generates):
+            raise graph.error('decoding needs both its tokens and a budget; declare generates="x y", steps="n", say')
+        self._steps = None if steps is None else self._expression(steps, "steps", "n")
+        if clash := set(self.generates).intersection((bos, eos, pad)):
+            raise graph.error(f"{min(clash)!r} is the start, end or padding token, and cannot be generated")
         self._definitions: list[str] = []
         self._preconditions: list[str] = []
         self._whole_states = True  # a hash that starts as a whole number is taken to stay one
         self._features: dict[Expression, Channel] = {}
         self._memories: dict[int, Memory] = {}  # by the id of the state or register
 
-        tokens = dict.fromkeys(token for token in (*self.alphabet, bos, eos, pad) if token is not None)
+        tokens = dict.fromkeys(token for token in (*self.alphabet, bos, eos, pad, *self.generates) if token is not None)
         self._tokens = {t: Channel(Cell(name=f"token.{t}"), at_start=fmpq(int(t == bos))) for t in tokens}
         UnitVector(tuple(self._tokens.values()), "symbol")
         graph.embedding[graph.constant.cell] = dict.fromkeys(tokens, fmpq(1))
@@ -205,6 +213,12 @@ class Builder:
             )
         return mask
 
+    def _generation(self, labels: Iterable[str]) -> Generation | None:
+        """A label stops the decoding unless the model `generates` it."""
+        if self._steps is None:
+            return None
+        return Generation(steps=self._steps, stop=tuple(label for label in labels if label not in self.generates))
+
     def _start(self) -> Linear:
         if self.bos is None:
             raise self._graph.error('this gadget needs a start token; declare bos="$"')
@@ -213,7 +227,7 @@ class Builder:
     @property
     @gadget
     def token(self) -> Symbol:
-        """Its labels are the alphabet, and then the start, end and padding tokens."""
+        """Its labels are the alphabet, and then the start, end and padding tokens, and those that it generates."""
         return Symbol(self._graph, diagram.one_hot({t: c.form for t, c in self._tokens.items()}), self._tokens)
 
     @property
@@ -225,12 +239,24 @@ class Builder:
     @property
     @gadget
     def is_input(self) -> Flag:
+        if not set(self.generates).isdisjoint(self.alphabet):
+            self._require_own_tokens("m.is_input")
         return self.token.isin(self.alphabet)
 
     @property
     @gadget
     def is_padding(self) -> Flag:
         return self.token.isin(() if self.pad is None or self.pad in self.alphabet else [self.pad])
+
+    @property
+    @gadget
+    def is_generated(self) -> Flag:
+        self._require_own_tokens("m.is_generated")
+        return self.token.isin(self.generates)
+
+    def _require_own_tokens(self, what: str) -> None:
+        for token in (own for own in self.generates if own in (*self.alphabet, self.bos, self.eos, self.pad)):
+            raise self._graph.error(f"{what} goes by the token, and {token!r} is both given and generated; rename one")
 
     @property
     @gadget

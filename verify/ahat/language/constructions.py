@@ -116,6 +116,8 @@ def construction(
     bos: Setting[str | None] = "$",
     eos: Setting[str | None] = None,
     pad: Setting[str | None] = "_",
+    generates: Setting[Iterable[str]] = (),
+    steps: Setting[str | int | None] = None,
     robust: Setting[bool] = True,
 ) -> Callable[[Callable[Concatenate[Builder, P], R]], Construction[P, R]]:
     """Declares `def f(m, parameter=default, ...)` to be a construction."""
@@ -130,6 +132,8 @@ def construction(
         "bos": bos,
         "eos": eos,
         "pad": pad,
+        "generates": generates,
+        "steps": steps,
         "robust": robust,
     }
     return lambda function: Construction(function, settings)

@@ -89,6 +89,8 @@ def _weights(data: Json) -> Iterator[str]:
         yield f"rounds of {place}: {_count(loop.count.text)}" + f", counted by {_quoted(loop.name)}" * bool(loop.name)
     yield from show_numerics(model, _count)
     yield f"output: one of {', '.join(map(_quoted, model.readout))}, at {_READOUT[model.readout_at]}"
+    if own := model.generate:
+        yield f"decoding: at most {_count(own.steps.text)} tokens, until one of {_quoted(own.stop)}"
 
 
 def _inputs(proofs: Sequence[Proof]) -> Iterator[str]:
@@ -118,6 +120,8 @@ def _lengths(spans: Sequence[tuple[int, float]]) -> str:
 def _said(claim: Json, model: Weights) -> Iterator[str]:
     if "conditions" in claim:
         yield from (_condition(own, model) for own in claim["conditions"])
+        if model.generate:
+            yield "(in each run of the decoding)"
         if model.repeats:
             yield "(t counts the rounds of the innermost loop, or outside all loops, of the last one before)"
     elif "equals" in claim:

@@ -16,6 +16,7 @@ def describe(c: Classification) -> str:
         "depth": [_depth(c)],
         "padding": [_rate(c.padding)],
         "loops": _loops(c),
+        "steps": [f"at most {_rate(c.steps)}; each runs the whole depth"] if c.steps else [],
         "class": _class(c) + [_MERGE] * c.needs_merging,
         "reads": [f"projections in {_places(c.projections)}" if c.projections else "diagonal masks"],
         "advice": _advice(c),
@@ -76,6 +77,8 @@ def _advice(c: Classification) -> list[str]:
             f"{_places(c.advice)} could smuggle in advice: neither a polynomial nor seen never to decrease,",
             "so the model may be told facts about n that it does not compute",
         ]
+    if c.steps and c.steps.shape != "constant":
+        return ["none seen: the steps, padding and loops are explicit polynomials in n, or never decrease"]
     if c.padding.shape == "constant" and c.depth is not None:
         return ["none: padding and depth do not depend on n"]
     return ["none seen: padding and loops are explicit polynomials in n, or never decrease"]

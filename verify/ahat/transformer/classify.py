@@ -59,6 +59,7 @@ class Classification:
     depth_order: str | None  # as in a `Rate`
     padding: Rate
     loops: Rate  # of the block `loop`
+    steps: Rate | None  # the budget of a model that decodes
     repeats: tuple[Loop, ...]  # every loop, the block `loop` too unless it is empty
     family: Family | None  # None exactly if there are departures
     d: int | None  # depth is O(log^d n); None if no such bound was found
@@ -98,6 +99,7 @@ def classify(model: Transformer) -> Classification:
         depth_order=_order(depth),
         padding=_rate(model.padding),
         loops=_rate(model.loops),
+        steps=_rate(model.generate.steps) if model.generate else None,
         repeats=tuple(_loop(model, place) for place in model.repeats),
         family=None if departures else _family(model),
         d=d,
@@ -111,6 +113,7 @@ def classify(model: Transformer) -> Classification:
 def _settings(model: Transformer) -> dict[str, Expression]:
     """The other expressions in n, by their places."""
     found = {"round.bits": model.round.bits} if model.round else {}
+    found |= {"generate.steps": model.generate.steps} if model.generate else {}
     for place, head in model.heads.items():
         own = {"window": head.window, "temperature": head.temperature}
         own |= {f"rotary[{k}]": angle for k, angle in enumerate(head.rotary)}
@@ -205,6 +208,8 @@ def _sequence(model: Transformer) -> Iterator[Departure]:
     if model.readout_at != "last":
         reason = f"the output is read at {model.readout_at!r}, not at the last position"
         yield Departure(reason=reason, places=("readout_at",))
+    if model.generate:
+        yield Departure(reason="it decodes: tokens are generated before the output", places=("generate",))
     if model.round:
         reason = f"numbers are rounded to {model.round.bits} bits on a {model.round.grid} grid, and are not exact"
         yield Departure(reason=reason, places=("round",))

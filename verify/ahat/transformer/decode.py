@@ -9,6 +9,7 @@ from ahat.kernel.weights import (
     Attention,
     FeedForward,
     Form,
+    Generation,
     GridKind,
     Head,
     Item,
@@ -72,6 +73,7 @@ def decode(data: object, default_name: str) -> Transformer:
         "readout": _forms,
         "readout_at": partial(Node.choice, choices=get_args(ReadoutAt)),
         "round": lambda node: Rounding(**_record(node, ("bits",), _ROUNDING)),
+        "generate": lambda node: Generation(**_record(node, ("steps", "stop"), _GENERATION)),
         "hints": lambda _: Hints(**notes),
     }
     fields = _record(root, ("format", "alphabet", "embedding", "readout"), readers)
@@ -144,6 +146,7 @@ _HEAD: Readers = {
     "rotary": lambda node: tuple(map(_expression, node.items())),
 }
 _ROUNDING: Readers = {"bits": _expression, "grid": partial(Node.choice, choices=get_args(GridKind))}
+_GENERATION: Readers = {"steps": _expression, "stop": Node.texts}
 _HINT: Readers = {
     "kind": partial(Node.choice, choices=get_args(Kind)),
     "forms": _form_list,

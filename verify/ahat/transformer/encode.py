@@ -27,6 +27,7 @@ def encode(model: Transformer) -> dict[str, Any]:
         "readout": _forms(model.readout),
         "readout_at": model.readout_at,
         **_present(round=model.round and {"bits": model.round.bits.text, "grid": model.round.grid}),
+        **_present(generate=model.generate and {"steps": model.generate.steps.text, "stop": [*model.generate.stop]}),
         **_present(hints=_hints(model) or None),
     }
 

@@ -40,8 +40,20 @@ def validate(model: Transformer) -> None:
         raise InputError('readout: there is no label; a recogniser has "1" and "0"')
     _forms(model.readout, "readout", channels, _UNWRITTEN)
     Node(model.readout_at, "readout_at").choice(get_args(ReadoutAt))
+    _generation(model)
     for name, hint in model.hints.values.items():
         _hint(hint, member("hints.values", name))
+
+
+def _generation(model: Transformer) -> None:
+    if model.generate is None:
+        return
+    validate_count(model.generate.steps, "generate.steps")
+    if model.readout_at != "last":
+        raise InputError(f'generate: decoding needs "readout_at": "last", not {model.readout_at!r}')
+    for k, label in enumerate(model.generate.stop):
+        if Node(label, f"generate.stop[{k}]").text() not in model.readout:
+            raise InputError(f"generate.stop[{k}]: the readout has no label {label!r}; {suggest(label, model.readout)}")
 
 
 def validate_alphabet(alphabet: Iterable[str]) -> None:
@@ -68,11 +80,12 @@ def _tokens(model: Transformer) -> None:
                 raise InputError(f"{key}: the token {token!r} is also {roles[token]}; set {key!r} to another one")
             roles[token] = f"the {key!r} token"
     known = dict.fromkeys([*roles, *([] if model.pad is None else [model.pad])])
+    known |= dict.fromkeys(model.readout if model.generate else ())
     for token in model.embedding:
         if token not in known:
             raise InputError(
                 f"{member('embedding', token)}: the token {token!r} is neither in the alphabet nor "
-                f"'bos', 'eos' or 'pad'; {suggest(token, known)}"
+                f"'bos', 'eos' or 'pad'{', nor a label' if model.generate else ''}; {suggest(token, known)}"
             )
 
 

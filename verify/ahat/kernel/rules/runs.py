@@ -25,8 +25,8 @@ def round_of(loop: str) -> Node:
 
 class Run:
     def __init__(self, words: Words, model: Weights, tag: str) -> None:
-        if model.round or any(head.temperature or head.rotary for head in model.heads.values()):
-            raise Undecided("the kernel has no rule for rounding, softmax or rotary positions")
+        if model.round or model.generate or any(head.temperature or head.rotary for head in model.heads.values()):
+            raise Undecided("the kernel has no rule for decoding, rounding, softmax or rotary positions")
         self.words, self.logic, self.model, self.tag = words, words.logic, model, tag
         self.first = M.Int(int(model.bos is None))
         last = linear([(1, words.n), (1, int(model.eos is not None)), (1, self._count(model.padding))])

@@ -56,6 +56,8 @@ class Outcome:
 
 def prove(instance: Instance, backend: BackendName = "auto", export: bool = False) -> Outcome:
     """Tables get about the time that enumeration would take; if they need more, every word is run instead."""
+    if any(own.generate for own in instance.claim.models):
+        raise Undecided("a model with `generate` can be tested, but not yet proved")
     domains = letter_domains(instance)
     words = prod(map(len, domains))
     feasible = words <= (MOST_ENUMERATED if instance.against else MOST_JUDGED)

@@ -37,6 +37,8 @@ class Found(NamedTuple):
 def prove_every(statement: Statement, samples: Sequence[Word]) -> Found:
     """Proves the claim from `SHORTEST` on, or raises. The samples are such words, and meet the assumption."""
     claim, model = statement.claim, statement.model
+    if any(own.generate for own in claim.models):
+        raise Stuck("a model with `generate` is proved one length at a time")
     if isinstance(claim.claimed, Settled):
         raise Stuck("how many rounds a loop takes to settle is beyond the rules")
     if not statement.is_uniform or isinstance(statement.against, Function):

@@ -44,6 +44,7 @@ class Run(Induction["Run"]):
     facts: Facts
 
     def __init__(self, model: Transformer, hints: Sequence[Encodes], tag: str) -> None:
+        assert not model.generate
         super().__init__(Derivation(model), self)
         self.use(hints)
         self.extent = OpenExtent(model, tag)

@@ -137,6 +137,7 @@ class Trace:
 
     def __init__(self, model: Transformer, word: Word, derivation: Derivation | None = None) -> None:
         self.model, self.word, self.extent = model, word, model.extent(len(word))
+        model.refuse_decoding("the explorer")
         check_size(model, self.extent)
         model.check_positions(self.extent)
         self.size = len(self.extent.positions)

@@ -22,6 +22,7 @@ from .claims.inner import SeesSomething as SeesSomething
 from .claims.inner import Settled as Settled
 from .claims.outputs import Formula as Formula
 from .claims.outputs import Function as Function
+from .claims.outputs import Grammar as Grammar
 from .claims.outputs import Regex as Regex
 from .claims.outputs import SameAs as SameAs
 from .errors import InputError as InputError

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ahat.automata.automaton import Automaton
-from ahat.claims import arguments
+from ahat.claims import arguments, grammars
 from ahat.claims.vocabulary import Vocabulary
 from ahat.errors import InputError, authors_code
 from ahat.kernel.claims import Labelling
@@ -48,6 +48,29 @@ class Regex:
 
 
 @dataclass(frozen=True)
+class Grammar:
+    """The output is "1" exactly on the words of a context-free grammar, such as "S -> a S b | ε".
+
+    Rules are separated by lines or by `;`, and the first is that of the start symbol.
+    """
+
+    rules: str
+
+    def __post_init__(self) -> None:
+        arguments.check_text(self)
+
+    def __str__(self) -> str:
+        lines = (" ".join(line.split()) for line in self.rules.splitlines() if line.strip())
+        return f"accepts the grammar {'; '.join(lines).replace('; |', ' |')}"
+
+    def formula(self, vocabulary: Vocabulary) -> Formula:
+        """Adds the definitions that it needs, under names that are not the author's."""
+        for text in grammars.as_recursions(self.rules, vocabulary.model.alphabet, "grammar", suffix="'derives"):
+            vocabulary.define(text, "grammar")
+        return Formula(f"{grammars.nonterminals(self.rules)[0]}'derives(1, n)")
+
+
+@dataclass(frozen=True)
 class SameAs:
     """The output is another model's."""
 
@@ -76,7 +99,7 @@ class Function:
             return list(map(label, result)) if many and isinstance(result, Iterable) else label(result)
 
 
-OutputProperty = Formula | Regex | Automaton | SameAs | Function
+OutputProperty = Formula | Regex | Grammar | Automaton | SameAs | Function
 
 
 # What an output is compared with.
@@ -98,6 +121,8 @@ def standard(claimed: OutputProperty, vocabulary: Vocabulary) -> Standard:
         _require_labels(model)
         if model.outputs_list:
             raise InputError(f"{model.name} has an output at each position, but a language has one for each word")
+        if isinstance(claimed, Grammar):
+            return _labelling(claimed.formula(vocabulary), vocabulary)
         other = compile_regex(claimed.pattern, model.alphabet) if isinstance(claimed, Regex) else claimed
     if set(other.alphabet) != set(model.alphabet):
         raise InputError(f"the alphabets differ: {' '.join(model.alphabet)} against {' '.join(other.alphabet)}")

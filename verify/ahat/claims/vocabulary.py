@@ -1,13 +1,14 @@
 """The names that a claim about a model may use. Each has one meaning, or using it is an error."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar
 
 from flint import fmpq
 
+from ahat.claims import grammars, recursion
 from ahat.errors import InputError, suggest
 from ahat.kernel.formulas import LAST, TRUE, ZERO, Definition, Expr, Scope, Sort
 from ahat.kernel.moments import counters
@@ -22,35 +23,40 @@ def channel_hint(channel: str) -> Hint:
     return Hint(kind="raw", forms=({channel: fmpq(1)},))
 
 
-def _defined_name(text: str) -> str:
-    return re.split(r"[\[(:=]", text, maxsplit=1)[0].replace("\ufeff", "").strip()
+def _defined_names(text: str) -> list[str]:
+    return grammars.nonterminals(text) or [re.split(r"[\[(:=]", text, maxsplit=1)[0].replace("\ufeff", "").strip()]
 
 
-def _define(scope: Scope, texts: Mapping[str, str]) -> Scope:
-    """The texts go by their places."""
-    for place, text in texts.items():
-        scope = scope.define(text, place)
+def _define(scope: Scope, text: str, place: str, texts: list[str]) -> Scope:
+    """Adds to `texts` what the kernel reads for it: recursions and grammars become states."""
+    for part in grammars.as_recursions(text, scope.alphabet, place) if grammars.is_grammar(text) else [text]:
+        for own in recursion.as_states(scope, part, place):
+            scope = scope.define(own, place)
+            texts.append(own)
     return scope
 
 
 def _unfinished(scope: Scope) -> dict[str, str]:
     states = {name: own.unfinished() for name, own in scope.definitions.items() if isinstance(own, Definition)}
-    return {name: f"{own.name}[0] is defined, but {own.name}[t+1] is not" for name, own in states.items() if own}
+    return {name.removesuffix(recursion.UPTO): recursion.unfinished(own) for name, own in states.items() if own}
 
 
 class Vocabulary:
     def __init__(self, model: Transformer, definitions: Sequence[str] = ()) -> None:
         """The claim's own `definitions` hide the model's values; the model's definitions do not."""
         self.model, self.notes = model, list[str]()
-        scope, given = self._models_definitions()
-        own = {f"definitions[{k}]": text for k, text in enumerate(definitions) if text not in given}
-        # Terms about the word alone.
-        self.scope = _define(scope, own)
+        self.definitions: list[str] = []  # the texts of all that are in the scope, as the kernel reads them
+        self.scope, given = self._models_definitions()  # terms about the word alone
+        for k, text in enumerate(definitions):
+            if text not in given:
+                self.define(text, f"definitions[{k}]")
         for problem in _unfinished(self.scope).values():
             raise InputError(f"definitions: {problem}")
-        self._own = set(map(_defined_name, definitions))
-        self.definitions = [*given, *own.values()]  # the texts of all that are in the scope
+        self._own = {name for text in definitions for name in _defined_names(text)}
         self.texts: dict[Expr, str] = {TRUE: "true", ZERO: "0"}  # of what has been read
+
+    def define(self, text: str, place: str) -> None:
+        self.scope = _define(self.scope, text, place, self.definitions)
 
     def _models_definitions(self) -> tuple[Scope, list[str]]:
         """With their texts. A name with a faulty definition is an error wherever it is used, and nowhere else."""
@@ -58,13 +64,15 @@ class Vocabulary:
         while True:
             reasons = {name: f"the model's definition of {name} cannot be used: {why}" for name, why in faulty.items()}
             scope = Scope(model.alphabet, {"N": Definition("N", (), LAST), **reasons}, first=int(model.bos is None))
-            texts = {k: text for k, text in enumerate(model.hints.definitions) if _defined_name(text) not in faulty}
+            given = enumerate(model.hints.definitions)
+            texts = {k: text for k, text in given if faulty.keys().isdisjoint(_defined_names(text))}
+            self.definitions.clear()
             found: dict[str, str] = {}
             for k, text in texts.items():
                 try:
-                    scope = _define(scope, {f"hints.definitions[{k}]": text})
+                    scope = _define(scope, text, f"hints.definitions[{k}]", self.definitions)
                 except InputError as error:
-                    found.setdefault(_defined_name(text), str(error))
+                    found = dict.fromkeys(_defined_names(text), str(error)) | found
             # Others may have used a name before its fault showed, so all are read again.
             if not (found := found or _unfinished(scope)):
                 self.notes += reasons.values()

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _CLAIMS = {
     "formula": ("F", "The output is 1 exactly where the formula is true."),
     "regex": ("R", "The output is 1 exactly where the whole joined input matches."),
+    "grammar": ("RULES", "The output is 1 exactly on the words of a context-free grammar."),
     "equals": ("MODEL", "The output is another model's."),
     "automaton": ("FILE.py:NAME", "The output is 1 exactly where an Automaton accepts."),
     "function": ("FILE.py:NAME", "The output is a Python function of the tokens."),

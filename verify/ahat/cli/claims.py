@@ -16,7 +16,7 @@ from ahat.check.specs import own_claims, spec_claims, spec_files
 from ahat.claims import inner
 from ahat.claims.claim import Claim, Property
 from ahat.claims.families import Family
-from ahat.claims.outputs import Formula, Function, Regex, SameAs, label
+from ahat.claims.outputs import Formula, Function, Grammar, Regex, SameAs, label
 from ahat.cli.targets import bundled_models, bundled_specs, home_of, load_model, model_object, python_object
 from ahat.errors import InputError, authors_code, suggest
 from ahat.kernel.weights import Word
@@ -72,6 +72,8 @@ def _property(option: str, text: str) -> Property:
             return Formula(text)
         case "regex":
             return Regex(text)
+        case "grammar":
+            return Grammar(text)
         case "equals":
             return SameAs(load_model(text))
         case "function":

@@ -25,6 +25,7 @@ class Rejected(Exception):
     """A step does not follow."""
 
 
+@cache
 def variable(name: str, sort: Any = INT) -> Node:
     return M.Symbol(f"{'x' if sort == INT else 'r'}.{name.encode(errors='surrogatepass').hex()}", sort)
 
@@ -91,7 +92,7 @@ def _symbol(_kind: str, _name: str, sort: Any, *parameters: Any) -> Node:
 class Logic:
     def __init__(self, refutes: Callable[[str], bool]) -> None:
         """`refutes` says whether an SMT-LIB script is unsatisfiable."""
-        self.refutes = refutes
+        self.refutes, self.apply = refutes, cache(self._apply)
         self.functions: dict[str, Node] = {}
         self.facts: dict[str, Fact] = {}  # that of a function has its name
 
@@ -110,7 +111,7 @@ class Logic:
             raise Rejected("the parameters must be different variables, and include all that occur")
         self.facts[name] = Fact(parameters, formula, _symbol("fact", name, BOOL, *map(sort_of, parameters)))
 
-    def apply(self, name: str, *arguments: Any) -> Node:
+    def _apply(self, name: str, *arguments: Any) -> Node:
         symbol = self.functions[self.derived(name)]
         sorts = getattr(symbol.symbol_type(), "param_types", ())
         return M.Function(symbol, [real(x) if s == REAL else number(x) for x, s in zip(arguments, sorts, strict=True)])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 import z3
@@ -110,8 +110,8 @@ class Book:
 
     def name_of(self, node: Node) -> str:
         """Of the function that a node applies, or else the empty string."""
-        if len(self._names) < len(self.logic.functions):
-            self._names.update((x, name) for name, x in list(self.logic.functions.items())[len(self._names) :])
+        if new := len(self.logic.functions) - len(self._names):
+            self._names.update((x, name) for name, x in islice(reversed(self.logic.functions.items()), new))
         return self._names.get(node.function_name() if node.is_function_application() else node, "")
 
     def define(self, body: Node, *last: Node) -> tuple[str, list[Node]]:
@@ -206,7 +206,9 @@ class Book:
         core: set[int] = set()
 
         def check(solver: Any) -> Any:
-            answer = solver.check(*(_switch(k, solver.ctx) for k in range(len(reasons))))
+            # `solver.check` is slow to convert many switches.
+            on = (z3.Ast * len(reasons))(*(_switch(k, solver.ctx).ast for k in range(len(reasons))))
+            answer = z3.CheckSatResult(z3.Z3_solver_check_assumptions(solver.ctx.ref(), solver.solver, len(on), on))
             if reasons and answer == z3.unsat:
                 core.update(map(int, re.findall(r"on(\d+)", solver.unsat_core().sexpr())))
             return answer
@@ -224,16 +226,15 @@ class Book:
         written: set[str] = set()
         begun: set[str] = set()  # the lemmas whose proofs are being written
 
-        def term(root: Node) -> int:
-            for node in nodes_in([root], lambda x: () if x in made else x.args()):
+        def term(node: Node) -> int:
+            if node not in made:
+                step: list[Any] = [*self._head(node), *map(term, node.args())]
+                if step[0] == "apply":
+                    write(step[1])
                 if node not in made:
-                    step: list[Any] = [*self._head(node), *(made[x] for x in node.args())]
-                    if step[0] == "apply":
-                        write(step[1])
-                    if node not in made:
-                        made[node] = len(made)
-                        steps.append(step)
-            return made[root]
+                    made[node] = len(made)
+                    steps.append(step)
+            return made[node]
 
         def cited(reasons: Iterable[Instance]) -> list[list[Any]]:
             return [[write(name), *map(term, arguments)] for name, *arguments in reasons]

@@ -1,6 +1,6 @@
 """Finds an invariant of the prefix counts, by joining each counterexample to induction into its class of positions.
 
-Nothing here is trusted: the result goes through the induction rule.
+The result is only a guess, and goes through the induction rule.
 """
 
 import re

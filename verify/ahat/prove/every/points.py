@@ -1,4 +1,4 @@
-"""Guesses at members of a range, found by solving its equations. They only suggest instances, so they need no trust."""
+"""Guesses at members of a range, found by solving its equations. They only suggest instances."""
 
 from collections.abc import Callable, Iterator
 

@@ -1,4 +1,4 @@
-"""The trusted rules. Each gives a term that is true for every word and all values of its free variables.
+"""The search's rules. Each gives a term that is true for every word and all values of its free variables.
 
 Nothing else is ever assumed about a count, a search, a state or a cos. Triggers and points only steer the solver to
 the instances that it needs, and have no part in soundness.

@@ -1,4 +1,4 @@
-"""What an invariant may speak of, and where to use it. These are guesses from a flat goal, so they need no trust."""
+"""What an invariant may speak of, and where to use it. These are guesses from a flat goal."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations

@@ -10,7 +10,7 @@ from ahat.cli.main import status_of
 from ahat.kernel import reference
 from ahat.kernel.exact import sign
 from ahat.transformer.file import dumps, from_json, loads
-from ahat_models.causal import to_causal
+from ahat_models.causal import layout, simulation, to_causal
 from ahat_models.causal.encoders import alarm, random_encoder, vote, with_loops
 from ahat_models.causal.printed import as_printed
 from ahat_specs.causal_spec import FIRST_FAILURES
@@ -64,6 +64,11 @@ def assert_simulates(encoder, inputs):
                 assert sign(cell.get(channel, 0) - reference.apply(form, copy)) == 0, (word, channel)
 
 
+def shrink_after(monkeypatch, blocks):
+    for module in (layout, simulation):
+        monkeypatch.setattr(module, "UNSHRUNK", blocks)
+
+
 def any_weights(seed):
     rng = random.Random(seed)
     data = unstructured(rng)
@@ -79,7 +84,8 @@ def test_weights_that_use_every_feature(seed):
 
 
 @pytest.mark.parametrize("seed", range(100, 125))
-def test_the_papers_class_is_kept(seed):
+def test_the_papers_class_is_kept(monkeypatch, seed):
+    shrink_after(monkeypatch, 1)
     rng, data = random.Random(seed), any_weights(seed)
     data |= {"bos": "$", "eos": None, "readout_at": "last", "position": dict.fromkeys(data["position"], POSITIONS[0])}
     data["embedding"].pop("#", None)
@@ -105,9 +111,10 @@ def test_unbounded_scores_under_each_mask(mask, ties):
     assert_simulates(small(embedding=embedding, setup=[], loop=[sublayer], loops="2"), ["", "aba"])
 
 
-@pytest.mark.parametrize("looped", [False, True])
-def test_a_causal_head_never_sees_the_block_before(looped):
+@pytest.mark.parametrize(("looped", "unshrunk"), [(False, 256), (True, 256), (True, 1), (True, 5)])
+def test_a_causal_head_never_sees_the_block_before(monkeypatch, looped, unshrunk):
     """That block ends in the best key, and its hash is very near to the query's own."""
+    shrink_after(monkeypatch, unshrunk)
     peek = {"query": [{"u": 1, "v": 1}], "key": [{"v": 1}], "write": {"seen": {"v": 1}}}
     sublayer = ENTRIES | {"heads": [peek, {"write": {"spent": {"u": 1}}, "mask": "none"}]}
     depth = {"setup": [], "loop": [sublayer], "loops": "24"} if looped else {"setup": [sublayer] * 10}

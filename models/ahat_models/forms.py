@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 from math import isqrt
+from typing import NamedTuple
 
 from flint import fmpq
 
-from ahat import Attention, FeedForward, Form, Head, Layer, Mask, Ties
+from ahat import Attention, FeedForward, Form, Head, Layer, Mask, Ties, ballast
 
 
 class Sum(dict[str, fmpq]):
@@ -97,27 +98,53 @@ def roots(square: int) -> list[int]:
     return [isqrt(square), *roots(square - isqrt(square) ** 2)] if square else []
 
 
-class Read:
-    """Unit vectors and 0/1 flags, with constants that bring their length to a number that the weights undo.
+def rational_length(sublayer: Layer) -> fmpq | None:
+    """The length to which it normalises, unless that is irrational."""
+    return _root(sublayer.square_length)
 
-    Under the unit norm, `self[name]` is then √gain times the vector or flag of that name, at every position.
+
+def _root(square: fmpq) -> fmpq | None:
+    product = square.p * square.q
+    return fmpq(product.isqrt(), square.q) if product.is_square() else None
+
+
+class Sized(NamedTuple):
+    """A vector with the same length at every position."""
+
+    entries: Vector
+    length: fmpq
+
+
+class Read:
+    """Vectors and 0/1 flags, with constants that bring their length to a number that the sublayer undoes.
+
+    `self[name]` is then √gain times the vector or flag of that name, at every position. A vector has length 1, unless
+    it is `Sized`. If √gain is rational, the constants are a ballast, so that rounding leaves the entries alone.
     """
 
-    def __init__(self, one: Sum, gain: fmpq | int = 1, **parts: Vector | Sum) -> None:
+    ballasted = True
+
+    def __init__(self, one: Sum, gain: fmpq | int = 1, **parts: Sized | Vector | Sum) -> None:
         self.forms: dict[str, Form] = {}
-        gain = fmpq(gain)
-        radicand = int(gain.p * gain.q)
-        radicand = 1 if isqrt(radicand) ** 2 == radicand else radicand
-        square = next(radicand * k * k for k in count(1) if radicand * k * k > len(parts))
-        scale = fmpq(isqrt(int(square * gain.p * gain.q)), gain.q)
-        constants = roots(square - len(parts))
+        gain, constants = fmpq(gain), list[int | fmpq]()
+        sizes = {name: part.length if isinstance(part, Sized) else fmpq(1) for name, part in parts.items()}
+        if self.ballasted and (scale := _root(gain)):
+            large, length = ballast(1 + sum(size * size for size in sizes.values()))
+            constants, self.square_length, sizes = [1, large], length * length, dict.fromkeys(parts, fmpq(1))
+        else:
+            # The read's own length supplies the root, so that all the model's norms have rational lengths.
+            radicand = 1 if _root(gain) else int(gain.p * gain.q)
+            square = next(radicand * k * k for k in count(1) if radicand * k * k > len(parts))
+            scale, self.square_length = fmpq(isqrt(int(square * gain.p * gain.q)), gain.q), fmpq(1)
+            constants += roots(square - len(parts))
         self.one = self._entries("one", [one * c for c in constants])[0] * (scale / constants[0])
         self._parts: dict[str, Vector] = {}
         for name, part in parts.items():
             if isinstance(part, Sum):
                 self._parts[name] = [(self._entries(name, [part * 2 - one])[0] * scale + self.one) * fmpq(1, 2)]
             else:
-                self._parts[name] = [entry * scale for entry in self._entries(name, part)]
+                vector = [x * (1 / sizes[name]) for x in (part.entries if isinstance(part, Sized) else part)]
+                self._parts[name] = [entry * (scale * sizes[name]) for entry in self._entries(name, vector)]
 
     def _entries(self, name: str, forms: Vector) -> Vector:
         names = [name if len(forms) == 1 else f"{name}.{k}" for k in range(len(forms))]
@@ -131,7 +158,7 @@ class Read:
         return self._parts[name][0]
 
     def attention(self, name: str, *heads: Head) -> Attention:
-        return Attention(name=name, read=self.forms, heads=heads)
+        return Attention(name=name, read=self.forms, square_length=self.square_length, heads=heads)
 
     def feed_forward(self, name: str, hidden: Mapping[str, Form], write: Mapping[str, Form]) -> FeedForward:
-        return FeedForward(name=name, read=self.forms, hidden=hidden, write=write)
+        return FeedForward(name=name, read=self.forms, square_length=self.square_length, hidden=hidden, write=write)

@@ -21,10 +21,12 @@ from ahat import (
     SameAs,
     Symbol,
     Transformer,
+    ballast,
     run,
     weights,
 )
 from ahat_models.defects import require_known, with_defects
+from ahat_models.forms import rational_length
 from ahat_models.reductions import NOTHING, Reduction
 from ahat_models.sentences import builder
 from ahat_models.trees import numerics, short_name
@@ -94,18 +96,21 @@ class _Simulation:
                 m.add_feed_forward(self._written(sublayer.write, units), name=name)
 
     def _attend(self, sublayer: Attention, x: list[Raw], name: str, clear: bool) -> None:
-        """The read is normalised first, by itself. Beside the mask it then has length 2, unless it is zero."""
-        m, copied = self.m, bool(x) and not self.shared_norm
+        """The read is normalised first, by itself. Beside the mask and a ballast it then passes the norm as it is."""
+        m, copied, length = self.m, bool(x) and not self.shared_norm, rational_length(sublayer) or fmpq(1)
         if copied:
-            unit, x = m.read(*x), [m.register() for _ in x]
-            m.add_feed_forward({r: m.relu(z) - m.relu(-z) for r, z in zip(x, unit, strict=True)}, name=f"{name}.norm")
-        *entries, masked, _, one, _ = m.read(*x, self.masked, ~self.masked, 1, 1, square_length=sublayer.square_length)
-        z = {entry: value * 2 for entry, value in zip(sublayer.read, entries, strict=True)}
+            normalised, x = m.read(*x, square_length=length**2), [m.register() for _ in x]
+            m.add_feed_forward({r: self._through(z) for r, z in zip(x, normalised, strict=True)}, name=f"{name}.norm")
+        # The printed proof has no ballast. A unit vector has length 2 beside its mask.
+        large, whole = (fmpq(1), 2 * length) if self.shared_norm else ballast(length**2 + 2)
+        square_length = sublayer.square_length * (whole / length) ** 2
+        *entries, masked, _, one, _ = m.read(*x, self.masked, ~self.masked, 1, large, square_length=square_length)
+        z = dict(zip(sublayer.read, entries, strict=True))
         heads = [
             RawHead(
                 self._written(head.write, z),
-                query=[*(self.apply(form, z) for form in head.query), one * 2],
-                key=[*(self.apply(form, z) for form in head.key), masked * -2 * (2 * _largest_score(head) + 1)],
+                query=[*(self.apply(form, z) for form in head.query), one],
+                key=[*(self.apply(form, z) for form in head.key), masked * -(2 * _largest_score(head) * length**2 + 1)],
                 mask=head.mask,
                 ties=head.ties,
                 name=name if number == 0 else f"{name}.{number}",
@@ -114,7 +119,12 @@ class _Simulation:
         ]
         m.add_attention(*heads)
         if copied and clear:
-            m.clear(*x)
+            large, whole = ballast(length**2)
+            *entries, _ = m.read(*x, large, square_length=whole**2)
+            m.add_feed_forward({r: -self._through(z) for r, z in zip(x, entries, strict=True)}, name=f"{name}.clear")
+
+    def _through(self, entry: Raw) -> Raw:
+        return self.m.relu(entry) - self.m.relu(-entry)
 
 
 def _largest_score(head: Head) -> fmpq:

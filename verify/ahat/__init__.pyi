@@ -51,6 +51,7 @@ from .language import RawHead as RawHead
 from .language import Symbol as Symbol
 from .language import Value as Value
 from .language import Where as Where
+from .language import ballast as ballast
 from .language import construction as construction
 from .logic.first_order import FirstOrder as FirstOrder
 from .logic.first_order import Syntax as Syntax

@@ -55,6 +55,8 @@ class _Decoder:
         self.moves = cost(top(encoder), _moves)
         self.blocks = int(self.moves) + 1 if self.moves.isdigit() else None
         extras = {name for head in encoder.heads.values() for name in EXTRAS.get(head.mask, [])}
+        if any(head.mask == "causal" for head in encoder.heads.values()):
+            extras.add("own_block")
         if self.blocks is None and any(map(simulation.has_causal_scores, encoder.sublayers.values())):
             extras.add("own")
         self.layout = Layout(encoder, self.features, extras)

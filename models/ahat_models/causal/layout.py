@@ -15,6 +15,9 @@ from ahat_models.causal.positions import Features, Residue, Share
 from ahat_models.causal.ruler import Ruler
 from ahat_models.forms import Sum, unused
 
+# So many blocks are told apart by a constant weight. Later ones need a smaller query, which rounding disturbs.
+UNSHRUNK = 256
+
 
 class Values:
     """The named values of a built model, as forms over its channels."""
@@ -31,7 +34,7 @@ class Values:
 
 
 class Layout(Values):
-    """`extras` names those of the values `own`, `mirror`, `first` and `last` that the simulation will use."""
+    """`extras` names those of `own_block`, `own`, `mirror`, `first` and `last` that the simulation will use."""
 
     def __init__(self, encoder: Transformer, features: Features, extras: Collection[str]) -> None:
         self.encoder, self.has_table = encoder, features.needs_table
@@ -65,8 +68,12 @@ class Layout(Values):
                 _counted &= _laid & (block <= 0)
                 _key, _query = m.select(_counted, _row, 0), m.select(cell, offset, 0)
                 m.average(_counted & _filled, query=_query, key=_key).named(name)
+        if "own_block" in extras:
+            # Fetched from one position, it has the same coordinates throughout a block, however they are rounded.
+            m.at(block, m.position).named("own_block")
         if "own" in extras:
             m.select(cell, m.position, 0).named("own")
+            (~cell & (block <= UNSHRUNK)).named("early")
         if "mirror" in extras:
             m.subtract(_width + 1, offset).named("mirror")
         if "first" in extras:

@@ -8,10 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
 
+from flint import fmpq
+
 from ahat import Attention, Builder, Expression, InputError, Layer, Model, Transformer, weights
 from ahat_models.causal.channels import Channels
 from ahat_models.causal.layout import Values
-from ahat_models.causal.simulation import UnitCopy, own_score
+from ahat_models.causal.simulation import SizedCopy, own_score
 from ahat_models.forms import Read, Score, Sum, Vector, head, match, substitute
 from ahat_models.trees import Item, flattened, numerics
 
@@ -22,6 +24,12 @@ PrintedStep = Literal[
     "shared_norm",  # the hashes pass through the norm of the original read
     "mask_term",  # a causal head penalises the keys whose index in their block exceeds b
 ]
+
+
+class _PlainRead(Read):
+    """The proof has no ballast."""
+
+    ballasted = False
 
 
 def _attention_sublayers(sublayers: Iterable[Item]) -> int:
@@ -66,9 +74,9 @@ def as_printed(model: Model, *steps: PrintedStep, constant: int = 1000) -> Trans
     def attention(sublayer: Attention, name: str) -> Iterator[Layer]:
         parts: dict[str, Vector | Sum] = {"block": layout["block"], "previous": layout["previous"]}
         parts |= {flag: layout.flag(flag) for b in penalised for flag in (f"in_{b}", f"beyond_{b}")}
-        copy, shared = UnitCopy(sublayer, name, layout.one), "shared_norm" in steps
-        z = [Sum(form) for form in sublayer.read.values()] if shared else copy.vector
-        read = Read(layout.one, sublayer.square_length, z=z, **parts)
+        copy, shared = SizedCopy(replace(sublayer, square_length=fmpq(1)), name, layout.one), "shared_norm" in steps
+        z = [Sum(form) for form in sublayer.read.values()] if shared else copy.vector.entries
+        read = _PlainRead(layout.one, sublayer.square_length, z=z, **parts)
         entries, heads = copy.by_name(read["z"]), []
         for original in sublayer.heads:
             own_block = original.mask == "causal" and not penalised

@@ -7,10 +7,12 @@ strict mask after the keys have moved one cell on.
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from flint import fmpq
+
 from ahat import Attention, FeedForward, Head, Layer, Mask, Ties
 from ahat_models.causal.layout import Values
 from ahat_models.causal.simulation import LIVE, SCRATCH, Copy, move_live_flag, own_score, spread
-from ahat_models.forms import Score, Sum, Vector, carrying, has_one_norm, head, match, substitute
+from ahat_models.forms import Score, Sum, Vector, carrying, has_one_norm, head, match, rational_length, substitute
 
 MOVES: dict[Mask, int] = {"causal": 0, "strict": 0, "none": 1, "future": 2, "strict-future": 2}
 # The layout's values that each mask needs.
@@ -82,14 +84,17 @@ class Relay:
         normed = tuple(read)
         k = self.copy.by_name(_entries(read, "key", keys))
         largest, one, flag = _entries(read, "flag", [size, layout.one, chosen])
+        length = max(rational_length(self.sublayer) or fmpq(1), fmpq(1))
         computed, outputs = [], dict[str, Sum]()
         for number, own in enumerate(heads):
-            score = [*own_score(own, q, k), (largest * (spread(own) - 1) + one, flag)]
+            score = [*own_score(own, q, k), (largest * ((spread(own) - 1) * length) + one, flag - one)]
             write = self._fresh(f"{mask}.head{number}.", [substitute(form, k) for form in own.write.values()])
             computed.append(head(own.name, score, write, MIRRORED[own.ties] if mirrored else own.ties))
             for channel, scratch in zip(own.write, write, strict=True):
                 outputs[channel] = Sum.of(scratch) + outputs.get(channel, {})
-        yield Attention(name=name, read=read, norm=(normed,) if normed else "none", heads=tuple(computed))
+        yield Attention(
+            name=name, read=read, norm=(normed,) if normed else "none", square_length=length**2, heads=tuple(computed)
+        )
 
         if mask == "none":
             yield from move_live_flag(layout, name)

@@ -11,9 +11,22 @@ from dataclasses import replace
 
 from flint import fmpq
 
-from ahat import Attention, FeedForward, Form, Head, Layer
-from ahat_models.causal.layout import Values
-from ahat_models.forms import Read, Score, Sum, Vector, carrying, has_one_norm, head, match, substitute, total
+from ahat import Attention, FeedForward, Form, Head, Layer, ballast
+from ahat_models.causal.layout import UNSHRUNK, Values
+from ahat_models.forms import (
+    Read,
+    Score,
+    Sized,
+    Sum,
+    Vector,
+    carrying,
+    has_one_norm,
+    head,
+    match,
+    rational_length,
+    substitute,
+    total,
+)
 
 LIVE = "live"
 SCRATCH = "scratch."
@@ -73,14 +86,19 @@ class Copy:
         return dict(zip(self.names, entries, strict=False))
 
 
-class UnitCopy(Copy):
-    """A read under one norm, made a unit vector even where it is zero. It can be read beside flags and hashes."""
+class SizedCopy(Copy):
+    """A read under one norm, with the same length even where it is zero. It can be read beside flags and hashes.
+
+    That is the sublayer's own length if it is rational. Otherwise it is 1, and the next read supplies the `gain`.
+    """
 
     NONZERO = f"{SCRATCH}nonzero"
 
     def __init__(self, sublayer: Layer, name: str, one: Sum) -> None:
-        super().__init__(replace(sublayer, norm="unit", square_length=fmpq(1)), name)
-        self.one, self.vector = one, [*self.z, one - Sum.of(self.NONZERO)]
+        length = rational_length(sublayer) or fmpq(1)
+        super().__init__(replace(sublayer, norm="unit", square_length=length**2), name)
+        self.one, self.gain = one, sublayer.square_length / length**2
+        self.vector = Sized([*self.z, (one - Sum.of(self.NONZERO)) * length], length)
 
     def make(self) -> Iterator[Layer]:
         yield self.made
@@ -89,7 +107,7 @@ class UnitCopy(Copy):
 
     def clear(self) -> Layer:
         read = Read(self.one, z=self.vector)
-        hidden = self.units(read["z"][:-1]) | {self.NONZERO: read.one - read["z"][-1]}
+        hidden = self.units(read["z"][:-1]) | {self.NONZERO: read.one - read["z"][-1] * (1 / self.vector.length)}
         return read.feed_forward(f"{self.name}.clear", hidden, {channel: -Sum.of(channel) for channel in hidden})
 
 
@@ -105,19 +123,13 @@ def move_live_flag(layout: Values, name: str) -> Iterator[Layer]:
 
 
 def feed_forward(layout: Values, sublayer: FeedForward, name: str) -> Iterator[Layer]:
-    """The sublayer itself, but with the length of its norm in the weights, since the decoder's norms all have 1."""
-    gain = sublayer.square_length
-    if not has_one_norm(sublayer):
-        yield sublayer
+    """The sublayer itself, unless the length of its norm is irrational, since those of the decoder are not."""
+    if not has_one_norm(sublayer) or rational_length(sublayer):
+        yield replace(sublayer, norm="unit") if has_one_norm(sublayer) else sublayer
         return
-    if (gain.p * gain.q).is_square():
-        length = fmpq((gain.p * gain.q).isqrt(), gain.q)
-        write = {channel: Sum(form) * length for channel, form in sublayer.write.items()}
-        yield replace(sublayer, norm="unit", square_length=fmpq(1), write=write)
-        return
-    copy = UnitCopy(sublayer, name, layout.one)
+    copy = SizedCopy(sublayer, name, layout.one)
     yield from copy.make()
-    read = Read(layout.one, gain, z=copy.vector)
+    read = Read(layout.one, copy.gain, z=copy.vector)
     hidden = {unit: substitute(form, copy.by_name(read["z"])) for unit, form in sublayer.hidden.items()}
     yield read.feed_forward(name, hidden, sublayer.write)
     yield copy.clear()
@@ -128,38 +140,43 @@ def has_causal_scores(sublayer: Layer) -> bool:
 
 
 def attention(layout: Values, sublayer: Attention, name: str, blocks: int | None) -> Iterator[Layer]:
-    """For one norm, and causal or unmasked heads. `blocks` is their number, if that is fixed."""
-    copy = UnitCopy(sublayer, name, layout.one)
+    """For one norm, and causal or unmasked heads. `blocks` is their number, if that is fixed.
+
+    What a score gains in the decoder is exactly zero at the keys that should compete, so rounding ranks those as it
+    does in the encoder.
+    """
+    copy = SizedCopy(sublayer, name, layout.one)
     yield from copy.make()
     masks = {own.mask for own in sublayer.heads}
-    parts: dict[str, Vector | Sum] = {"z": copy.vector, "cell": layout.flag("cell")}
+    parts: dict[str, Sized | Vector | Sum] = {"z": copy.vector, "cell": layout.flag("cell")}
     if "none" in masks:
         parts["live"] = Sum.of(LIVE)
     if "causal" in masks:
-        parts["block"] = layout["block"]
+        parts["block"] = layout["own_block"]
     shrinking: Sequence[Layer] = ()
+    asked = _asked(sublayer)
     if blocks is None and has_causal_scores(sublayer):
-        shrinking, parts["small"] = _shrink(layout, copy)
+        shrinking, parts["small"] = _shrink(layout, copy, asked)
     yield from shrinking
 
-    read = Read(layout.one, sublayer.square_length, **parts)
+    read = Read(layout.one, copy.gain, **parts)
     z, cell = copy.by_name(read["z"]), read.flag("cell")
-    heads = []
+    heads, idle = [], read.one - cell
     for original in sublayer.heads:
-        bound = spread(original)
+        bound = fmpq((spread(original) * copy.vector.length**2).ceil()) if original.query else fmpq(1)
         if original.mask == "none":
             # Cells get the live block. Those before it, and idle positions, get idle positions, which hold zero.
-            score = [*own_score(original, z, z), (cell * (2 * bound), read.flag("live")), (read.one * -bound, cell)]
+            live = read.flag("live")
+            score = [(cell * -bound, read.one + cell - live * 2), (idle * -bound, cell), *own_score(original, z, z)]
         else:
-            if shrinking and original.query:
-                # The latest block wins by 1/√((b-1)² + 1) - 1/√(b² + 1) > 1/(b+1)², and the query is smaller.
-                weight = bound
-                score = [*own_score(original, copy.by_name(read["small"]), z), (read.one * -weight, read["block"][1])]
+            if original.query:
+                # The latest block wins by 1/√((b-1)² + 1) - 1/√(b² + 1) > 1/(b+1)². The first two terms cancel there.
+                weight, height = bound * ((blocks or UNSHRUNK) + 1) ** 2, read["block"][1]
+                queries = dict(zip(asked, read["small"], strict=False)) if shrinking else z
+                score = [(read.one * -weight, height), (height * weight, read.one), *own_score(original, queries, z)]
             else:
-                # Different hashes of 1..B have a product below 1 - 1/(2(B² + 1)²).
-                weight = bound * 2 * (blocks**2 + 1) ** 2 if blocks and original.query else fmpq(1)
-                score = [*own_score(original, z, z), *match(read["block"], read["block"], weight)]
-            score.append(((cell * 2 - read.one) * (2 * weight + bound), cell))
+                weight, score = fmpq(1), match(read["block"], read["block"])
+            score += [(cell * -(2 * weight + bound), idle), (idle * -(2 * weight + bound), cell)]
         write = {channel: substitute(form, z) for channel, form in original.write.items()}
         heads.append(replace(head(original.name, score, write, original.ties), window=original.window))
     yield read.attention(name, *heads)
@@ -170,22 +187,33 @@ def attention(layout: Values, sublayer: Attention, name: str, blocks: int | None
         yield from move_live_flag(layout, name)
 
 
-def _shrink(layout: Values, copy: UnitCopy) -> tuple[Sequence[Layer], Vector]:
-    """Sublayers, and the unit vector that they write: in block b it begins with εz, for an ε between 0 and 1/(b+2)².
+def _asked(sublayer: Attention) -> list[str]:
+    """The entries that the queries of its causal heads use."""
+    forms = [form for own in sublayer.heads if own.mask == "causal" for form in own.query]
+    return list(dict.fromkeys(entry for form in forms for entry in form))
 
-    A cell ties with the idle positions before it. They hold zero, and they include the start and b separators.
+
+def _shrink(layout: Values, copy: SizedCopy, asked: Sequence[str]) -> tuple[Sequence[Layer], Sized]:
+    """Sublayers, and the vector that they write. It begins with the `asked` entries times some ε > 0, which is at most
+    1/(k + 1)² in the k-th block after the UNSHRUNK ones. In those it rounds to 1.
+
+    A cell ties with the separators of those k blocks, which hold zero.
     """
     sublayers: list[Layer] = []
-    vector = copy.vector
+    vector, places = copy.vector, [copy.names.index(entry) for entry in asked]
+    large, _ = ballast(len(asked))
     for turn in (1, 2):
         name, scratch = f"{copy.name}.shrink{turn}", f"{SCRATCH}shrink{turn}"
-        read = Read(layout.one, z=vector, own=layout["own"], cell=layout.flag("cell"))
+        read = Read(layout.one, z=vector, own=layout["own"], cell=layout.flag("cell"), early=layout.flag("early"))
         # `own` is the position in a cell, and elsewhere 0, whose hash is (0, 1).
         score = [*match(read["own"], read["own"]), (read["own"][1] - read.one, read.flag("cell"))]
-        means = {f"{scratch}.mean{k}": x for k, x in enumerate(read["z"][:-1])}
+        score.append((-read.one, read.flag("early")))
+        means = {f"{scratch}.mean{k}": read["z"][place] for k, place in enumerate(places)}
         sublayers.append(read.attention(name, head(name, score, means)))
-        entries = {channel: Sum.of(channel) for channel in means} | {"one": layout.one}
+        entries = {channel: Sum.of(channel) for channel in means} | {"ballast": layout.one * large}
         hidden, write = carrying({f"{scratch}.unit{k}": Sum.of(entry) for k, entry in enumerate(entries)})
-        sublayers.append(FeedForward(name=f"{name}.norm", read=entries, hidden=hidden, write=write))
-        vector = [Sum.of(channel) for channel in write]
+        sublayers.append(
+            FeedForward(name=f"{name}.norm", read=entries, square_length=large**2, hidden=hidden, write=write)
+        )
+        vector, places = Sized([Sum.of(channel) for channel in write], large), list(range(len(asked)))
     return sublayers, vector

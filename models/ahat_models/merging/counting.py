@@ -7,7 +7,7 @@ from functools import reduce
 from operator import or_
 from typing import TypeVar
 
-from ahat import Builder, FeedForward, Layer, Transformer
+from ahat import Builder, Expression, FeedForward, Hash, Layer, Transformer
 from ahat_models.arithmetic import ONE
 from ahat_models.forms import Sum
 from ahat_models.merging.program import Controller, Program
@@ -50,7 +50,7 @@ def counting_controller(model: Transformer, program: Program, prefix: str, told:
         tests = [(step == own) & tallies.registers[name].test(Sum.of(name) + ONE) for own, name in filling.items()]
         tested = {k: step.isin([segments[source] for source in program.branches[k].sources]) for k in counts}
         for k, t in finished.items():
-            count = tallies.hash(sums[k]) if k in sums else m.ratio(m.feature(ast.unparse(counts[k].tree)))
+            count = tallies.hash(sums[k]) if k in sums else _told(m, counts[k])
             tests.append(tested[k] & (t < count))
         holds = reduce(or_, tests)
         if any(count.constant is None for count in counts.values()):
@@ -65,6 +65,10 @@ def counting_controller(model: Transformer, program: Program, prefix: str, told:
             t.set(m.select(holds, t + 1, 0), when=tested[k])
         step.set(m.table(lambda own, way: following[own][way], step, holds, labels=steps))
     return _prefixed(m.build(step == steps[0]), segments, prefix)
+
+
+def _told(m: Builder, count: Expression) -> Hash:
+    return m.ratio(m.feature(ast.unparse(count.tree)), unit=m.constant(True).raw)
 
 
 def _prefixed(built: Transformer, segments: list[str], prefix: str) -> Controller:

@@ -9,11 +9,8 @@ from math import prod
 
 from flint import fmpq
 
-from ahat import Attention, FeedForward, Form, Layer
-from ahat_models.forms import Sum, carrying, rewritten, roots, unused
-
-# Beside a unit vector this gives a read of length 5/3, in which it exceeds every other entry.
-BESIDE = fmpq(4, 3)
+from ahat import Attention, FeedForward, Form, Layer, ballast
+from ahat_models.forms import Sum, carrying, rational_length, rewritten, roots, unused
 
 
 def with_unit_length(sublayer: Layer) -> Layer:
@@ -57,7 +54,7 @@ def _carry(entries: Iterable[str], off: Sum) -> tuple[dict[str, Form], dict[str,
 
 
 class Gate:
-    """For a sublayer of unit length. Its read is set aside in scratch channels, which are zero again afterwards."""
+    """For a sublayer of rational length. Its read is set aside in scratch channels, which are zero again afterwards."""
 
     def __init__(self, sublayer: Layer, prefix: str) -> None:
         self.original, self.name = sublayer, f"{prefix}{sublayer.name}"
@@ -70,36 +67,47 @@ class Gate:
         hidden, carried = _carry(self.scratch, off)
         write = {channel: carried[entry] for entry, channel in self.scratch.items()}
         name, source = f"{self.name}.copy", sublayer.source
-        return FeedForward(name=name, source=source, read=sublayer.read, norm=sublayer.norm, hidden=hidden, write=write)
+        return FeedForward(
+            name=name,
+            source=source,
+            read=sublayer.read,
+            norm=sublayer.norm,
+            square_length=sublayer.square_length,
+            hidden=hidden,
+            write=write,
+        )
 
     def _clear(self) -> FeedForward:
         hidden, write = carrying({channel: -Sum.of(channel) for channel in self.copied})
-        return FeedForward(name=f"{self.name}.clear", read=self.copied, hidden=hidden, write=write)
+        return FeedForward(name=f"{self.name}.clear", read=self.copied, norm="none", hidden=hidden, write=write)
 
     def under_one_norm(self, on: Sum, off: Sum) -> Iterator[Layer]:
-        """For flags of 0 and 1. The copy is a unit vector or zero, so beside a flag of 0 it passes the norm as is."""
+        """For flags of 0 and 1. Beside them and a ballast, the copy passes the norm as it is, unless it is zero."""
         yield self._copy(self.original, Sum())
-        run, flag = self.on_copy, Sum.of("flag")
-        hidden, carried = _carry(self.copied, flag)
+        run, length = self.on_copy, rational_length(self.original)
+        assert length is not None
+        large, whole = ballast(length**2 + 1)
+        read = self.copied | {"on": on, "off": off, "ballast": (on + off) * large}
+
+        def subtracting(name: str, unless: Sum) -> FeedForward:
+            hidden, carried = _carry(self.copied, unless * length)
+            write: dict[str, Form] = {channel: -Sum(form) for channel, form in carried.items()}
+            return FeedForward(name=name, read=read, square_length=whole**2, hidden=hidden, write=write)
+
+        clear = subtracting(f"{self.name}.clear", Sum())
         if isinstance(run, Attention):
-            dropped = {channel: -Sum(form) for channel, form in carried.items()}
-            read = self.copied | {"flag": on * BESIDE}
-            yield from (
-                FeedForward(name=f"{self.name}.drop", read=read, hidden=hidden, write=dropped),
-                run,
-                self._clear(),
-            )
+            yield from (subtracting(f"{self.name}.drop", Sum.of("on") * 2), run, clear)
             return
-        # The sublayer also clears the copy, of which it reads all while it is on, and 3/5 while it is off.
-        always, seen = carrying({f"seen.{channel}": Sum.of(channel) for channel in self.copied})
-        cleared = {c: Sum(carried[c]) * fmpq(2, 3) - Sum(seen[f"seen.{c}"]) * fmpq(5, 3) for c in self.copied}
-        own = {f"own.{unit}": Sum(form) - flag * size([form]) for unit, form in run.hidden.items()}
+        own = {
+            f"own.{unit}": Sum(form) - Sum.of("off") * (2 * length * size([form])) for unit, form in run.hidden.items()
+        }
         write = {c: {f"own.{unit}": weight for unit, weight in form.items()} for c, form in run.write.items()}
-        read = self.copied | {"flag": off * BESIDE}
-        yield replace(run, read=read, hidden=own | hidden | always, write={**write, **cleared})
+        yield replace(
+            clear, name=run.name, source=run.source, hidden={**own, **clear.hidden}, write={**write, **clear.write}
+        )
 
     def without_a_norm(self, off: Sum) -> Iterator[Layer]:
-        """`off` is 0, or else at least 1 and at least every channel that the sublayer reads outside a norm."""
+        """For length 1. `off` is 0, or else at least 1 and at least every channel that is read outside a norm."""
         sublayer, name = self.original, unused("off", self.original.read)
         read = {**sublayer.read, name: off * size(sublayer.read.values())}
         beside, flag = replace(sublayer, read=read, norm=sublayer.groups or "none"), Sum.of(name)
@@ -111,5 +119,5 @@ class Gate:
             yield from (
                 self._copy(beside, flag),
                 replace(self.on_copy, norm="none"),
-                replace(self._clear(), norm="none"),
+                self._clear(),
             )

@@ -18,7 +18,7 @@ from ahat import (
     classify,
     weights,
 )
-from ahat_models.forms import has_one_norm
+from ahat_models.forms import has_one_norm, rational_length
 from ahat_models.merging.counting import counting_controller
 from ahat_models.merging.gates import Gate, gain, size, with_unit_length
 from ahat_models.merging.program import Controller, Program
@@ -128,9 +128,13 @@ class _Merger:
         taken = [*model.channels, *model.hints.values]
         prefixes = ("merge" + "'" * k + "." for k in count())
         self.prefix = next(prefix for prefix in prefixes if not any(name.startswith(prefix) for name in taken))
-        # The controller's norms have length 1, and a model in the paper's classes has one length throughout.
-        self.setup = list(map(with_unit_length, program.setup))
-        self.segments = [list(map(with_unit_length, segment)) for segment in program.segments]
+        self.one_norm = all(map(has_one_norm, model.sublayers.values()))
+        self.setup = list(map(self._rescaled, program.setup))
+        self.segments = [list(map(self._rescaled, segment)) for segment in program.segments]
+
+    def _rescaled(self, sublayer: Layer) -> Layer:
+        """Lengths must be rational, as the controller's are, and 1 where they go into bounds on the stream."""
+        return sublayer if self.one_norm and rational_length(sublayer) else with_unit_length(sublayer)
 
     def merged(self) -> Merged:
         model, program = self.model, self.program
@@ -178,7 +182,7 @@ class _Merger:
                 gate, off = Gate(sublayer, self.prefix), controller.unit - on
                 in_class = growth == 1 and has_one_norm(sublayer)
                 loop += gate.under_one_norm(on, off) if in_class else gate.without_a_norm(off * bound)
-        setup, final = [*self.setup, *controller.setup], map(with_unit_length, self.program.final)
+        setup, final = [*self.setup, *controller.setup], map(self._rescaled, self.program.final)
         merged = _assembled(model, setup, [*loop, *controller.loop], controller.rounds, final)
         embedding = {token: {**model.embedding.get(token, {}), **form} for token, form in controller.embedding.items()}
         return replace(

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Mapping
+from math import lcm
 from typing import NamedTuple
 
 from flint import fmpq
@@ -52,7 +53,7 @@ class Tallies(Arithmetic):
         if not names <= self.means.keys():
             known = {"1": self.m.constant(True).raw} | {name: own.value for name, own in self.registers.items()}
         top, bottom = (sum((known[name] * c for name, c in own.items()), known["1"] * 0) for own in (x, over))
-        return self.m.ratio(top, bottom)
+        return self.m.ratio(top, bottom, unit=known["1"] / lcm(*(int(c.q) for c in (*x.values(), *over.values()))))
 
     def _mean(self, flag: Flag) -> Raw:
         return self.m.head(flag.raw, mask="none")

@@ -97,6 +97,15 @@ def _masked(scores: Tensor, shift: int, first: int | None, last: int | None) -> 
     return scores
 
 
+def _dots(query: Tensor, key: Tensor) -> Tensor:
+    """query @ key.mT, summed in the order of the coordinates. BLAS takes another order at the edges of a matrix, and
+    so gives equal keys different scores."""
+    scores = query[..., :2] @ key[..., :2].mT
+    for q, k in zip(query.unbind(-1)[2:], key.mT.contiguous().unbind(-2)[2:], strict=True):
+        scores.addcmul_(q.unsqueeze(-1), k.unsqueeze(-2))
+    return scores
+
+
 class DenseHead(nn.Module):
     def __init__(self, head: Head, names: Sequence[str], channels: Sequence[str], temperature: float | None) -> None:
         """The `temperature` is for a head that has none of its own."""
@@ -130,7 +139,7 @@ class DenseHead(nn.Module):
         for begin in seeing[::step]:
             rows = slice(begin, min(begin + step, seeing.stop))
             columns = slice(visible(view, begin, size).start, visible(view, rows.stop - 1, size).stop)
-            scores = _widened(on_grid((query[:, rows] @ key[:, columns].mT).to(z.dtype), extent.grid))
+            scores = _widened(on_grid(_dots(query[:, rows], key[:, columns]).to(z.dtype), extent.grid))
             yield rows, columns, _masked(scores, rows.start - columns.start, first, last)
 
     def weights(self, scores: Tensor, n: int) -> Tensor:

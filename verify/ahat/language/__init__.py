@@ -3,6 +3,7 @@
 from ahat.language.builder import Builder, Masking
 from ahat.language.constructions import Construction, construction
 from ahat.language.groups import Where
+from ahat.language.rounding import ballast
 from ahat.language.sublayers import RawHead
 from ahat.language.values import Flag, Hash, Raw, Symbol, Value
 
@@ -17,5 +18,6 @@ __all__ = [
     "Symbol",
     "Value",
     "Where",
+    "ballast",
     "construction",
 ]

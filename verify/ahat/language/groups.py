@@ -71,6 +71,15 @@ class Group:
     def keyed(self) -> bool:
         return bool(self.hashes or self.labels)
 
+    @property
+    def by_position(self) -> bool:
+        """Whether a key is the position, so that the group has one member at most."""
+        position = self.graph.tracer.standard.get("position")
+        return any(c.step and c.step.call is position for _, key in self.hashes for c in key._forms()[0].channels)
+
+    def _for_ties(self) -> "Group":
+        return replace(self, hashes=tuple((q._renormalised(), k._renormalised()) for q, k in self.hashes))
+
     def also(self, query: Hash, key: Hash) -> "Group":
         return replace(self, hashes=(*self.hashes, (query, key)))
 
@@ -98,15 +107,16 @@ class Group:
 
         Unless the members must stay `tied`, rounding may choose some of them.
         """
-        pairs = [pair for q, k in self.hashes for pair in zip(q._forms(), k._forms(), strict=True)]
+        hashes = (self._for_ties() if tied else self).hashes
+        pairs = [pair for q, k in hashes for pair in zip(q._forms(), k._forms(), strict=True)]
         pairs += self._label_pairs(Finite._indicators)
         if self.among._tree is not True:
             pairs.append((self.graph.one * (2 * len(self.hashes) + len(self.labels) + 1), self.among._forms()[0]))
-        return self._pattern(levelled(self.graph, pairs, len(self.hashes)) if tied else pairs, ties)
+        return self._pattern(pairs, ties, tied)
 
     def anchored(self) -> Pattern:
         """The winners are the group and the start token, which is never a member and scores as a perfect match does."""
-        return self._pattern(levelled(self.graph, self._anchored_pairs(), len(self.hashes)))
+        return self._pattern(self._for_ties()._anchored_pairs(), tied=True)
 
     def ordered(self, tie_breaker: Linear) -> Pattern:
         """Without hashes: the member with the largest tie-breaker in (-1, 1) wins, or else the start token."""
@@ -124,8 +134,11 @@ class Group:
             perfect += self.graph.builder._start() + eligible
         return [*pairs, (self.graph.one, perfect)]
 
-    def _pattern(self, pairs: Pairs, ties: Ties = "average") -> Pattern:
-        return Pattern(tuple((query, key) for query, key in pairs if query and key), self.mask, ties, self.window)
+    def _pattern(self, pairs: Pairs, ties: Ties = "average", tied: bool = False) -> Pattern:
+        pairs = [(query, key) for query, key in pairs if query and key]
+        if tied:
+            pairs = levelled(self.graph, pairs, len(self.hashes))
+        return Pattern(tuple(pairs), self.mask, ties, self.window)
 
 
 def _every_label_without_start(value: Finite) -> dict[Label, Linear]:

@@ -76,6 +76,7 @@ class UnitVector:
     channels: tuple[Channel, ...]
     kind: Literal["flag", "symbol", "hash", "vector"]
     spare: Linear | None = None
+    averaged: bool = False  # it may be the mean of many equal hashes, whose sum in floats has spoilt its length
 
     def __post_init__(self) -> None:
         for channel in self.channels:

@@ -169,6 +169,7 @@ def state(m: Builder, initial: object, *, labels: Iterable[Label] | None = None,
         raise graph.error(
             "a raw scalar cannot be a state, since no sublayer can clear it; keep a hash, or write m.register()"
         )
+    value = value._renormalised() if isinstance(value, Hash) else value
     if isinstance(value, Hash) and not (whole and m.robust and m._whole_states and value._denominator == 1):
         value = copy(value)
         value._grain = None
@@ -209,6 +210,7 @@ def set_state(m: Builder, state: Value, value: object, when: Flag | bool) -> Non
         if stray := [label for label, form in new._indicators().items() if form and label not in state.labels]:
             raise graph.error(f"the state has no label {stray[0]!r}; list it in m.state(..., labels=[...])")
         new = Symbol(graph, new._materialised(), state.labels)
+    new = new._renormalised() if isinstance(new, Hash) else new
     old = state if binding.pending is None else binding.pending
     result = choose(m, as_flag(graph, when), {True: new, False: old})
     forms = result._forms()

@@ -52,9 +52,14 @@ def _defaults(m: Builder, value: object, default: object) -> list[tuple[Value, V
     return pairs
 
 
-def _fetch(m: Builder, role: str, values: Sequence[Value], pattern: Pattern) -> list[Value]:
+def _fetch(m: Builder, role: str, values: Sequence[Value], pattern: Pattern, many: bool = False) -> list[Value]:
+    """`many` says that the head may have more than one winner."""
     outputs = m._graph.compute(role, [value._shape(value._forms()) for value in values], pattern)
-    return [value._holding(channels) for value, channels in zip(values, outputs, strict=True)]
+    fetched = [value._holding(channels) for value, channels in zip(values, outputs, strict=True)]
+    for value, result in zip(values, fetched, strict=True):
+        if isinstance(value, Hash) and isinstance(result, Hash) and (many or value._averaged):
+            result._mark_averaged()
+    return fetched
 
 
 @gadget
@@ -67,7 +72,8 @@ def fetch(m: Builder, value: V, *, ties: Ties = "average", **where: Unpack[Where
             f"with mask={group.mask!r} one position sees nothing and gets zero, which is neither a hash nor a "
             "symbol; fetch flags, or write m.at(m.position - 1, value)"
         )
-    return _packed(value, _fetch(m, "fetch", values, group.nearest(ties, tied=ties != "average")))
+    pattern = group.nearest(ties, tied=ties != "average")
+    return _packed(value, _fetch(m, "fetch", values, pattern, many=ties == "average" and not group.by_position))
 
 
 @gadget

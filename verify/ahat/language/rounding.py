@@ -8,7 +8,7 @@ from math import isqrt, lcm
 from flint import fmpq
 
 from ahat.language.graph import Graph, Shape
-from ahat.language.linear import Linear, Read, pass_through, relu
+from ahat.language.linear import ZERO, Linear, Read, pass_through, relu
 
 Pairs = list[tuple[Linear, Linear]]
 
@@ -23,27 +23,28 @@ def power_of_two(least: int | fmpq) -> int:
     return 1 << int(fmpq(least).ceil() - 1).bit_length()
 
 
-def ballast(square: int) -> tuple[fmpq, fmpq]:
+def ballast(square: int | fmpq) -> tuple[fmpq, fmpq]:
     """A constant to read beside entries with this squared length, and the length of the whole read.
 
     Both are one power of two as floats, since the entries' squares vanish beside the constant's. On a grid, the errors
     in their length are too small to show in the norm. So a norm that restores this length gives each entry back
     unchanged, whatever is read beside it.
     """
-    large = fmpq(2**28 * power_of_two(isqrt(square) + 1))
+    large = fmpq(2**28 * power_of_two(isqrt(int(fmpq(square).floor())) + 1))
     return large - square / (4 * large), large + square / (4 * large)
 
 
 def levelled(graph: Graph, pairs: Pairs, hashes: int) -> Pairs:
     """Scores in the same order. Those of all perfect matches of hashes round to one number, so that they still tie.
 
-    The pedestal comes last, where it is added to the finished sum.
+    The pedestal must be added to the finished sum. So it comes last, at a place that is left over when a dot product
+    takes four or eight terms at a time.
     """
     if not (graph.builder.robust and hashes):
         return pairs
     size = power_of_two(hashes)
     shrunk = [(query * fmpq(1, SCORE_SLACK * size), key) for query, key in pairs]
-    return [*shrunk, (graph.one * fmpq(PEDESTAL, SCORE_SLACK), graph.one)]
+    return [*shrunk, *[(ZERO, ZERO)] * (-len(shrunk) % 4), (graph.one * fmpq(PEDESTAL, SCORE_SLACK), graph.one)]
 
 
 def is_exact(form: Linear) -> bool:

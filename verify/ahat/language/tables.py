@@ -134,7 +134,10 @@ def _choose_hash(m: Builder, scrutinee: Finite, cases: Mapping[Label, Hash]) -> 
         return Hash.of(graph, (total(indicators[label] * c for label, c in constants.items()), graph.one), denominator)
     branches = [(value._forms(), indicators[label]) for label, value in cases.items() if indicators[label]]
     forms = tuple(total(graph.gated(pair[k], flag) for pair, flag in branches) for k in range(2))
-    return Hash.of(graph, [c.form for c in graph.compute("select", [Shape("hash", forms)])[0]], denominator)
+    chosen = Hash.of(graph, [c.form for c in graph.compute("select", [Shape("hash", forms)])[0]], denominator)
+    if any(value._averaged for value in cases.values()):
+        chosen._mark_averaged()
+    return chosen
 
 
 def common_denominator(numbers: Iterable[Hash]) -> int | None:

@@ -374,6 +374,22 @@ class Hash(Number):
         self._scaled, self._scale = forms
         self._grain = self._scale * fmpq(1, denominator) if denominator else None
 
+    @property
+    def _averaged(self) -> bool:
+        vector = (self._scaled.channel or self._graph.constant).vector
+        return vector is not None and vector.averaged and vector.channels == (self._scaled.channel, self._scale.channel)
+
+    def _mark_averaged(self) -> None:
+        vector = self._scale.channels[0].vector
+        assert vector is not None
+        vector.averaged = self._graph.builder.robust
+
+    def _renormalised(self) -> Hash:
+        """With a length that is 1 but for a few rounding errors."""
+        if not self._averaged:
+            return self
+        return Hash.of(self._graph, self._graph.normalise(*self._forms()), self._denominator)
+
     def _aligned(self, other: Hash) -> tuple[Linear, Linear, Linear] | None:
         """Both numbers on one scale, and that scale, where it costs nothing."""
         if self._scale == other._scale:

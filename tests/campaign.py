@@ -31,7 +31,7 @@ from ahat.check.jobs import Checker, Job, Options
 from ahat.claims.claim import Instance, Statement, with_counts
 from ahat.claims.judge import judge
 from ahat.claims.vocabulary import Vocabulary
-from ahat.derive import grid, piecewise, transport
+from ahat.derive import piecewise, transport, wide
 from ahat.kernel import reference
 from ahat.kernel.exact import Surd, sign
 from ahat.kernel.moments import rounds_at
@@ -158,7 +158,7 @@ def _out_of_budget(*_):
 
 # Settings that may change how a verdict is reached, and never which. They bring rare rules within reach of short words.
 DERIVING = {
-    "grids": (0.2, grid, "FEWEST_UNITS", 1),
+    "wide tables": (0.2, wide, "FEWEST_UNITS", 1),
     "condensing": (0.15, piecewise, "is_large", lambda _: True),
     "few cases": (0.1, piecewise, "MAX_CASES", 40),
     "hashing tables": (0.1, transport, "FEW_CASES", 1),

@@ -25,6 +25,12 @@ def pytest_collection_finish():
     gc.freeze()
 
 
+@pytest.fixture(autouse=True)
+def no_race(monkeypatch):
+    """On a slow machine the reference would answer in place of the engine that a test is about."""
+    monkeypatch.setattr("ahat.race.HEAD_START", float("inf"))
+
+
 @pytest.fixture(scope="session")
 def caches(tmp_path_factory):
     """Pytest lists all its folders to number each new one, so thousands of caches stay out of its sight."""

@@ -51,7 +51,7 @@ def test_an_engine_that_gives_up_names_the_term_in_hand(monkeypatch, op, what, s
 
     monkeypatch.setattr(Encoder, "_cases", giving_up)
     claim = Claim(echo, "mark > 0", definitions="mark := last(j: Q_a(j) and Q_b(j - 1))")
-    (result,) = small.decide(claim, [5])
+    (result,) = small.decide(claim, [13])
     assert (result.verdict, result.reason) == ("unknown", "too hard")
     assert (result.cost.what, result.cost.source) == (what, line_of(start))
 

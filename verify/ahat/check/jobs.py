@@ -94,7 +94,9 @@ class Checker:
             self._latest = job.claim
             start_afresh()
         start, profile = time.perf_counter(), self.profile(job)
-        observe(profile.sample)
+        # A glance from another thread can free what a frame held, which Z3 does not survive while it runs.
+        if job.mode not in ("every", "steps") and self.options.backend != "z3":
+            observe(profile.sample)
         try:
             done = self._do(job)
         except Undecided as undecided:

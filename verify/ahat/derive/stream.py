@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 
 from ahat.derive import piecewise
 from ahat.derive.attention import gather, soften
-from ahat.derive.grid import MOST_ROWS, on_a_grid
 from ahat.derive.layout import Layout
 from ahat.derive.norm import normalise, sign_of
 from ahat.derive.piecewise import Oracle, TooManyCases, Value, combine, lift
 from ahat.derive.rounding import merely_scaled, rounded
 from ahat.derive.transport import transport
+from ahat.derive.wide import MOST_ROWS, wide_table
 from ahat.derive.winners import Selection, Winners
 from ahat.errors import Undecided
 from ahat.kernel.exact import sign, sqrt, whole_if_possible
@@ -37,9 +37,13 @@ class Derivation:
     will use the terms, so the terms are right for the words that the engine has in hand: a batch, or all of one length.
     """
 
-    def __init__(self, model: Transformer, extent: Extent | None = None) -> None:
-        """The grid, windows and temperatures are those of the `extent`. Without one there are only constant windows."""
+    def __init__(self, model: Transformer, extent: Extent | None = None, certifiable: bool = False) -> None:
+        """The grid, windows and temperatures are those of the `extent`. Without one there are only constant windows.
+
+        If it is to be `certifiable`, it keeps to the rules for which steps can be written.
+        """
         self.model, self.layout, self._extent = model, Layout(model), extent
+        self.certifiable = certifiable
         self._siblings: dict[Hashable, Derivation] = {}
         self._derived: dict[Hashable, list[tuple[dict[Term, bool], Any]]] = {}
         self._touched = {
@@ -112,7 +116,7 @@ class Derivation:
 
     def _selection(self, head: Head, oracle: Oracle) -> Selection:
         n, grid = self._setting
-        return Selection(self.layout, head.view(n), oracle, grid)
+        return Selection(self.layout, head.view(n), oracle, grid, prunes=not self.certifiable)
 
     def sides(self, head: Head, z: Stream) -> tuple[list[Value], list[Value]]:
         """A head's query and key."""
@@ -128,8 +132,9 @@ class Derivation:
         def rule(ask: Oracle) -> Stream:
             z = self.read(place, stream, ask)
             deltas: list[Stream]
-            if isinstance(sublayer, FeedForward) and (table := on_a_grid(sublayer, z)):
-                deltas = [table]
+            before, channels, grid = stream, written(sublayer), self._setting[1]
+            if isinstance(sublayer, FeedForward) and (table := wide_table(sublayer, z, {} if grid else stream)):
+                deltas, before = [table.values], {x: value for x, value in stream.items() if x not in table.summed}
             elif isinstance(sublayer, FeedForward):
                 units = {unit: lift(build.relu, apply(form, z)) for unit, form in sublayer.hidden.items()}
                 deltas = [{channel: apply(form, units) for channel, form in sublayer.write.items()}]
@@ -137,8 +142,7 @@ class Derivation:
                     deltas = [_condensed(deltas[0])]
             else:
                 deltas = [made_for(head)(self._attend)(head, z, ask) for head in sublayer.heads]
-            channels, grid = written(sublayer), self._setting[1]
-            after = _added(channels, [stream, self._rounded(_added(channels, deltas))] if grid else [stream, *deltas])
+            after = _added(channels, [before, self._rounded(_added(channels, deltas))] if grid else [before, *deltas])
             # A sum of multiples of 2^-bits is one too.
             return self._rounded(after) if grid and grid.floating else after
 

@@ -6,10 +6,10 @@ from functools import partial
 from math import prod
 
 from ahat.derive import piecewise
-from ahat.derive.grid import MOST_ROWS
 from ahat.derive.hashes import Class, take_apart
 from ahat.derive.piecewise import Piecewise, T, TooManyCases, Value, flatten, leaves, lift, scrutinees, to_term
 from ahat.derive.signs import constant_hash, fraction, is_hash
+from ahat.derive.wide import MOST_ROWS
 from ahat.kernel.exact import Real
 from ahat.logic import build
 from ahat.logic.terms import Op, Term

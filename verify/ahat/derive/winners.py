@@ -24,6 +24,8 @@ from ahat.logic import build
 from ahat.logic.build import ONE, POSITION, ZERO
 from ahat.logic.terms import Op, Term
 
+MOST_PRUNED = 16  # classes of keys
+
 Pairs = list[tuple[Term, Term]]  # equations between the query's side and the key's
 Row = tuple[Real, ...]  # a number for each class of keys
 
@@ -36,6 +38,10 @@ class Winners:
     position: Term | None = None
     # Where it is known: for each part, a condition that all its winners meet.
     eligible: tuple[Piecewise[bool], ...] = ()
+
+    @property
+    def is_ranked(self) -> bool:
+        return any(part.op is Op.RANK for part in self.parts)
 
 
 class Sought(NamedTuple):
@@ -62,9 +68,12 @@ class Grounds:
 class Selection:
     """The rules for one head."""
 
-    def __init__(self, layout: Layout, view: View, oracle: Oracle, grid: Grid | None = None) -> None:
+    def __init__(
+        self, layout: Layout, view: View, oracle: Oracle, grid: Grid | None = None, prunes: bool = False
+    ) -> None:
         self.layout, self.view, self.oracle, self.grounds = layout, view, oracle, Grounds()
         self.grid = grid  # to which the scores are rounded
+        self.prunes = prunes  # no steps of a certificate follow that
 
     def winners(self, query: Sequence[Value], key: Sequence[Value], ties: Ties) -> Winners:
         query, key = self.deciding(query, key)
@@ -138,7 +147,25 @@ class Selection:
 
     def _join(self, query: Sequence[Value], key: Sequence[Value], ties: Ties) -> Winners | None:
         """Keys made of flags and hashes. The lemmas are tried from the most specific on."""
-        if (keys := take_apart(key)) is None or (sought := self._sought(query, keys)) is None:
+        if (keys := take_apart(key)) is None:
+            return None
+        found = self._join_classes(query, key, keys, ties)
+        if (found is None or found.is_ranked) and self.prunes and (fewer := self._arising(keys)) != keys:
+            return self._join_classes(query, key, fewer, ties)
+        return found
+
+    def _arising(self, keys: Hashes) -> Hashes:
+        """Without the classes that no key is in, such as the start token's with a flag that only blanks can have."""
+        classes = leaves(keys.classes)
+
+        def arises(own: Class) -> bool:
+            return not self.oracle(piecewise.flatten(keys.classes, lambda other: build.const(int(other != own))))
+
+        kept = [*filter(arises, classes)] if 1 < len(classes) <= MOST_PRUNED else classes
+        return Hashes(lift(lambda own: own if own in kept else kept[0], keys.classes), keys.numbers) if kept else keys
+
+    def _join_classes(self, query: Sequence[Value], key: Sequence[Value], keys: Hashes, ties: Ties) -> Winners | None:
+        if (sought := self._sought(query, keys)) is None:
             return None
         ceilings = _ceilings(query, keys, sought, self.grid)
         if ceilings is None or (top := _TopClasses.of(ceilings, keys, sought)) is None:

@@ -1,8 +1,10 @@
 """The exact batch engine: the reference's answers, from derived terms evaluated as arrays."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from copy import deepcopy
+from functools import partial
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -19,9 +21,11 @@ from ahat.execute.decoding import Decoding
 from ahat.execute.deferred import floats
 from ahat.execute.frame import Frame
 from ahat.execute.runner import Runner, read_slice
+from ahat.kernel import reference
 from ahat.kernel.reference import Cell
-from ahat.kernel.weights import Word
-from ahat.transformer.model import Model, weights
+from ahat.kernel.weights import Extent, Word
+from ahat.race import Plain, race
+from ahat.transformer.model import Model, Transformer, weights
 
 KEPT_CELLS = 1 << 21  # positions, over all lengths, whose input-independent columns are kept
 
@@ -77,9 +81,24 @@ class Engine(Runner):
         return result
 
     def _batch_labels(self, letters: NDArray[Any], read: slice) -> NDArray[Any]:
-        """The batch's columns are freed when this ends, in either way."""
+        """Some weights have terms that cost more than the reference does."""
         if self.model.generate:
             return self.decoding.answers(letters)[:, None]
+        guess = reference_seconds(self.model, self._frame(letters.shape[1]).extent)
+        plain = Plain(self._by_reference(letters), len(letters), guess)
+        return race(partial(self._by_terms, letters, read), plain, finishes=True)
+
+    def _by_reference(self, letters: NDArray[Any]) -> Generator[None, None, NDArray[Any]]:
+        model, memory, rows = self.model, reference.Memory(), []
+        names, extent = [*model.readout, None], model.extent(letters.shape[1])
+        for row in letters.tolist():
+            ((_, stream),) = deque(reference.stages(model, tuple(model.alphabet[k] for k in row), memory), 1)
+            rows.append([names.index(reference.label(model, cell)) for cell in stream[read_slice(model, extent)]])
+            yield
+        return np.array(rows)
+
+    def _by_terms(self, letters: NDArray[Any], read: slice) -> NDArray[Any]:
+        """The batch's columns are freed when this ends, in either way."""
         end = self._finish(letters)
         labels = end.frame.column(self.derivation.at(end.frame.extent).label(end.after)).array
         return self.arrays.host(labels[:, read] if labels.shape[1] > 1 else labels)
@@ -109,6 +128,14 @@ class Engine(Runner):
         """The final stream as [positions, channels], for display."""
         end, channels = self._last_stage(word), self.model.channels
         return np.zeros((0, len(channels))) if end is None else rounded(end, channels)
+
+
+def reference_seconds(model: Transformer, extent: Extent) -> float:
+    """A guess, for one word. There is none for a model that generates."""
+    if model.generate:
+        return inf
+    size = len(extent.positions)
+    return size * (model.depth(extent) + 1) * (1e-5 + size * 1e-8)
 
 
 def rounded(stage: Stage[Frame], channels: Sequence[str]) -> NDArray[np.float64]:

@@ -13,6 +13,7 @@ from ahat.kernel.weights import View
 from ahat.logic.pointwise import apply
 from ahat.logic.softmax import Softmax
 from ahat.logic.terms import POINTWISE, Bound, Op, Recurrence, Term, intern
+from ahat.race import tick
 
 LARGEST_EXPANSION = 16  # terms in a product that is multiplied out
 
@@ -64,6 +65,7 @@ def parts(term: Term) -> tuple[Real, dict[Term, Real]]:
 
 
 def linear(summands: Iterable[tuple[Real, Term]], constant: Real = 0) -> Term:
+    tick()
     atoms: dict[Term, Real] = {}
     for weight, term in summands:
         if term.op is Op.CONST:
@@ -94,9 +96,14 @@ def _mirrored_relu(atoms: Mapping[Term, Real]) -> tuple[Term, Term] | None:
     relus = {atom.args[0]: atom for atom in atoms if atom.op is Op.RELU}
     if len(relus) > 1:
         for x in sorted(relus, key=lambda term: -term.serial):
-            if (opposite := relus.get(scale(-1, x))) is not None:
+            if (opposite := relus.get(_negative(x))) is not None:
                 return relus[x], opposite
     return None
+
+
+@cache
+def _negative(term: Term) -> Term:
+    return scale(-1, term)
 
 
 def add(*terms: Term) -> Term:

@@ -8,10 +8,12 @@ from typing import Any
 from ahat.kernel.exact import Real, inverse, normalise, sign, total, whole_if_possible
 from ahat.kernel.exact.rounding import rounded
 from ahat.logic.terms import Op, Term
+from ahat.race import tick
 
 
 def apply(term: Term, values: Sequence[Any]) -> Real:
     """The term's value, given those of its arguments. A whole result is always a Python integer."""
+    tick()
     x = values[0]
     match term.op:
         case Op.ADD:  # data: the constant, then a coefficient for each argument

@@ -10,6 +10,7 @@ from oxidd.util import DDMemoryError
 
 from ahat.prove.bounded.backend import Assignment
 from ahat.prove.bounded.graph import TRUE, AtLeast, Graph, Guard, Is
+from ahat.prove.bounded.ordering import interleaving
 
 SMALLEST, LARGEST = 1 << 18, 1 << 24  # nodes, at no effort and at most
 MOST_CACHED = 1 << 22  # results of operations
@@ -40,8 +41,13 @@ class Bdd:
         # Joining thresholds on n inputs meets about n² pairs of nodes, and costs many times more if they are forgotten.
         cached = min(max(capacity // 4, 16 * len(self.graph.sizes) ** 2), MOST_CACHED)
         self._manager = BCDDManager(capacity, cached, 1)
-        self._bits = [self._manager.add_vars((size - 1).bit_length()) for size in reversed(self.graph.sizes)][::-1]
+        bits = {p: self._manager.add_vars((self.graph.sizes[p] - 1).bit_length()) for p in reversed(self._order())}
+        self._bits = [bits[p] for p in range(len(bits))]
         self._capacity, self._built = capacity, {TRUE: self._manager.true()}
+
+    def _order(self) -> Sequence[int]:
+        """The inputs, from the bottom up."""
+        return range(len(self.graph.sizes))
 
     def _of(self, guard: Guard) -> BCDDFunction:
         if guard not in self._built:
@@ -106,6 +112,26 @@ class Bdd:
             min(best >> bits.start & ((1 << len(bits)) - 1), size - 1)
             for bits, size in zip(self._bits, self.graph.sizes, strict=True)
         ]
+
+
+class InterleavedBdd(Bdd):
+    """Inputs that are tested together stand together, as the digits of two numerals must."""
+
+    finds_first = False
+
+    def __init__(self, graph: Graph) -> None:
+        super().__init__(graph)
+        self._found: Sequence[int] = ()
+
+    def _order(self) -> Sequence[int]:
+        found = self._found
+        return [*found, *range(len(found), len(self.graph.sizes))]
+
+    def satisfiable(self, guards: Sequence[Guard], effort: int) -> bool | None:
+        """It takes no turn at a question that may be easy, or if the word's own order is as good."""
+        if effort == 1 and not self._found:
+            self._found = interleaving(self.graph, guards)
+        return super().satisfiable(guards, max(effort - 1, 0)) if self._found else None
 
 
 _started: WeakSet[Bdd] = WeakSet()

@@ -18,11 +18,13 @@ from ahat.logic import build
 from ahat.logic.evaluate import Assignment, Evaluator
 from ahat.logic.pointwise import apply
 from ahat.logic.terms import POINTWISE, Op, Recurrence, Term
+from ahat.prove.bounded import numerals
 from ahat.prove.bounded.attention import Members, Selector, selector_for
 from ahat.prove.bounded.graph import FALSE, TRUE, Guard
 from ahat.prove.bounded.guarded import Cases, Sum, merge
 from ahat.prove.bounded.softmax import SoftmaxMean
 from ahat.prove.bounded.tables import ByAtom, Row, Tables, atoms, nonlinear
+from ahat.race import tick
 
 R = TypeVar("R")
 _INDIRECT = frozenset((Op.AT, Op.FETCH, Op.SLOT, Op.STATE, Op.SWITCH))
@@ -96,6 +98,7 @@ class Encoder:
         key = (form.__name__, term, *[env[name] for name in term.free])
         known = self._own if term.stateful else self._shared
         if key not in known:
+            tick()
             known[key] = form(term, env)
         return known[key]  # type: ignore[no-any-return]
 
@@ -152,7 +155,10 @@ class Encoder:
             x = term.args[0]
             if not x.whole or (nonlinear(x) and len(atoms(x)) <= 2):
                 return self._tabulated(term, env).get(1, FALSE)
-            return self.solver.lifting.at_least(self.sum(x, env), 1) if op is Op.POS else self._is_zero(x, env)
+            if op is Op.ZERO:
+                return self._is_zero(x, env)
+            total = self.sum(x, env)
+            return numerals.is_positive(total) if numerals.is_numeral(total) else self.solver.lifting.at_least(total, 1)
         if op in _INDIRECT and not self._is_cut(term):
             options = [(guard, encoder.truth(body, inner)) for guard, encoder, body, inner in self._ways(term, env)]
             if len(options) == 2:
@@ -177,6 +183,10 @@ class Encoder:
             factors = sorted([self.sum(arg, env) for arg in term.args], key=lambda factor: len(factor.parts))
             if not factors[-2].parts:
                 return Sum.of(graph, [(prod(factor.constant for factor in factors[:-1]), factors[-1])])
+        if op in (Op.DIV, Op.MOD) and not term.args[1].dynamic and len(atoms(term)) > 2:
+            x, divisor = self.sum(term.args[0], env), self.static(term.args[1], env)
+            if divisor > 0 and numerals.is_numeral(x) and (divided := numerals.divide(x, divisor)):
+                return divided[op is Op.MOD]
         if op is Op.RELU and abs(sign := (inner := self.sum(term.args[0], env)).at_least(0)) == TRUE:
             return inner if sign == TRUE else Sum(graph)
         if op in _INDIRECT and not self._is_cut(term) and len(ways := self._ways(term, env)) == 1:
@@ -199,7 +209,9 @@ class Encoder:
             return merge(graph, [(1, truth := self.truth(term, env)), (0, -truth)])
         if op in _INDIRECT and not (op is Op.SWITCH and term.args[0].dynamic and len(atoms(term)) == 1):
             ways = self._ways(term, env)
-            return self._select([(guard, encoder.cases(body, inner)) for guard, encoder, body, inner in ways])
+            cases = self._select([(guard, encoder.cases(body, inner)) for guard, encoder, body, inner in ways])
+            # A state's cases multiply from round to round.
+            return self.tables.assumed(cases) if op is Op.STATE and self._cut is None else cases
         if op is Op.FIND:
             (name, last), (lo, hi) = term.data, (self.static(bound, env) for bound in term.args[:2])
             return self._first([(x, self.truth(term.args[2], {**env, name: x})) for x in range(lo, hi + 1)], last, 0)
@@ -223,7 +235,9 @@ class Encoder:
         assert op in POINTWISE
         if not term.dynamic:
             return {apply(term, [self.static(arg, env) for arg in term.args]): TRUE}
-        if op is Op.ADD and term.whole and not (nonlinear(term) and len(atoms(term)) <= 2):
+        # Thresholds suit counts. For two other numbers they would cost the square of what a table does.
+        few = len(own := atoms(term)) <= 2 and (nonlinear(term) or any(atom.op is Op.STATE for atom in own))
+        if op is Op.ADD and term.whole and not few:
             return self.tables.cases_of(self.sum(term, env))
         return self._tabulated(term, env)
 
@@ -363,7 +377,9 @@ class Encoder:
             left = build.linear((c, arg) for c, arg in zip(x.data[1:], x.args, strict=True) if arg.free == x.free[:1])
             if left.dynamic and len((right := build.subtract(left, x)).free) == 1:
                 return self.equal(left, env, right, env)
-        above, beyond = (self.solver.lifting.at_least(self.sum(x, env), bound) for bound in (0, 1))
+        if numerals.is_numeral(total := self.sum(x, env)):
+            return numerals.is_zero(total)
+        above, beyond = (self.solver.lifting.at_least(total, bound) for bound in (0, 1))
         return self.graph.both(above, -beyond)
 
     def equal(self, a: Term, here: Assignment, b: Term, there: Assignment) -> Guard:

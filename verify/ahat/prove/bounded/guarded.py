@@ -6,7 +6,7 @@ sum until it is compared, so that a count costs one threshold and not one guard 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from math import gcd
 from typing import NamedTuple, TypeVar
@@ -47,6 +47,7 @@ class Choice(NamedTuple):
 # A sum's summands, by position.
 Series = Callable[[], Iterable[tuple[int, "Sum"]]]
 MOST_SERIES = 4
+MOST_LISTED = 32
 
 
 class Sum:
@@ -110,6 +111,13 @@ class Sum:
     @cached_property
     def _normal(self) -> _Normal:
         return _Normal(self)
+
+    @property
+    def ends(self) -> tuple[int, int]:
+        if not self.parts:
+            return self.constant, self.constant
+        ends = self._normal.base, self._normal.base + self._normal.unit * self._normal.counter.most
+        return min(ends), max(ends)
 
     def at_least(self, bound: int) -> Guard:
         if not self.parts:
@@ -187,15 +195,22 @@ class _Normal:
         cases = [(weight // self.unit, guard) for weight, guard in group]
         least, *rises = sorted({0, *(weight for weight, _ in cases)})
         self.base += self.unit * least
-        either = self.graph.any
+        by_weight: dict[int, list[Guard]] = {}
+        for weight, guard in cases:
+            by_weight.setdefault(weight, []).append(guard)
+
+        def running(weights: Iterable[int]) -> Iterator[Guard]:
+            """That the value is one of the weights so far. A few are listed flat, as a claim would list them."""
+            listed: list[Guard] = []
+            for weight in weights:
+                listed += by_weight.get(weight, ())
+                yield (either := self.graph.any(listed))
+                listed = listed if len(listed) < MOST_LISTED else [either]
+
         # The value is 0 where no guard holds, so a level at or below 0 is reached unless a guard below it holds.
-        return tuple(
-            (
-                level - least,
-                either(g for w, g in cases if w >= level) if level > 0 else -either(g for w, g in cases if w < level),
-            )
-            for level in rises
-        )
+        low, high = [level for level in rises if level <= 0], [level for level in rises if level > 0]
+        reached = [-guard for guard in running([least, *low][: len(low)])] + [*running(high[::-1])][::-1]
+        return tuple(zip((level - least for level in rises), reached, strict=True))
 
     def at_least(self, bound: int) -> Guard:
         if 0 < bound <= self._first_rise:

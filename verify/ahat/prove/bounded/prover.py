@@ -1,7 +1,8 @@
 """Proves or refutes a claim for every word of one length."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from math import inf, prod
 
 import numpy as np
@@ -13,7 +14,7 @@ from ahat.claims.judge import judge
 from ahat.claims.vocabulary import Vocabulary
 from ahat.derive.probes import Inspection
 from ahat.errors import Mismatch, Undecided
-from ahat.execute.engine import Engine
+from ahat.execute.engine import Engine, reference_seconds
 from ahat.kernel.claims import Labelling
 from ahat.kernel.conditions import WinnerIs
 from ahat.kernel.exact import Real, by_value
@@ -34,11 +35,12 @@ from ahat.prove.bounded.smtlib import Obligation
 from ahat.prove.bounded.solver import BackendName, Solver
 from ahat.prove.bounded.symbolic import Labels, SymbolicRun
 from ahat.prove.bounded.tables import FEW_COUNTS, MANY_COUNTS, Tables
+from ahat.race import Plain, finish, race
 from ahat.transformer.model import Transformer
 from ahat.transformer.readable import show_output
 
 MOST_ENUMERATED = 1 << 22  # words
-MOST_JUDGED = 1 << 12  # for an inner claim, which the reference decides word by word
+MOST_JUDGED = 1 << 12  # that the reference decides one by one, where nothing else does
 SAMPLED_CELLS = 300  # positions times steps up to which the reference is given more than two samples
 MOST_SAMPLES = 8
 
@@ -55,10 +57,22 @@ class Outcome:
 
 
 def prove(instance: Instance, backend: BackendName = "auto", export: bool = False) -> Outcome:
-    """Tables get about the time that enumeration would take; if they need more, every word is run instead."""
+    """Where the words are few, the reference runs them meanwhile, so a verdict costs little more than that does."""
     if any(own.generate for own in instance.claim.models):
         raise Undecided("a model with `generate` can be tested, but not yet proved")
     domains = letter_domains(instance)
+    words = prod(map(len, domains))
+    encoded = partial(_encoded, instance, domains, backend, export)
+    if words > MOST_ENUMERATED:
+        return encoded()
+    listed = (spell(instance.model, row) for batch in all_words(domains) for row in batch.tolist())
+    models = [own for own in (instance.model, instance.against) if isinstance(own, Transformer)]
+    guess = inf if export else sum(reference_seconds(own, own.extent(instance.n)) for own in models)
+    return race(encoded, Plain(_judging(instance, listed), words, guess), finishes=words <= MOST_JUDGED)
+
+
+def _encoded(instance: Instance, domains: Sequence[Sequence[int]], backend: BackendName, export: bool) -> Outcome:
+    """Tables get about the time that running every word would take. If they need more, that is done instead."""
     words = prod(map(len, domains))
     feasible = words <= (MOST_ENUMERATED if instance.against else MOST_JUDGED)
     budget = words * len(instance.extent.positions) * (1 if instance.against else 20)
@@ -68,19 +82,15 @@ def prove(instance: Instance, backend: BackendName = "auto", export: bool = Fals
         try:
             return proof.run(export)
         except TooLarge:
-            if not feasible:
+            if not (feasible and instance.against):
                 raise
             break
         except Undecided:
             if not proof.tables.approximated:
                 raise
     else:
-        if not feasible:
+        if not (feasible and instance.against):
             raise Undecided("a softmax head is too far from hard attention, and has too many values to list")
-    if instance.against is None:
-        return judge_all(
-            instance, (spell(instance.model, row) for batch in all_words(domains) for row in batch.tolist())
-        )
     return _Proof(instance, domains, backend, inf, enumerating=True).run(export)
 
 
@@ -93,12 +103,18 @@ def examples(instance: Instance, most: int) -> list[Word]:
 
 def judge_all(instance: Instance, words: Iterable[Word]) -> Outcome:
     """Puts each word to the reference, in order."""
+    return finish(_judging(instance, words))
+
+
+def _judging(instance: Instance, words: Iterable[Word]) -> Generator[None, None, Outcome]:
     outcome = Outcome(vacuous=True, method="enumeration")
-    for word in filter(instance.admits, words):
-        judgement = judge(instance, word)
-        outcome.vacuous &= not judgement.applies
-        if judgement.violation:
-            return replace(outcome, counterexample=word)
+    for word in words:
+        if instance.admits(word):
+            judgement = judge(instance, word)
+            outcome.vacuous &= not judgement.applies
+            if judgement.violation:
+                return replace(outcome, counterexample=word)
+        yield
     return outcome
 
 

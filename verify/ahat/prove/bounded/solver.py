@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ahat.errors import Mismatch, Undecided
 from ahat.prove.bounded.backend import Assignment, Backend
-from ahat.prove.bounded.bdd import Bdd
+from ahat.prove.bounded.bdd import Bdd, InterleavedBdd
 from ahat.prove.bounded.graph import FALSE, TRUE, Graph, Guard
 from ahat.prove.bounded.lifting import Lifting
 from ahat.prove.bounded.minimising import minimise
@@ -21,7 +21,12 @@ SAMPLES = 256
 SOLVED_SAMPLES = 12  # where random words miss the assumption
 SIDE_EFFORT = 3  # for a question whose answer only saves time
 MOST_EFFORT = 12
-_BACKENDS: dict[str, list[type[Sat | Bdd | Z3]]] = {"auto": [Bdd, Sat], "sat": [Sat], "bdd": [Bdd], "z3": [Z3]}
+_BACKENDS: dict[str, list[type[Sat | Bdd | Z3]]] = {
+    "auto": [Bdd, InterleavedBdd, Sat],
+    "sat": [Sat],
+    "bdd": [Bdd, InterleavedBdd],
+    "z3": [Z3],
+}
 
 
 class Solver:

@@ -15,6 +15,7 @@ from ahat.prove.bounded.solver import Solver
 from ahat.prove.bounded.unknowns import enclosed
 
 FEW_COUNTS, MANY_COUNTS = 16, 5000
+MANY = 64  # cases of a state
 FEW = 4  # values that are ruled out one by one; more are halved first
 
 Row = tuple[Real, ...]
@@ -103,6 +104,26 @@ class Tables:
         if self.budget < inf and len(sum_.parts) > 1:
             self.spend(max(len(sum_.values()) - len(sum_.parts) - 1, 0))
         return sum_.cases
+
+    def assumed(self, cases: Cases[int]) -> Cases[int]:
+        """If there are many, without those that the assumption rules out. Their words go to a case that is left."""
+        if len(cases) < MANY or self.solver.assumption == TRUE:
+            return cases
+
+        def arising(values: list[int]) -> list[int]:
+            never = -self.graph.any(cases[x] for x in values)
+            if self.solver.valid([never], "the assumption rules some values of a state out", effort=1):
+                return []
+            return (
+                values
+                if len(values) <= FEW
+                else arising(values[: len(values) // 2]) + arising(values[len(values) // 2 :])
+            )
+
+        if len(kept := arising(sorted(cases))) in (0, len(cases)):
+            return cases
+        others = {x: cases[x] for x in kept[1:]}
+        return {kept[0]: -self.graph.any(others.values()), **others}
 
     def tabulate(
         self,

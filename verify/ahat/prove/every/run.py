@@ -45,7 +45,7 @@ class Run(Induction["Run"]):
 
     def __init__(self, model: Transformer, hints: Sequence[Encodes], tag: str) -> None:
         assert not model.generate
-        super().__init__(Derivation(model), self)
+        super().__init__(Derivation(model, certifiable=True), self)
         self.use(hints)
         self.extent = OpenExtent(model, tag)
         self.plain = Plain(self.derivation.layout, self.extent)

@@ -8,12 +8,12 @@ import pytest
 
 import ahat
 from ahat import Claim, Engine, ScratchIsZero, construction
-from ahat.derive import grid, stream
+from ahat.derive import stream, wide
 from ahat.kernel import reference
 
 
 @construction(alphabet="abc", readout_at="each")
-def wide(m, seed=0, size=9):
+def mixing(m, seed=0, size=9):
     random = Random(seed)
     before = m.state(m.at(m.position - 1, m.token))
     ahead = m.count(m.token == "a") > m.count(m.token == "b")
@@ -25,7 +25,7 @@ def wide(m, seed=0, size=9):
 
     with m.loop(2):
         entries = m.read(*flags, *(before == letter for letter in "abc"), norm="none")
-        units = [m.relu(mixture(entries)) for _ in range(grid.FEWEST_UNITS + 6)]
+        units = [m.relu(mixture(entries)) for _ in range(wide.FEWEST_UNITS + 6)]
         x, y = m.feed_forward((mixture(units), mixture(units)))
         before.set(m.token, when=x > y)
     return before
@@ -36,8 +36,8 @@ def wide(m, seed=0, size=9):
 )
 def test_against_the_reference(seed, size, applies, monkeypatch):
     tables = []
-    monkeypatch.setattr(stream, "on_a_grid", lambda *given: tables.append(grid.on_a_grid(*given)) or tables[-1])
-    model = wide.variant(seed=seed, size=size).build()
+    monkeypatch.setattr(stream, "wide_table", lambda *given: tables.append(wide.wide_table(*given)) or tables[-1])
+    model = mixing.variant(seed=seed, size=size).build()
     engine = Engine(model)
     words = list(product("abc", repeat=3))
     assert engine.run(words) == [reference.run(model, word).output for word in words]
@@ -50,7 +50,7 @@ def test_values_at_the_edges_of_the_integer_types(size):
     @construction(alphabet="ab")
     def edges(m):
         one, own, previous = m.read(1, m.token == "a", m.at(m.position - 1, m.token == "b"), norm="none")
-        units = [m.relu(size * (own - previous) - one * k) for k in range(grid.FEWEST_UNITS)]
+        units = [m.relu(size * (own - previous) - one * k) for k in range(wide.FEWEST_UNITS)]
         total = m.feed_forward(size * sum(units[1:], units[0]) / 7)
         return total > 0
 

@@ -5,7 +5,7 @@ stays as large as what it multiplies, however many channels spell that out.
 """
 
 from collections.abc import Mapping, Sequence
-from math import lcm, prod
+from math import gcd, lcm, prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +21,13 @@ from ahat.logic.trees import Split
 
 FEWEST_UNITS = 64
 MOST_SCRUTINEES, MOST_CELLS, MOST_ROWS = 8, 1 << 20, 2048
+
+
+class Table(NamedTuple):
+    """What a sublayer adds to each channel. For those that are `summed`, what the channel then holds."""
+
+    values: dict[str, Value]
+    summed: set[str]
 
 
 class Scaled(NamedTuple):
@@ -62,9 +69,9 @@ def _size(scrutinee: Term) -> int:
 
 
 def _apply(form: Form, values: Mapping[str, Scaled], axes: int) -> Scaled:
-    weights = {name: weight / values[name].scale for name, weight in form.items() if values[name].bound}
-    scale = lcm(*(int(weight.q) for weight in weights.values()))
-    factors = {name: int(weight * scale) for name, weight in weights.items()}
+    weights = {name: (int(x.p), int(x.q) * values[name].scale) for name, x in form.items() if values[name].bound}
+    scale = lcm(*(bottom // gcd(top, bottom) for top, bottom in weights.values()))
+    factors = {name: top * scale // bottom for name, (top, bottom) in weights.items()}
     bound = sum(abs(factor) * values[name].bound for name, factor in factors.items())
     kind = _whole_type(bound)
     # Summands on the same axes are added first, while they are small.
@@ -89,19 +96,32 @@ class _Units(dict[str, Scaled]):
         return self[unit]
 
 
-def on_a_grid(sublayer: FeedForward, z: Mapping[str, Value]) -> dict[str, Value] | None:
-    """What the sublayer writes, or None if this rule does not apply."""
+def wide_table(sublayer: FeedForward, z: Mapping[str, Value], before: Mapping[str, Value]) -> Table | None:
+    """None if this rule does not apply.
+
+    The new scrutinee hides how an output relates to what was read. So where a channel held a function of the same axes
+    `before`, as one that is being cleared does, the table has the sum.
+    """
     if len(sublayer.hidden) < FEWEST_UNITS or not sublayer.write:
         return None
-    if not all(x.op is Op.CONST and not isinstance(x.data, Surd) for value in z.values() for x in leaves(value)):
+    if not all(map(_is_rational, z.values())):
         return None
     axes = sorted(set().union(*map(scrutinees, z.values())), key=lambda scrutinee: scrutinee.serial)
     shape = tuple(map(_size, axes))
     if not 1 < len(axes) <= MOST_SCRUTINEES or prod(shape) > MOST_CELLS:
         return None
     read = {name: _spread(value, axes) for name, value in z.items()}
-    outputs = [_apply(form, _Units(sublayer.hidden, read, len(axes)), len(axes)) for form in sublayer.write.values()]
-    table = np.stack([np.broadcast_to(output.whole, shape).ravel() for output in outputs], axis=1)
+    held = {name: before[name] for name in sublayer.write if name in before}
+    summed = {name for name, x in held.items() if set() < scrutinees(x) <= {*axes} and _is_rational(x)}
+
+    def output(channel: str) -> Scaled:
+        added = _apply(sublayer.write[channel], _Units(sublayer.hidden, read, len(axes)), len(axes))
+        if channel not in summed:
+            return added
+        return _apply({"old": fmpq(1), "new": fmpq(1)}, {"old": _spread(held[channel], axes), "new": added}, len(axes))
+
+    outputs = list(map(output, sublayer.write))
+    table = np.stack([np.broadcast_to(own.whole, shape).ravel() for own in outputs], axis=1)
     if table.dtype == object:
         return None
     # Rows are numbered as they first occur, so a sublayer that is run again negated has the same scrutinee.
@@ -114,7 +134,12 @@ def on_a_grid(sublayer: FeedForward, z: Mapping[str, Value]) -> dict[str, Value]
     for scrutinee, size in zip(reversed(axes), reversed(shape), strict=True):
         level = [build.switch(scrutinee, level[k : k + size]) for k in range(0, len(level), size)]
     columns = table[list(codes)].T.tolist()
-    return {
-        channel: cases(level[0], [build.const(fmpq(x, output.scale)) for x in column].__getitem__)
-        for channel, output, column in zip(sublayer.write, outputs, columns, strict=True)
+    values = {
+        channel: cases(level[0], [build.const(fmpq(x, own.scale)) for x in column].__getitem__)
+        for channel, own, column in zip(sublayer.write, outputs, columns, strict=True)
     }
+    return Table(values, summed)
+
+
+def _is_rational(value: Value) -> bool:
+    return all(x.op is Op.CONST and not isinstance(x.data, Surd) for x in leaves(value))

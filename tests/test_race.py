@@ -1,0 +1,58 @@
+"""Where the words are few, the reference answers for weights whose terms cost too much."""
+
+from itertools import count
+
+import pytest
+
+import ahat
+from ahat import Claim, race
+from ahat.claims.claim import Instance, Statement
+from ahat.derive.stream import Derivation
+from ahat.errors import Undecided
+from ahat.prove.bounded.prover import prove
+from ahat_models.majority import majority
+from ahat_models.reverse import reverse
+
+
+def for_ever(*_):
+    for _ in count():
+        race.tick()
+
+
+def undecided(*_):
+    raise Undecided("too hard")
+
+
+@pytest.mark.parametrize("stuck", [for_ever, undecided])
+def test_the_reference_answers_where_the_terms_are_stuck(monkeypatch, stuck):
+    monkeypatch.setattr(race, "HEAD_START", 0)
+    monkeypatch.setattr(Derivation, "advance", stuck)
+    assert ahat.Engine(majority).run(["aab", "abb", ""]) == ["1", "0", "0"]
+    assert ahat.Engine(reverse).run(["aab"]) == [["b", "a", "a"]]
+    for says, wrong in (("most i. Q_a(i)", None), ("Q_a(1)", tuple("aabbb"))):
+        outcome = prove(Instance(Statement(Claim(majority, says)), 5, 5))
+        assert (outcome.counterexample, outcome.method, outcome.vacuous) == (wrong, "enumeration", False)
+
+
+def test_too_many_words_stay_undecided(monkeypatch):
+    monkeypatch.setattr(Derivation, "advance", undecided)
+    with pytest.raises(Undecided, match="too hard"):
+        prove(Instance(Statement(Claim(majority, "most i. Q_a(i)")), 20, 20))
+
+
+def test_a_plain_way_that_is_undecided_leaves_the_race(monkeypatch):
+    monkeypatch.setattr(race, "HEAD_START", 0)
+    steps = []
+
+    def plain():
+        yield steps.append(undecided)
+        undecided()
+
+    def clever():
+        while own.steps.gi_frame is not None:
+            race.tick()
+        return undecided()
+
+    with pytest.raises(Undecided):
+        race.race(clever, own := race.Plain(plain(), 2, 0), finishes=True)
+    assert steps

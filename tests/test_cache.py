@@ -25,7 +25,7 @@ def done(monkeypatch):
     lengths, run_jobs = [], runner.run_jobs
 
     def counted(work, waiting, *rest, **options):
-        lengths.extend(job.size for job, _ in waiting)
+        lengths.extend("trace" if job.mode == "trace" else job.size for job, _ in waiting)
         return run_jobs(work, waiting, *rest, **options)
 
     monkeypatch.setattr(runner, "run_jobs", counted)
@@ -61,7 +61,8 @@ def test_an_unchanged_run_does_no_work_and_says_the_same(done):
 def test_no_change_is_stale(done, change, verdict):
     verify(MAJORITY)
     done.clear()
-    assert verify(replace(MAJORITY, **change)).claims[0].verdict == verdict and done == [0, 1, 2, 3]
+    assert verify(replace(MAJORITY, **change)).claims[0].verdict == verdict
+    assert done == [0, 1, 2, 3, *["trace"] * (verdict == "refuted")]
 
 
 def test_the_other_model_and_python_functions_are_never_stale():

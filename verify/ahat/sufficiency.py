@@ -203,7 +203,7 @@ class _Length:
     def _prove(self, setting: _Setting) -> LengthResult:
         """The weakest result, if the claim sweeps its loops or its padding."""
         self.clock.spend(0)
-        settings = runner.Settings(n=[self.size], timeout=max(round(self.clock.left, 1), 0.1), jobs=1)
+        settings = runner.Settings(n=[self.size], timeout=max(round(self.clock.left, 1), 0.1), jobs=1, trace=False)
         results = runner.run([self._variant(setting)], settings)
         if results.interrupted:
             raise KeyboardInterrupt

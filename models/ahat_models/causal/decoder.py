@@ -113,7 +113,7 @@ class _Decoder:
         kept = {f"encoder.{channel}": form for channel, form in self.channels.forms.items() if channel not in unread}
         stream = {name: replace(at_end, forms=(form,)) for name, form in kept.items()}
         values, own = {**self.layout.model.hints.values, LIVE: live, **stream}, self.encoder.hints
-        return replace(own, values=values) if own.preconditions else Hints(values=values)
+        return replace(own, values=values, searches=(), comparisons=()) if own.preconditions else Hints(values=values)
 
     def build(self) -> Transformer:
         encoder, laid_out = self.encoder, self.layout.model

@@ -81,7 +81,7 @@ def _assembled(
     merged = replace(model, setup=tuple(setup), loop=tuple(loop), loops=loops, final=tuple(final))
     # A channel that only a loop of no rounds wrote may still be read.
     lost = {channel: Expression("0", (), "position") for channel in model.channels if channel not in merged.channels}
-    hints = replace(model.hints, values=dict(_hints(model, bool(merged.loop))))
+    hints = replace(model.hints, values=dict(_hints(model, bool(merged.loop))), searches=(), comparisons=())
     return replace(merged, name=f"merged({model.name})", position={**model.position, **lost}, hints=hints)
 
 

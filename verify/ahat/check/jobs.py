@@ -46,7 +46,7 @@ class Options:
 class Job(NamedTuple):
     claim: int
     size: int
-    mode: Literal["prove", "every", "test", "replay", "words", "steps"]  # the last two are for the kernel
+    mode: Literal["prove", "every", "test", "replay", "trace", "words", "steps"]  # the last two are for the kernel
     loops: str | None = None
     padding: str | None = None
     word: Word = ()
@@ -115,6 +115,8 @@ class Checker:
             return Done(result, proofs=proofs)
         if job.mode == "replay":
             return Done(_try_input(statement, job.word, statement.claim.sizes("n")))
+        if job.mode == "trace":
+            return Done(_traced(statement, size, job.word))
         if job.mode == "test":
             from ahat.check.testing import test
 
@@ -200,6 +202,15 @@ def _refuted(result: LengthResult, statement: Statement, word: Word, minimal: bo
     return replace(
         result, verdict="refuted", counterexample=replace(replayed.counterexample, minimal=minimal), notes=notes
     )
+
+
+def _traced(statement: Statement, size: int, word: Word) -> LengthResult:
+    from ahat.check.causes.tracer import Tracer
+
+    result = _replay(Instance(statement, size, len(word)), word)
+    for found in Tracer(statement, size, word).traced(result.counterexample) if result.counterexample else ():
+        secure(result := replace(result, counterexample=found))
+    return result
 
 
 def _try_input(statement: Statement, word: Word, sizes: Sequence[int]) -> LengthResult:

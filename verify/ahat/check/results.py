@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from ahat.claims.arguments import set_field
-from ahat.claims.findings import Finding
+from ahat.claims.findings import Cause, Finding
 from ahat.display import Displayed
 from ahat.kernel.weights import Output
 
@@ -27,6 +27,9 @@ class Counterexample:
     first_wrong: Finding = field(default_factory=Finding)
     text: str = ""  # the input as it is typed
     replay: str | None = None
+    # Only a claim's shortest counterexample is traced.
+    causes: list[Cause] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         set_field(self, "first_wrong", self.first_wrong if self.first_wrong.what else self.violation)

@@ -17,11 +17,12 @@ from ahat.check.cache import Cache, versions
 from ahat.check.certification import Certification
 from ahat.check.evidence import with_evidence
 from ahat.check.jobs import TOO_MANY_CALLS, Checker, Done, Job, Options
-from ahat.check.results import ClaimResult, Cost, LengthResult, Results, overall
+from ahat.check.results import ClaimResult, Cost, Counterexample, LengthResult, Results, overall
 from ahat.check.settings import Settings as Settings
 from ahat.check.workers import CUT_OFF, Stopped, run_jobs
 from ahat.claims.arguments import limit_sweep
 from ahat.claims.claim import Claim
+from ahat.claims.inner import InnerProperty
 from ahat.errors import InputError, Undecided, located
 from ahat.transformer.model import weights
 from ahat.transformer.readable import show_numerics
@@ -31,6 +32,7 @@ from ahat.transformer.words import read_input
 
 DEFAULT_TIMEOUT = 300.0
 SEARCH_SHARE = 0.2  # of the time limit, once more, to test where a proof gave up
+TRACE_SECONDS = 30.0
 UNFINISHED = "the certificate was not finished"
 STAGE_SHARE = 0.8  # of the time that a claim has left for every length, so that later stages get some
 
@@ -93,6 +95,7 @@ class Work:
         self.progress, interrupted = progress, False
         try:
             self._search()
+            self._trace()
             self._stage([job for own in self._certifications for job in own.by_steps()])
             self._stage([job for own in self._certifications for job in own.by_words()])
         except (KeyboardInterrupt, Undecided):  # the latter: a cluster was lost
@@ -127,6 +130,29 @@ class Work:
         for sizes, seconds in every_length.SEARCH if proofs else ():
             self._stage([job for job in self._further(proofs, sizes) if _has_a_run(self.checker, job)], seconds)
         self._sample_undecided()
+
+    def _trace(self) -> None:
+        """Looks for the causes of each surprising refutation, on its shortest word. No verdict depends on it."""
+        shortest: dict[int, tuple[Job, Counterexample]] = {}
+        for job in self.jobs if self.settings.trace else ():
+            found = self.finished[job].counterexample if job in self.finished else None
+            wanted = self.claims[job.claim].expect == "holds" or job.mode == "replay"
+            if found and wanted and (job.claim not in shortest or len(found.input) < len(shortest[job.claim][1].input)):
+                shortest[job.claim] = job, found
+        traces = {
+            job._replace(mode="trace", size=self.finished[job].n, word=tuple(found.input)): (job, found)
+            for job, found in shortest.values()
+        }
+        try:
+            self._stage(list(traces), TRACE_SECONDS)
+        finally:
+            for trace, (job, found) in traces.items():
+                del self.jobs[trace]
+                if result := self.finished.pop(trace, None):
+                    traced = result.counterexample or replace(found, remarks=[f"not traced: {result.reason}"])
+                    self.finished[job] = replace(
+                        self.finished[job], counterexample=replace(traced, minimal=found.minimal)
+                    )
 
     def _refuted(self) -> set[int]:
         return {job.claim for job, result in self.finished.items() if result.verdict == "refuted"}
@@ -177,7 +203,7 @@ class Work:
             if job not in self.finished:
                 seconds[job] = min(self.limits[job.claim] * share, most_seconds)
                 unasked = job.mode in ("every", "steps") or job.size not in self.asked[job.claim]
-                if unasked and job.mode != "replay" and self.claims[job.claim].every_length:
+                if unasked and job.mode not in ("replay", "trace") and self.claims[job.claim].every_length:
                     sharing.setdefault(job.claim, []).append(job)
         end = {index: self.left[index] * (1 - STAGE_SHARE) for index in sharing}  # what the stage must leave
         together = dict(seconds)
@@ -252,7 +278,7 @@ class Work:
             self.cache.put(job, done)
         if settings.smtlib is not None and done.obligations:
             _export(Path(settings.smtlib), claim, job, done.obligations)
-        elif settings.smtlib is not None and job.mode != "test" and result.verdict != "unknown":
+        elif settings.smtlib is not None and job.mode not in ("test", "trace") and result.verdict != "unknown":
             note = f"--smtlib has no obligation for what was decided by {result.method or 'an empty family'}"
             result = replace(result, notes=[*result.notes, note])
         self.finished[job], self.proofs[job] = result, done.proofs
@@ -296,9 +322,12 @@ def _jobs(checker: Checker, index: int, settings: Settings) -> Iterator[Job]:
 def _result(job: Job, done: Done | Stopped, claim: Claim) -> LengthResult:
     if isinstance(done, Done):
         return done.result
+    last = "internal error: " * (done.kind == "bug") + done.reason.splitlines()[-1]
+    if job.mode == "trace":
+        return done.so_far if done.so_far and done.kind != "bug" else _unknown(job, last)
     if done.so_far is not None or (job.mode in ("words", "steps") and done.kind == "limit"):
         # What stops the writing of a certificate says nothing against the search's verdict.
-        why = f"{UNFINISHED}: {'internal error: ' * (done.kind == 'bug')}{done.reason.splitlines()[-1]}"
+        why = f"{UNFINISHED}: {last}"
         return replace(done.so_far or _unknown(job, done.reason), certified=False, uncertified=why)
     if done.kind == "input":
         at = "" if job.mode == "every" else f", n = {job.size}"
@@ -373,12 +402,13 @@ def _claim_result(claim: Claim, results: Mapping[Job, LengthResult], unasked: Co
         lengths = sorted(lengths, key=lambda own: (claim.sweep.index((own.loops, own.padding)), own.n))
         failed = lengths[0].internal_error or any(proof.internal_error for proof in proofs)
         lengths[0] = replace(lengths[0], notes=[*lengths[0].notes, *notes], internal_error=failed)
+    remarks = claim.says.remarks(model) if isinstance(claim.says, InnerProperty) else []
     return ClaimResult(
         name=claim.title,
         verdict=verdict,
         lengths=lengths,
         expect=claim.expect,
-        statement="; ".join([claim.statement, *show_numerics(model)]),
+        statement="; ".join([claim.statement, *remarks, *show_numerics(model)]),
         model=model.name,
         alphabet=list(model.alphabet),
         family=claim.over.name,

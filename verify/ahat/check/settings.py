@@ -29,6 +29,7 @@ class Settings:
     samples: int | None = None
     seed: int = 0
     cache: bool = True
+    trace: bool = True  # whether to look for the causes of counterexamples
     smtlib: StrPath | None = None
     certify: StrPath | None = None  # the folder for certificates
     scheduler: str | None = None  # the address of a dask.distributed cluster, in place of local workers

@@ -73,6 +73,8 @@ def _expected_and_got(
             return show_number(moment.value(condition.meaning, i), value), show_value(condition.value, cell)
         case kinds.Unchanged() if value:
             return f"{show_value(value, moment.round_start[index])} as before", show_value(value, cell)
+        case kinds.HasWinner(anchored=True):
+            return "the start token and at most one other", _show_winners(moment.winners(condition.head, i))
         case kinds.HasWinner():
             return "one winner" if condition.alone else "some winner", _show_winners(moment.winners(condition.head, i))
         case kinds.OfHead():

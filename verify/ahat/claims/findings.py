@@ -50,6 +50,21 @@ class Finding:
         return show_rounds(self.round, self.rounds, " in ")
 
 
+@dataclass(frozen=True)
+class Cause:
+    """Why a counterexample fails. Without a `mend` it is only a suspect."""
+
+    kind: str = ""  # claim, rounds, excess, padding, precondition, query, mask, among, comparison or value
+    text: str = ""
+    source: str | None = None
+    position: int | None = None
+    round: int | None = None
+    mend: str | None = None  # a change with which the word comes out right
+    wider: str | None = None  # one that other words need
+    tried: int | None = None  # other words, none of which the change breaks
+    unmended: int = 0  # those of them that stay wrong
+
+
 def as_float(x: Real) -> float:
     """For the results, since JSON has no infinity."""
     return min(max(approximate(x), -sys.float_info.max), sys.float_info.max)

@@ -33,6 +33,10 @@ class InnerProperty(ABC):
         """The model whose run is inspected."""
         return vocabulary.model
 
+    def remarks(self, model: Transformer) -> list[str]:
+        """What a report must add, for the property to be read as it is checked."""
+        return []
+
     def __str__(self) -> str:
         """As it would be written: the first argument by position, and no defaults."""
         shown = [
@@ -121,9 +125,22 @@ class _OfHead(InnerProperty):
         place, number = vocabulary.head(self.head)
         return _at(vocabulary, f"head {self.head}", place, where) | {"head": number}
 
+    def _anchored(self, model: Transformer) -> bool:
+        """Whether the head goes by the name that a gadget gave it, and always attends to the start token as well."""
+        own = (search for search in model.hints.searches if search.start == "beside" and self.head in search.heads)
+        return model.bos is not None and any(own)
+
 
 @dataclass(frozen=True)
-class Attends(_OfHead):
+class _OfWinners(_OfHead):
+    """An author thinks of a group's members, and not of the start token that a gadget puts beside them."""
+
+    def remarks(self, model: Transformer) -> list[str]:
+        return ["the start token wins too, and is not counted"] * self._anchored(model)
+
+
+@dataclass(frozen=True)
+class Attends(_OfWinners):
     """At i, a head attends to exactly the positions j that meet the formula `to`."""
 
     to: str
@@ -131,11 +148,14 @@ class Attends(_OfHead):
 
     def conditions(self, vocabulary: Vocabulary) -> Iterator[Condition]:
         own = self._fields(vocabulary, self.where)
-        yield kinds.WinnersAre(**own, formula=vocabulary.about_run(self.to, "to", own["place"], pair=True))
+        formula = vocabulary.about_run(self.to, "to", own["place"], pair=True)
+        if self._anchored(vocabulary.model):
+            formula = vocabulary.about_run(f"j = 0 or ({self.to})", "to", own["place"], pair=True)
+        yield kinds.WinnersAre(**own, formula=formula)
 
 
 @dataclass(frozen=True)
-class OwnKeyWins(_OfHead):
+class OwnKeyWins(_OfWinners):
     """The key at the position `own` wins alone. A proof also gives the smallest margin over the runner-up."""
 
     own: str = "i"
@@ -143,17 +163,25 @@ class OwnKeyWins(_OfHead):
 
     def conditions(self, vocabulary: Vocabulary) -> Iterator[Condition]:
         own = self._fields(vocabulary, self.where)
-        yield kinds.WinnerIs(**own, position=vocabulary.about_run(self.own, "own", own["place"], "whole"))
+        position = vocabulary.about_run(self.own, "own", own["place"], "whole")
+        if not self._anchored(vocabulary.model):
+            yield kinds.WinnerIs(**own, position=position)
+            return
+        # In a term that binds a j of its own, that one hides this.
+        text = f"(j = 0 or j = ({self.own})) and 0 <= ({self.own}) and ({self.own}) <= N"
+        yield kinds.WinnersAre(**own, formula=vocabulary.about_run(text, "own", own["place"], pair=True))
 
 
 @dataclass(frozen=True)
-class OneWinner(_OfHead):
+class OneWinner(_OfWinners):
     """A head has exactly one winner."""
 
     where: str = "true"
 
     def conditions(self, vocabulary: Vocabulary) -> Iterator[Condition]:
-        yield kinds.HasWinner(**self._fields(vocabulary, self.where), alone=True)
+        yield kinds.HasWinner(
+            **self._fields(vocabulary, self.where), alone=True, anchored=self._anchored(vocabulary.model)
+        )
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,13 @@ class IsTrue(Condition):
         return bool(moment.value(self.formula, i))
 
 
+def encoded(value: Value, x: Real) -> list[Real]:
+    """What a value's forms hold where it means x."""
+    if value.kind == "symbol":
+        return [int(not sign(x - k)) for k in range(len(value.labels))]
+    return normalise([x, 1]) if value.kind == "hash" else [2 * x - 1 if value.kind == "flag" else x]
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Encodes(Condition):
     """A value's forms hold exactly the encoding of a term."""
@@ -48,14 +55,7 @@ class Encodes(Condition):
     meaning: Expr
 
     def holds(self, moment: Moment, i: int) -> bool:
-        x, cell = moment.value(self.meaning, i), moment.after[i - moment.extent.first]
-        wanted: list[Real] = [x]
-        if self.value.kind == "flag":
-            wanted = [2 * x - 1]
-        elif self.value.kind == "hash":
-            wanted = normalise([x, 1])
-        elif self.value.kind == "symbol":
-            wanted = [int(not sign(x - k)) for k in range(len(self.value.labels))]
+        wanted, cell = encoded(self.value, moment.value(self.meaning, i)), moment.after[i - moment.extent.first]
         return not any(sign(apply(form, cell) - y) for form, y in zip(self.value.forms, wanted, strict=True))
 
 
@@ -101,9 +101,12 @@ class WinnerIs(OfHead):
 @dataclass(frozen=True, kw_only=True, eq=False)
 class HasWinner(OfHead):
     alone: bool
+    anchored: bool = False  # instead: the first position wins, and at most one other does
 
     def holds(self, moment: Moment, i: int) -> bool:
-        count = len(moment.winners(self.head, i))
+        count = len(winners := moment.winners(self.head, i))
+        if self.anchored:
+            return moment.extent.first in winners and count <= 2
         return count == 1 if self.alone else count > 0
 
 

@@ -67,7 +67,13 @@ def build(m: Builder, result: Result) -> Transformer:
         readout_at=m.readout_at,
         round=m._round,
         generate=m._generation(readout),
-        hints=Hints(values=emitter.hints(), definitions=tuple(m._definitions), preconditions=tuple(m._preconditions)),
+        hints=Hints(
+            values=emitter.hints(),
+            definitions=tuple(m._definitions),
+            preconditions=tuple(m._preconditions),
+            searches=tuple(emitter.searches()),
+            comparisons=tuple(emitter.comparisons()),
+        ),
     )
     try:
         validate(model)

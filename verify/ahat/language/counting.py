@@ -47,7 +47,7 @@ def count_in(m: Builder, flag: Flag | bool, group: Group) -> Hash:
     counted = as_flag(m._graph, flag)
     pattern, scale = _counter(m, group)
     form = (counted if group.keyed else counted & group.among)._without_start()[True]
-    return Hash(m._graph, _mean(m, "count", form, pattern), scale, scale)
+    return Hash(m._graph, _mean(m, "count", form, pattern.meant()), scale, scale)
 
 
 @gadget
@@ -113,7 +113,7 @@ def average(m: Builder, value: tuple[Scalar, ...], **where: Unpack[Where]) -> tu
 @gadget
 def average(m: Builder, value: Scalar | tuple[Scalar, ...], **where: Unpack[Where]) -> Any:
     """The mean over the group, by one head. The group must not be empty, and the start token can be in it."""
-    return raw_step(m, "average", value, Group.of(m._graph, where).nearest(tied=True))
+    return raw_step(m, "average", value, Group.of(m._graph, where).nearest(tied=True).meant(needs="member"))
 
 
 def raw_step(m: Builder, role: str, value: object, pattern: Pattern | None) -> Any:

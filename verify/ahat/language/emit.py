@@ -1,20 +1,24 @@
 """Turns scheduled steps into weights."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import isqrt
 
 from flint import fmpq
 
-from ahat.kernel.weights import Attention, FeedForward, Form, Head, Item, Layer, Norm, Repeat
-from ahat.language.graph import Graph, Pattern, Step
-from ahat.language.linear import Channel, Entry, Hidden, Linear, Read, UnitVector, Variable, channels_of
+from ahat.kernel import weights
+from ahat.kernel.weights import Attention, FeedForward, Form, Head, Item, Kind, Layer, Norm, Repeat
+from ahat.language.graph import Graph, Intent, Pattern, Step
+from ahat.language.linear import ZERO, Channel, Entry, Hidden, Linear, Read, UnitVector, Variable, channels_of
 from ahat.language.naming import Names, Namespace
 from ahat.language.rounding import ballast, power_of_two
 from ahat.language.schedule import Bundle, Round
+from ahat.language.tracing import Call
 from ahat.language.values import Flag, Symbol, Value
-from ahat.transformer.hints import Hint
+from ahat.transformer.hints import Comparison, Hint, Search
 from ahat.transformer.layer_norm import as_squares as _as_squares
+
+_OPERATORS = {"__floordiv__": "//", "__mod__": "%", "__divmod__": "divmod"}
 
 
 class Reading:
@@ -39,6 +43,7 @@ class Emitter:
         self.graph, self.names = graph, names
         self._sublayers, self._heads = Namespace(), Namespace()
         self._after: dict[Step, tuple[int, str]] = {}
+        self._intents: dict[tuple[Call, Intent], list[str]] = {}  # with the names of their heads
 
     def items(self, items: Iterable[Bundle | Round]) -> tuple[Item, ...]:
         return tuple(self._repeat(item) if isinstance(item, Round) else self._sublayer(item) for item in items)
@@ -115,6 +120,7 @@ class Emitter:
         undoing = bundle.undoes is not None
         prefix, sign, written = ("undo.", -1, bundle.undoes or ()) if undoing else ("", 1, outputs)
         parts: list[tuple[str, Pattern | None, dict[str, Linear]]] = []
+        calls: list[Call] = []
         for step in steps:
             for part in step.parts:
                 writes = {self.names.cells[c.cell]: form * sign for c, form in part.writes.items() if c in written}
@@ -123,12 +129,16 @@ class Emitter:
                     host.update(writes)
                 elif writes:
                     parts.append((prefix + (part.name or self.names.steps[step]), part.pattern, writes))
+                    calls.append(step.call)
         name, source = self._sublayers.claim(parts[0][0]), self.names.sources[steps[0]]
         if not undoing:
             self._after |= dict.fromkeys(steps, (len(self._after), name))
         norm, square_length = reading.norm, reading.square_length
         if steps[0].attends:
             heads = tuple(self._head(label, pattern, w, reading) for label, pattern, w in parts if pattern is not None)
+            for call, (_, pattern, _), head in zip(calls, parts, heads, strict=True):
+                if call.gadget and pattern and pattern.intent and head.name and not undoing:
+                    self._intents.setdefault((call, pattern.intent), []).append(head.name)
             return Attention(
                 read=reading.forms, norm=norm, square_length=square_length, name=name, source=source, heads=heads
             )
@@ -169,6 +179,40 @@ class Emitter:
                         name = space.claim(self.names.steps[step] + ("" if "." in self.names.steps[step] else ".hash"))
                         hints[name] = Hint(kind="hash", forms=forms, after=after, source=self.names.sources[step])
         return hints
+
+    def _kept(self, forms: Iterable[Linear]) -> bool:
+        return all(channel.cell in self.names.cells for channel in channels_of(forms))
+
+    def _value(self, forms: Iterable[Linear], kind: Kind = "hash", labels: tuple[str, ...] = ()) -> weights.Value:
+        return weights.Value(kind=kind, forms=tuple(map(self.form, forms)), labels=labels)
+
+    def searches(self) -> Iterator[Search]:
+        for (call, intent), heads in self._intents.items():
+            numbers = [form for pair in intent.hashes for number in pair for form in number]
+            if self._kept([*numbers, intent.among or ZERO, *(form for pair in intent.tests for form in pair)]):
+                yield Search(
+                    heads=tuple(heads),
+                    gadget=_OPERATORS.get(call.gadget or "", f"m.{call.gadget}"),
+                    source=call.source,
+                    query=tuple(self._value(query) for query, _ in intent.hashes),
+                    key=tuple(self._value(key) for _, key in intent.hashes),
+                    asks=tuple(self.form(asked) for asked, _ in intent.tests),
+                    offers=tuple(self.form(offered) for _, offered in intent.tests),
+                    among=None if intent.among is None else self.form(intent.among),
+                    takes=intent.takes,
+                    start=intent.start,
+                    needs=intent.needs,
+                    agreed=tuple(
+                        self._value(forms, kind, own) for kind, forms, own in intent.agreed if self._kept(forms)
+                    ),
+                )
+
+    def comparisons(self) -> Iterator[Comparison]:
+        for own in dict.fromkeys(self.graph.comparisons):
+            greater, less = (self.names.cells.get(x.cell) if x else None for x in (own.greater, own.less))
+            if (greater or less) and self._kept([*own.left, *own.right]):
+                left, right = self._value(own.left), self._value(own.right)
+                yield Comparison(left=left, right=right, greater=greater, less=less, tie=own.tie, source=own.source)
 
     def _hint(self, value: Value) -> Hint:
         forms = value._forms()

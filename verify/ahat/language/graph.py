@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal
 
 from flint import fmpq
 
 from ahat.errors import InputError
 from ahat.kernel.expression import Expression
-from ahat.kernel.weights import Mask, Ties
+from ahat.kernel.weights import Kind, Mask, Ties
 from ahat.language.linear import (
     ONE,
     Cell,
@@ -25,6 +25,7 @@ from ahat.language.linear import (
     relu,
 )
 from ahat.language.tracing import Call, Tracer
+from ahat.transformer.hints import Need, Order, Start
 
 if TYPE_CHECKING:
     from ahat.language.builder import Builder
@@ -39,6 +40,34 @@ SCRATCH_AFTER_LOOP = (
 )
 
 
+Scaled = tuple[Linear, ...]  # a positive multiple of (a, 1)
+
+
+@dataclass(frozen=True)
+class Intent:
+    """What a head is for. It becomes a `Search` among the hints, and has no say in the weights."""
+
+    hashes: tuple[tuple[Scaled, Scaled], ...] = ()  # (query, key)
+    tests: tuple[tuple[Linear, Linear], ...] = ()  # the products add up to zero for members alone
+    among: Linear | None = None  # 1 or 0
+    takes: Ties = "average"
+    start: Start | None = None
+    needs: Need | None = None
+    agreed: tuple[tuple[Kind, tuple[Linear, ...], tuple[str, ...]], ...] = ()  # each with its forms and labels
+
+
+@dataclass(frozen=True)
+class Compared:
+    """It becomes a `Comparison` among the hints."""
+
+    left: Scaled
+    right: Scaled
+    greater: Channel | None
+    less: Channel | None
+    tie: Order
+    source: str
+
+
 @dataclass(frozen=True)
 class Pattern:
     """Where a head attends. The score is the sum of query times key over the pairs."""
@@ -49,6 +78,10 @@ class Pattern:
     window: Expression | None = None
     temperature: Expression | None = None
     rotary: tuple[Expression, ...] = ()
+    intent: Intent | None = field(default=None, compare=False)
+
+    def meant(self, **changes: Any) -> Pattern:
+        return replace(self, intent=replace(self.intent or Intent(), **changes))
 
     @property
     def forms(self) -> list[Linear]:
@@ -138,6 +171,7 @@ class Graph:
     def __init__(self, builder: Builder, tracer: Tracer) -> None:
         self.builder, self.tracer = builder, tracer
         self.steps: list[Step] = []
+        self.comparisons: list[Compared] = []  # that the author wrote
         self.loop: Loop | None = None  # the innermost that the author's program is in
         self.boundaries: list[Loop] = []  # item k starts or ends between the phases k and k + 1
         self.ended: set[int] = set()  # the phases inside loops that have ended

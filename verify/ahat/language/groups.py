@@ -13,6 +13,7 @@ from ahat.language.graph import RAW_BESIDE_KEY, Graph, Pattern, Shape
 from ahat.language.linear import Linear, total
 from ahat.language.rounding import Pairs, levelled
 from ahat.language.values import Finite, Flag, Hash, Raw, Value, as_flag, as_value
+from ahat.transformer.hints import Start
 
 
 class Where(TypedDict, total=False):
@@ -109,20 +110,38 @@ class Group:
         """
         hashes = (self._for_ties() if tied else self).hashes
         pairs = [pair for q, k in hashes for pair in zip(q._forms(), k._forms(), strict=True)]
-        pairs += self._label_pairs(Finite._indicators)
+        pairs += (tests := self._label_pairs(Finite._indicators))
         if self.among._tree is not True:
             pairs.append((self.graph.one * (2 * len(self.hashes) + len(self.labels) + 1), self.among._forms()[0]))
-        return self._pattern(pairs, ties, tied)
+        return self._meant(self._pattern(pairs, ties, tied), tests, self.among._forms()[0]).meant(takes=ties)
 
     def anchored(self) -> Pattern:
         """The winners are the group and the start token, which is never a member and scores as a perfect match does."""
-        return self._pattern(self._for_ties()._anchored_pairs(), tied=True)
+        return self._apart(self._pattern(self._for_ties()._anchored_pairs(), tied=True), "beside")
 
     def ordered(self, tie_breaker: Linear) -> Pattern:
         """Without hashes: the member with the largest tie-breaker in (-1, 1) wins, or else the start token."""
         pairs = [(query * 4, key) for query, key in self._anchored_pairs()]
         one = self.graph.one
-        return self._pattern([*pairs, (one, self.graph.builder._start() * -2), (one, tie_breaker)])
+        return self._apart(
+            self._pattern([*pairs, (one, self.graph.builder._start() * -2), (one, tie_breaker)]), "instead"
+        )
+
+    def _apart(self, pattern: Pattern, start: Start) -> Pattern:
+        """`_meant`, where the start token is no member."""
+        tests = self._label_pairs(_every_label_without_start)
+        return self._meant(pattern, tests, self.among._without_start()[True]).meant(start=start)
+
+    def _meant(self, pattern: Pattern, labels: Pairs, eligible: Linear) -> Pattern:
+        """A member scores 1 for each label."""
+        one = self.graph.one
+        tests = [*labels, (one, one * -len(self.labels))]
+        hashes = tuple((query._forms(), key._forms()) for query, key in self.hashes)
+        return pattern.meant(
+            hashes=hashes,
+            among=None if self.among._tree is True else eligible,
+            tests=tuple((asked, offered) for asked, offered in tests if asked and offered),
+        )
 
     def _anchored_pairs(self) -> Pairs:
         self.check_start_is_visible()

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack, cast, get_args
 
 from ahat.kernel.weights import Mask, Ties
 from ahat.language import diagram
 from ahat.language.counting import count_in
-from ahat.language.graph import RAW_BESIDE_KEY, Pattern, Shape
+from ahat.language.graph import RAW_BESIDE_KEY, Intent, Pattern, Shape
 from ahat.language.groups import Group, Where, gate
 from ahat.language.linear import ZERO, Constant, Linear, Read, relu
 from ahat.language.tables import V, common_denominator, paired
@@ -72,8 +72,20 @@ def fetch(m: Builder, value: V, *, ties: Ties = "average", **where: Unpack[Where
             f"with mask={group.mask!r} one position sees nothing and gets zero, which is neither a hash nor a "
             "symbol; fetch flags, or write m.at(m.position - 1, value)"
         )
-    pattern = group.nearest(ties, tied=ties != "average")
+    # Arithmetic fetches with a query that is meant to be rounded.
+    assert m._graph.tracer.call is not None
+    needs = {"at": "member", "fetch": "nearest"}.get(m._graph.tracer.call.gadget or "", "range")
+    pattern = group.nearest(ties, tied=ties != "average").meant(
+        needs=needs, agreed=tuple(_agreed(item, item._forms()) for item in values)
+    )
     return _packed(value, _fetch(m, "fetch", values, pattern, many=ties == "average" and not group.by_position))
+
+
+def _agreed(value: Value, forms: Sequence[Linear], labels: Iterable[object] = ()) -> tuple[Any, ...]:
+    """For an `Intent`."""
+    if isinstance(value, Symbol):
+        return "symbol", tuple(forms), tuple(map(str, labels or value.labels))
+    return value.kind, tuple(form * 2 - value._graph.one if isinstance(value, Flag) else form for form in forms), ()
 
 
 @gadget
@@ -98,7 +110,10 @@ def lookup(m: Builder, value: V, *, default: object = None, **where: Unpack[Wher
     return _packed(value, _lookup(m, _defaults(m, value, default), Group.of(m._graph, where)))
 
 
-def _lookup(m: Builder, pairs: Sequence[tuple[Value, Value]], group: Group) -> list[Value]:
+def _lookup(
+    m: Builder, pairs: Sequence[tuple[Value, Value]], group: Group, intent: Intent | None = None
+) -> list[Value]:
+    """`intent` is that of a search for which this lookup stands."""
     if group.window:
         # Any member may have a flag, so each flag is a search of its own.
         return [
@@ -118,6 +133,8 @@ def _lookup(m: Builder, pairs: Sequence[tuple[Value, Value]], group: Group) -> l
     for forms in carried:
         suffixes = ("mean",) if list(map(str, forms)) == ["True"] else tuple(f"mean.{label}" for label in forms)
         shapes.append(Shape("raw", tuple(forms.values()), suffixes))
+    agreed = [_agreed(x, [*own.values()], own) for (x, _), own in zip(pairs, carried, strict=True) if x.kind != "flag"]
+    pattern = replace(pattern, intent=intent) if intent else pattern.meant(agreed=tuple(agreed))
     (share,), *outputs = graph.compute("lookup", shapes, pattern)
     found = Raw(graph, share.form) > 0
     return [
@@ -159,12 +176,13 @@ def last(m: Builder, value: V, *, default: object = None, **where: Unpack[Where]
 
 
 def _extreme(m: Builder, pairs: Sequence[tuple[Value, Value]], group: Group, last: bool) -> list[Value]:
+    takes: Ties = "rightmost" if last else "leftmost"
     if group.window:
-        met, got = search(m, [value for value, _ in pairs], group, "rightmost" if last else "leftmost")
+        met, got = search(m, [value for value, _ in pairs], group, takes)
         return [m.select(met, value, default) for value, (_, default) in zip(got, pairs, strict=True)]
     if not group.hashes:
         pattern = group.ordered(m.position._forms()[0] * (1 if last else -1))
-        found, *values = _fetch(m, "fetch", [~m.is_start, *(value for value, _ in pairs)], pattern)
+        found, *values = _fetch(m, "fetch", [~m.is_start, *(value for value, _ in pairs)], pattern.meant(takes=takes))
         assert isinstance(found, Flag)
         return [m.select(found, value, default) for value, (_, default) in zip(values, pairs, strict=True)]
     if m.mask == "none":
@@ -181,7 +199,8 @@ def _extreme(m: Builder, pairs: Sequence[tuple[Value, Value]], group: Group, las
         mask="causal",
     )
     rank = count_in(m, True, own)
-    return _lookup(m, pairs, group.also(count_in(m, True, group) if last else m.constant(1), rank))
+    ranked = group.also(count_in(m, True, group) if last else m.constant(1), rank)
+    return _lookup(m, pairs, ranked, group.anchored().meant(takes=takes).intent)
 
 
 def _packed(like: V, values: Sequence[Value]) -> V:

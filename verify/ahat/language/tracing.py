@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -44,6 +45,17 @@ def here(*folders: str) -> str:
     return place(frame.f_globals, frame.f_code.co_filename, frame.f_lineno)
 
 
+def builtin_called(*names: str) -> str | None:
+    """Which of these the author's code is calling. A builtin has no frame, so this looks at where the call begins."""
+    frame = next(author_frames())
+    instructions = list(dis.get_instructions(frame.f_code))
+    call = next(own for own in reversed(instructions) if own.offset <= frame.f_lasti)
+    if "CALL" not in call.opname or (at := call.positions) is None:
+        return None
+    loads = (own for own in instructions if own.opname in ("LOAD_GLOBAL", "LOAD_NAME") and own.argval in names)
+    return next((own.argval for own in loads if own.positions and own.positions[::2] == at[::2]), None)
+
+
 @dataclass(eq=False)
 class Call:
     """One use of a gadget or operator by the author."""
@@ -52,6 +64,7 @@ class Call:
     frames: tuple[FrameType, ...] = ()  # outermost first; only their variables can name the results
     name: str | None = None  # for what the language itself names, such as `position`
     steps: list[Step] = field(default_factory=list)
+    gadget: str | None = None  # the name of the method that the author called
 
 
 class Traced:
@@ -92,9 +105,9 @@ class Tracer:
         assert self.call is not None
         return self.standard.setdefault(name, Call(self.call.source, name=name))
 
-    def begin(self) -> Call:
+    def begin(self, gadget: str | None = None) -> Call:
         self.collect_names()
-        return Call(here(), self._frames)
+        return Call(here(), self._frames, gadget=gadget)
 
     def collect_names(self) -> None:
         """Looks at the author's variables. This happens before every call, so a variable may be assigned again."""
@@ -147,7 +160,7 @@ def gadget(method: F) -> F:
         tracer: Tracer = self._graph.tracer
         if tracer.call is not None:
             return method(self, *args, **options)
-        with tracer.within(tracer.begin()):
+        with tracer.within(tracer.begin(method.__name__)):
             for argument in (*args, *options.values()):
                 for item in (argument, *(item for _, item in _items(argument))):
                     if isinstance(item, Traced) and item._graph is not self._graph:

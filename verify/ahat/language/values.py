@@ -14,11 +14,13 @@ from ahat.errors import InputError, suggest
 from ahat.kernel.weights import Kind
 from ahat.language import diagram, rounding
 from ahat.language.diagram import Label, Tree
-from ahat.language.graph import Graph, Shape
+from ahat.language.graph import Compared, Graph, Shape
 from ahat.language.linear import ZERO, Channel, Constant, Linear, channels_of, pass_through, rational, relu
-from ahat.language.tracing import Traced, gadget
+from ahat.language.tracing import Traced, builtin_called, gadget
+from ahat.transformer.hints import Order
 
 Comparison = Callable[[Any, Any], bool]
+_COMPARISONS = ("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__")
 
 
 class Value(Traced):
@@ -78,6 +80,11 @@ class Value(Traced):
         self._graph.builder._set(self, value, when)
 
     def __bool__(self) -> NoReturn:
+        if self.kind == "flag" and (function := builtin_called("max", "min", "sorted")):
+            raise self._error(
+                f"Python's {function} cannot order values, which differ from position to position; the larger of two "
+                "is m.select(a > b, a, b), and the smaller is m.select(a < b, a, b)"
+            )
         raise self._error(
             f"a {self.kind} has a value at every position, so Python cannot branch on it; write m.select(flag, a, b) "
             "for `if`, & | ~ for `and` `or` `not`, (a < b) & (b < c) for a < b < c, and x.isin(...) for `in`"
@@ -265,7 +272,16 @@ class Number(Value):
         if not form.in_stream:
             raise self._error("this is still inside a sublayer; write it out with m.feed_forward(...) or m.head(...)")
         sign = diagram.sign(self._graph, form, survives_rounding=survives_rounding)
+        self._note(sign, other, "equal")
         return Flag(self._graph, diagram.apply(lambda s: test(s, 0), sign))
+
+    def _note(self, sign: Tree, other: object, tie: Order) -> None:
+        """Records a comparison of hashes, so that a wrong output can be traced to it."""
+        call = self._graph.tracer.call
+        if isinstance(self, Hash) and isinstance(sign, diagram.Node) and call and call.gadget in _COMPARISONS:
+            forms, right = diagram.indicators(self._graph, sign), as_hash(self._graph, other)
+            numbers = (self._scaled, self._scale), (right._scaled, right._scale)
+            self._graph.comparisons.append(Compared(*numbers, forms[1].channel, forms[-1].channel, tie, call.source))
 
     @gadget
     def __add__(self, other: Self | Constant) -> Self:
@@ -440,6 +456,7 @@ class Hash(Number):
             if test(direction, 0) == test(0, 0):
                 return False
             sign = diagram.sign(self._graph, beyond(direction), survives_rounding=True)
+            self._note(sign, other, "less" if direction > 0 else "greater")
             return diagram.apply(lambda s: s == direction, sign)
 
         return Flag(self._graph, diagram.apply(lambda above, below: test(1 if above else -below, 0), side(1), side(-1)))

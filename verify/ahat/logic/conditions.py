@@ -45,6 +45,9 @@ def demand(condition: Condition, model: Weights) -> Term:
             return build.all_of((in_sequence(own, first), winners_are(condition.head, build.equal(OTHER, own))))
         case kinds.HasWinner():
             winners = count(Probe("wins", head=condition.head).term)
+            if condition.anchored:
+                start = build.bind(Probe("wins", head=condition.head).term, {"j": first})
+                return build.all_of((start, build.at_most(winners, build.const(2))))
             return build.equal(winners, ONE) if condition.alone else build.positive(winners)
         case kinds.NewKey():
             sublayer = model.sublayers[condition.place]

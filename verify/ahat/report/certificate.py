@@ -175,6 +175,8 @@ def _condition(own: Json, model: Weights) -> str:
             said = f"the winners of {head} are exactly the j with {text['formula']}"
         case "WinnerIs":
             said = f"the one winner of {head} is {text['position']}"
+        case "HasWinner" if own.get("anchored"):
+            said = f"the first position wins in {head}, and at most one other does"
         case "HasWinner":
             said = f"{head} has {'exactly' if own['alone'] else 'at least'} one winner"
         case "NewKey":

@@ -88,6 +88,8 @@ def _row(claim: ClaimResult, notes: dict[str, str]) -> str:
         result.append(f"by {_excerpt(found.text) if found.text else 'the empty word'}{text(counts)}")
         if (wrong := found.first_wrong).sublayer:
             result.append(f"first wrong: {_excerpt(wrong.what)} at position {wrong.position} {text(wrong.when)}")
+        causes = [own for own in found.causes if own.mend and own.kind != "claim"]
+        result += [text(f"cause: {phrases.cause(own)}; {phrases.mend(own)}") for own in causes[:1]]
     result += map(text, (*phrases.costs(claim), *phrases.uncertified(claim)))
     title = f"\\textbf{{{text(claim.name)}}}" + (f" ({text(claim.cite)})" if claim.cite else "")
     cells = [

@@ -5,6 +5,7 @@ from itertools import groupby
 
 from ahat.check.results import INTERNAL_ERROR, OK, UNDECIDED, UNEXPECTED, ClaimResult, LengthResult, Results, Verdict
 from ahat.check.spans import reach, span
+from ahat.claims.findings import Cause
 from ahat.report.text import counted
 
 ORDER: tuple[Verdict, ...] = ("refuted", "unknown", "proved", "tested", "vacuous")
@@ -100,6 +101,20 @@ def method(*claims: ClaimResult) -> str:
 
 def alphabet(claim: ClaimResult) -> str:
     return " ".join(claim.alphabet) or NOT_RECORDED
+
+
+def cause(found: Cause) -> str:
+    return found.text + f", from {found.source}" * bool(found.source)
+
+
+def mend(found: Cause) -> str:
+    text = f"{found.mend} mends this {'output' if found.kind == 'precondition' else 'word'}"
+    if not found.tried:
+        return text
+    others = counted(found.tried, "other word")
+    if found.wider:
+        return f"{text}; {found.wider} is also right on {others}"
+    return text + (f"; of {others}, {found.unmended} stay wrong" if found.unmended else f", and is right on {others}")
 
 
 def costs(claim: ClaimResult) -> list[str]:

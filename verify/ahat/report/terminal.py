@@ -143,11 +143,17 @@ def _quoted(found: Counterexample) -> str:
 
 def counterexample(found: Counterexample) -> Iterator[str]:
     yield f"counterexample: {_quoted(found)}"
-    if found.first_wrong != found.violation:
+    earlier = found.first_wrong != found.violation
+    if earlier:
         yield from _finding("first wrong value: ", found.first_wrong)
-        yield from _finding("and so ", found.violation)
-    else:
-        yield from _finding("first wrong value: " if found.violation.sublayer else "", found.violation)
+    shown = [cause for cause in found.causes if cause.mend]
+    for k, cause in enumerate(own for own in shown if own.kind != "claim"):
+        yield f"{'or else' if k else 'cause'}: {phrases.cause(cause)}"
+        yield f"  {phrases.mend(cause)}"
+    alone = "first wrong value: " if found.violation.sublayer and not earlier else ""
+    yield from _finding("and so " if shown else alone, found.violation)
+    yield from (f"suspect: {phrases.cause(cause)}" for cause in found.causes if not cause.mend)
+    yield from (f"note: {remark}" for remark in found.remarks)
     if found.replay and len(found.text) <= LONGEST_INPUT:
         yield f"replay: {found.replay}"
 

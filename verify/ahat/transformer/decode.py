@@ -21,9 +21,10 @@ from ahat.kernel.weights import (
     Repeat,
     Rounding,
     Ties,
+    Value,
 )
 from ahat.transformer.document import Node
-from ahat.transformer.hints import Hint, Hints
+from ahat.transformer.hints import Comparison, Hint, Hints, Need, Order, Search, Start
 from ahat.transformer.model import Transformer
 
 FORMAT = "ahat/1"
@@ -157,12 +158,36 @@ _HINT: Readers = {
     "means": Node.text_or_null,
     "source": Node.text_or_null,
 }
+
+
+def _value(node: Node) -> Value:
+    return Value(**_record(node, ("kind", "forms"), {key: _HINT[key] for key in ("kind", "forms", "labels")}))
+
+
+_SEARCH: Readers = {
+    "heads": Node.texts,
+    "gadget": Node.text,
+    "source": Node.text_or_null,
+    **dict.fromkeys(("query", "key", "agreed"), lambda node: tuple(map(_value, node.items()))),
+    **dict.fromkeys(("asks", "offers"), _form_list),
+    "among": _form,
+    "takes": partial(Node.choice, choices=get_args(Ties)),
+    "start": partial(Node.choice, choices=get_args(Start)),
+    "needs": partial(Node.choice, choices=get_args(Need)),
+}
+_COMPARISON: Readers = {
+    **dict.fromkeys(("left", "right"), _value),
+    **dict.fromkeys(("greater", "less", "source"), Node.text_or_null),
+    "tie": partial(Node.choice, choices=get_args(Order)),
+}
 _HINTS: Readers = {
     "values": lambda node: {
         name: Hint(**_record(item, ("kind", "forms"), _HINT)) for name, item in node.entries().items()
     },
     "definitions": Node.texts,
     "preconditions": Node.texts,
+    "searches": lambda node: tuple(Search(**_record(item, ("heads",), _SEARCH)) for item in node.items()),
+    "comparisons": lambda node: tuple(Comparison(**_record(x, ("left", "right"), _COMPARISON)) for x in node.items()),
     "sources": _by_place,
     "head_names": _by_place,
 }

@@ -1,13 +1,14 @@
 """From a `Transformer` to the JSON of its weights file. Names keep their order, and zero weights stay."""
 
 from collections.abc import Mapping
+from dataclasses import fields
 from typing import Any
 
 from flint import fmpq
 
 from ahat.kernel.weights import Attention, Form, Head, Item, Layer, Repeat, Value
 from ahat.transformer.decode import FORMAT
-from ahat.transformer.hints import Hint
+from ahat.transformer.hints import Comparison, Hint, Search
 from ahat.transformer.model import Transformer
 
 
@@ -87,9 +88,22 @@ def _hints(model: Transformer) -> dict[str, object]:
         values={name: _hint(hint) for name, hint in model.hints.values.items()} or None,
         definitions=list(model.hints.definitions) or None,
         preconditions=list(model.hints.preconditions) or None,
+        searches=list(map(_record, model.hints.searches)) or None,
+        comparisons=list(map(_record, model.hints.comparisons)) or None,
         sources=_present(**{place: node.item.source for place, node in model.nodes.items()}) or None,
         head_names=_present(**{place: head.name for place, head in model.heads.items()}) or None,
     )
+
+
+def _record(record: Search | Comparison) -> dict[str, object]:
+    """Without its defaults."""
+
+    def written(x: object) -> object:
+        if isinstance(x, tuple):
+            return list(map(written, x))
+        return encode_value(x) if isinstance(x, Value) else _form(x) if isinstance(x, Mapping) else x
+
+    return {own.name: written(x) for own in fields(record) if (x := getattr(record, own.name)) != own.default}
 
 
 def encode_value(value: Value) -> dict[str, object]:

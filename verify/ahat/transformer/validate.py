@@ -8,9 +8,8 @@ from flint import fmpq
 from ahat.errors import InputError, suggest
 from ahat.expressions.intervals import is_rational
 from ahat.kernel.expression import IRRATIONAL, Expression
-from ahat.kernel.weights import FeedForward, Form, GridKind, Head, Kind, Layer, Mask, ReadoutAt, Ties
+from ahat.kernel.weights import FeedForward, Form, GridKind, Head, Kind, Layer, Mask, ReadoutAt, Ties, Value
 from ahat.transformer.document import Node, member
-from ahat.transformer.hints import Hint
 from ahat.transformer.model import Transformer
 
 MAX_LOOP_DEPTH = 10
@@ -43,6 +42,14 @@ def validate(model: Transformer) -> None:
     _generation(model)
     for name, hint in model.hints.values.items():
         _hint(hint, member("hints.values", name))
+    for k, search in enumerate(model.hints.searches):
+        if len(search.query) != len(search.key) or len(search.asks) != len(search.offers):
+            raise InputError(f"hints.searches[{k}]: query and key are equally long, and so are asks and offers")
+        for value in (*search.query, *search.key, *search.agreed):
+            _hint(value, f"hints.searches[{k}]")
+    for k, comparison in enumerate(model.hints.comparisons):
+        for value in (comparison.left, comparison.right):
+            _hint(value, f"hints.comparisons[{k}]")
 
 
 def _generation(model: Transformer) -> None:
@@ -178,7 +185,7 @@ def _head(head: Head, place: str, read: Collection[str]) -> None:
         raise InputError(f"{place}.rotary: each angle turns a pair of coordinates, and the key has {len(head.key)}")
 
 
-def _hint(hint: Hint, place: str) -> None:
+def _hint(hint: Value, place: str) -> None:
     """Only its shape. One that names a missing channel or sublayer is merely false, and the weights stay usable."""
     Node(hint.kind, f"{place}.kind").choice(get_args(Kind))
     count = {"flag": 1, "hash": 2, "symbol": len(hint.labels), "raw": 1}[hint.kind]

@@ -111,4 +111,6 @@ class Goals:
                 return M.Iff(wins, equal(J, self.term(own.position, place)))
         assert isinstance(own, kinds.HasWinner)
         count = self.logic.total(run.name(place, f"{name} wins"), [*run.rounds(place), I], *run.visible(head))
+        if own.anchored:
+            return M.And(run.at(place, f"{name} wins", I, run.first), less(count, 3))
         return equal(count, 1) if own.alone else less(0, count)

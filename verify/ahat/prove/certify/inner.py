@@ -164,6 +164,7 @@ class Inner:
                 )
                 yield from (*reasons, *head.attended(w))
             yield from head.some_winner()[1]
+            yield from head.attended(reals.node(reals.run.derivation.layout.first)) if own.anchored else ()
             return
         for count in counts:
             yield from self.probed(count.args[2], scope)

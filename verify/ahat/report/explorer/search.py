@@ -22,7 +22,7 @@ def counterexample(
     proved = (replace(claim, n=size, tested=()) for size in sorted(claim.sizes("n")))
     tested = (replace(claim, n=(), tested=size) for size in sorted(claim.sizes("tested")))
     for at_one_size in chain(proved, tested):
-        results = run([at_one_size], settings)
+        results = run([at_one_size], replace(settings, trace=False))
         if results.interrupted:
             raise KeyboardInterrupt
         (result,) = results.claims

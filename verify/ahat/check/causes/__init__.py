@@ -1,0 +1,1 @@
+"""Why a counterexample fails. Nothing here has a say in a verdict."""

@@ -8,9 +8,11 @@ import pytest
 import every
 import small
 import weights
-from ahat import Attends, Claim, Holds, Invariant, OwnKeyWins, construction
+from ahat import Attends, Claim, Family, Holds, Invariant, OwnKeyWins, construction
+from ahat.check.jobs import Checker, Job, Options
 from ahat.claims.claim import Instance, Statement, with_counts
 from ahat.errors import Mismatch
+from ahat.kernel.expression import Expression
 from ahat.prove.bounded.graph import TRUE
 from ahat.prove.bounded.prover import _Proof, judge_all, prove
 from ahat.prove.bounded.sat import Sat
@@ -26,6 +28,24 @@ def test_two_models_with_different_padding_share_no_values():
         return small.raw(padding=padding, setup=[mean], readout={"0": {"one": "1/4"}, "1": {"share": 1}})
 
     assert small.outcomes(Claim(quarter("n"), quarter("n + 2")), [15]) == [tuple("a" * 8 + "b" * 7)]
+
+
+def test_a_decoder_runs_its_own_rounds_and_steps_on_a_shared_derivation():
+    """A round makes it say 1 on the word without an a. That is the output, or else a token that it appends."""
+    mean = {"read": {"a": {"a": 1}}, "norm": "none", "heads": [{"write": {"share": {"a": 1}}}]}
+    read = {"x": {"one": 1, "share": -100}}
+    test = {"read": read, "norm": "none", "hidden": {"none": {"x": 1}}, "write": {"out": {"none": 2}}}
+    parts = {"setup": [mean], "loop": [test], "readout": {"0": {"one": 1}, "1": {"out": 1}}}
+
+    model = small.raw(**parts, generate={"steps": 0, "stop": ["0", "1"]})
+    checker = Checker([Claim(model, lambda _: False, loops=[0, 1])], Options())
+    assert [small.outcome(checker(Job(0, 5, "prove", loops)).result) for loops in "01"] == ["proved", tuple("bbbbb")]
+
+    embedding = {"$": {"one": 1}, "a": {"one": 1, "a": 1}, "b": {"one": 1}, "1": {"one": 1, "a": 1}}
+    model = small.raw(**parts, loops=1, embedding=embedding, generate={"steps": 1, "stop": ["0"]})
+    hasty = replace(model, generate=replace(model.generate, steps=Expression("0", ("n",), "steps")))
+    listed = Family("listed", members=lambda n: list(weights.words("ab", n)))
+    assert small.outcome(*small.decide(Claim(model, hasty, over=listed), [5])) == tuple("bbbbb")
 
 
 @pytest.fixture

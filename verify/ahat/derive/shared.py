@@ -19,7 +19,10 @@ def _derived(weights: _Weights) -> Derivation:
 
 
 def shared_derivation(model: Transformer) -> Derivation:
-    """For weights that are not changed in place. No rule reads `loops`, and each asks its side conditions anew."""
+    """For weights that are not changed in place. Each rule asks its side conditions anew.
+
+    No rule reads `loops` or the steps of decoding, so the derivation's `model` may have others: never take its extent.
+    """
     parts = model.embedding, model.position, model.padding, model.setup, model.loop, model.final, model.readout
     key = *map(id, parts), model.alphabet, model.bos, model.eos, model.pad, model.readout_at, model.round
     return _derived(_Weights((*key, model.generate and model.generate.stop), model))

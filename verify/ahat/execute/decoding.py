@@ -25,6 +25,7 @@ from ahat.execute.frame import Frame
 from ahat.execute.stepper import Program, Round, Stepper
 from ahat.kernel.weights import Extent
 from ahat.logic.terms import Term
+from ahat.transformer.model import Transformer
 
 FIRST_BLOCK, GROWTH = 8, 16  # a block has at most GROWTH times as many tokens as were confirmed before it
 SHORT = (
@@ -57,8 +58,9 @@ class _Recorded:
 class Decoding:
     """The sequences are not empty. Words are [words, n] letters, and tokens are [words, steps] indices of labels."""
 
-    def __init__(self, derivation: Derivation, arrays: Arrays, progress: Progress | None = None) -> None:
-        self.derivation, self.model, self.arrays, self.progress = derivation, derivation.model, arrays, progress
+    def __init__(self, model: Transformer, derivation: Derivation, arrays: Arrays, progress: Progress | None) -> None:
+        """A shared derivation's own model may have other numbers of rounds and steps."""
+        self.derivation, self.model, self.arrays, self.progress = derivation, model, arrays, progress
         self.ends = np.array([self.model.answer(label) is not None for label in self.model.readout] + [True])
         self._extent: Callable[[int], Extent] = lru_cache(4)(self.model.extent)
         self._latest: tuple[bytes, Choices] | None = None  # of a single word

@@ -38,7 +38,7 @@ class Engine(Runner):
     ) -> None:
         self.model, self.arrays, self.progress = weights(model), on_device(device), progress
         self.derivation = derivation or Derivation(self.model)
-        self.decoding = Decoding(self.derivation, self.arrays, progress)
+        self.decoding = Decoding(self.model, self.derivation, self.arrays, progress)
         self._frames: dict[int, Frame] = {}
         self._cells_per_batch = self.arrays.cells_per_batch
 

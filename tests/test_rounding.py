@@ -60,6 +60,7 @@ def test_a_weight_too_small_for_any_ball_still_breaks_a_tie():
         "sin(2*pi*i/7) - sin(2*pi*(i + 7)/7)",
         "1 + 2*cos(2*pi/5) + 2*cos(4*pi/5)",
         "sin(pi*i)",
+        "+pi - pi",
         "cos(pi*i) - (-1)**i",
         "2*sin(pi/3) - sqrt(3)",
         "exp(i)*exp(1/2) - exp(i + 1/2)",

@@ -199,7 +199,7 @@ def _checked(function: Callable[[Real], Real], name: str, least_sign: int) -> Ca
     return checked
 
 
-_SIGNS: dict[type[ast.unaryop], Callable[..., Real]] = {ast.UAdd: operator.pos, ast.USub: operator.neg}
+_SIGNS: dict[type[ast.unaryop], Callable[..., Real]] = {ast.UAdd: lambda x: x, ast.USub: operator.neg}
 _OPERATORS: dict[type[ast.operator], Callable[..., Real]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,

@@ -73,6 +73,8 @@ def gap(*_):
 ENDS_IN_A = ahat.Automaton.from_table("ab", 0, lambda state, token: int(token == "a"), [1])
 PAIRS = Family("pairs", where="count(i: Q_a(i)) > size", lengths=lambda size: [2 * size, 2 * size + 1])
 LISTED = Family("listed", members=lambda size: ["a" * size, "a" * size + "ab"])
+HEAD = {"query": [{}, {}], "key": [{}, {}], "write": {}, "window": "n + 1", "rotary": ["pi/2"]}
+NEAR = small.raw(setup=[{"read": {}, "heads": [HEAD]}], position={"out": "1"})
 KINDS = {
     "formula": (TRUE, "length n = 0..3"),
     "defined": (Claim(MODEL, "A > B", definitions=[f"{x.upper()} := count(i: Q_{x}(i))" for x in "ab"]), "A := count"),
@@ -81,6 +83,7 @@ KINDS = {
     "automaton": (Claim(LAST, ENDS_IN_A), 'from 0: "a" to 1, "b" to 0'),
     "equals": (Claim(MODEL, ahat.weights(MODEL)), "Other weights:"),
     "sweep": (Claim(doubling, Regex(ODD), loops=[2, "n"], padding=[0, 1]), "n rounds of loop and the padding 1 in"),
+    "heads": (Claim(NEAR, "true"), "window of setup[0].heads[0]: n + 1\n  rotary angles of setup[0].heads[0]: pi/2\n"),
     "lengths": (Claim(MODEL, "true", over=PAIRS, n=[1, 2]), "length n = 4..5, where size is 2"),
     "members": (Claim(MODEL, "true", over=LISTED, n=2), 'only the words "a a a b", where size is 2'),
     "settled": (Claim(doubling, ahat.Settled(), n=4), "with 3 rounds of loop in place"),

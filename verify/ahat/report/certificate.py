@@ -88,6 +88,11 @@ def _weights(data: Json) -> Iterator[str]:
     for place, loop in model.repeats.items():
         yield f"rounds of {place}: {_count(loop.count.text)}" + f", counted by {_quoted(loop.name)}" * bool(loop.name)
     yield from show_numerics(model, _count)
+    for place, head in model.heads.items():
+        if head.window:
+            yield f"window of {place}: {_count(head.window.text)}"
+        if head.rotary:
+            yield f"rotary angles of {place}: {'; '.join(_count(angle.text) for angle in head.rotary)}"
     yield f"output: one of {', '.join(map(_quoted, model.readout))}, at {_READOUT[model.readout_at]}"
     if own := model.generate:
         yield f"decoding: at most {_count(own.steps.text)} tokens, until one of {_quoted(own.stop)}"

@@ -15,7 +15,7 @@ from ahat.transformer.words import show_word
 from ahat_specs.ledger import Defect, Entry
 
 PAPER_GROUPS = ("hash", "causal", "logic", "reductions", "circuit", "evaluation")
-FIELD_GROUPS = ("regular", "published", "programs")
+FIELD_GROUPS = ("regular", "published", "decoding", "programs")
 PAPER_ORDER = (
     *(f"Definition {k}" for k in range(1, 9)),
     *("Lemma 1", "Proposition 1", "Lemma 2", "Theorem 1", "Definition 9", "Definition 10", "Lemma 3", "Theorem 2"),

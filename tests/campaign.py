@@ -32,6 +32,7 @@ from ahat.claims.claim import Instance, Statement, with_counts
 from ahat.claims.judge import judge
 from ahat.claims.vocabulary import Vocabulary
 from ahat.derive import piecewise, transport, wide
+from ahat.execute import decoding
 from ahat.kernel import reference
 from ahat.kernel.exact import Surd, sign
 from ahat.kernel.moments import rounds_at
@@ -44,6 +45,8 @@ from ahat.prove.bounded.guarded import TooLarge
 from ahat.prove.bounded.simulation import Simulation
 from ahat.prove.every.extent import SHORTEST
 from ahat.transformer.file import from_json
+from ahat_models.decoders import automaton_decoder, turing_decoder
+from ahat_models.machines import ADD_ONE
 from ahat_models.regular import from_regex
 from ahat_models.sentences import compile_sentence
 from ahat_specs import mutants, random_sentences
@@ -104,6 +107,15 @@ def _regular(rng):
     return model, [Claim(model, ahat.Regex(pattern))]
 
 
+def _decoder(rng):
+    if rng.random() < 0.3:
+        claims = [Claim(turing_decoder, ahat.Transcript("action[t - 1]"), definitions=ADD_ONE.definitions())]
+        return turing_decoder.build(), claims
+    pattern = formulas.pattern(rng, rng.randint(2, 3), "ab")
+    model = automaton_decoder.variant(automaton=ahat.compile_regex(pattern, ("a", "b"))).build()
+    return model, [Claim(model, ahat.Regex(pattern)), Claim(model, ahat.Halts("n"))]
+
+
 def _rasp(rng):
     compiled = ahat.rasp.compile(rasp_programs.program(rng, 1), rasp_programs.VOCAB)
     return compiled.build(), [claim.frozen() for claim in compiled.claims().values()]
@@ -133,6 +145,8 @@ def _logic(rng):
 # With each one's share of the seeds.
 MODELS = {
     "numeric": (_weights(weights.numeric), 0),
+    "decoding": (_weights(weights.decoding), 12),
+    "decoder": (_decoder, 3),
     "unstructured": (_weights(weights.unstructured), 22),
     "structured": (_weights(weights.structured), 22),
     "repeating": (_weights(weights.repeating), 22),
@@ -162,6 +176,7 @@ DERIVING = {
     "condensing": (0.15, piecewise, "is_large", lambda _: True),
     "few cases": (0.1, piecewise, "MAX_CASES", 40),
     "hashing tables": (0.1, transport, "FEW_CASES", 1),
+    "stepping": (0.6, decoding, "LONGEST_SHORT", 0),
     "few codes": (0.1, transport, "MAX_CODES", 2),
 }
 PROVING = {
@@ -239,15 +254,28 @@ class Trial:
 
     def cells(self, n):
         extent = self.model.extent(n)
-        return len(self.model.alphabet) ** n * len(extent.positions) * max(self.model.depth(extent), 4)
+        return (
+            len(self.model.alphabet) ** n
+            * (len(extent.positions) + 3 * extent.budget)
+            * max(self.model.depth(extent), 4)
+        )
 
     @cached_property
     def stages(self):
         return {word: list(reference.stages(self.model, word)) for word in self.words}
 
     @cached_property
+    def runs(self):
+        if self.model.generate:
+            return {word: reference.run(self.model, word) for word in self.words}
+        streams = {word: own[-1][1] for word, own in self.stages.items()}
+        return {
+            word: reference.Run(reference.read_out(self.model, self.extent, x), x, ()) for word, x in streams.items()
+        }
+
+    @cached_property
     def outputs(self):
-        return {word: reference.read_out(self.model, self.extent, own[-1][1]) for word, own in self.stages.items()}
+        return {word: own.output for word, own in self.runs.items()}
 
     def require(self, agreed, what):
         if not agreed:
@@ -273,7 +301,8 @@ class Trial:
         engine = ahat.Engine(self.model)
         self.require(engine.run(self.words) == list(self.outputs.values()), "the batch engine's outputs")
         for word in self.rng.sample(self.words, min(len(self.words), 2)):
-            for got, wanted in zip(engine.stream(word), self.stages[word][-1][1], strict=True):
+            self.require(engine.generated(word) == self.runs[word].generated, f"the batch engine's tokens on {word}")
+            for got, wanted in zip(engine.stream(word), self.runs[word].stream, strict=True):
                 wrong = [channel for channel, x in got.items() if sign(x - wanted.get(channel, 0))]
                 self.require(not wrong, f"the batch engine's {wrong} on {word}")
         self.tally["batch engine", "words"] += len(self.words)
@@ -303,7 +332,10 @@ class Trial:
         if self.kind == "logic":
             return Case(replace(self.meant.pop(), model=model), general=True)
         makers = [self.labels, self.values, self.values, self.same_as, self.inner]
-        makers += [self.winners] * bool(model.heads) + [self.as_meant] * 5 * bool(self.meant)
+        makers += [self.winners] * bool(model.heads)
+        if model.generate:  # the tables of values and winners are those of one run
+            makers = [self.labels, self.same_as, self.inner, self.inner, self.transcript, self.transcript, self.halts]
+        makers += [self.as_meant] * 5 * bool(self.meant)
         if set(model.readout) == {"0", "1"} and not model.outputs_list:
             makers += [self.formula, self.rng.choice([self.formula, self.regex])]
         return self.rng.choice(makers)()
@@ -330,6 +362,24 @@ class Trial:
             return "(" + "".join(f"if i = {i} then {x} else " for i, x in enumerate(codes[:-1], 1)) + f"{codes[-1]})"
 
         return Case(Claim(self.model, ahat.Formula(self.by_word(list(map(leaf, self.words))), names)))
+
+    def transcript(self):
+        names, wrong = list(self.model.readout), self.at_most_one(self.words)
+
+        def leaf(word):
+            run = self.runs[word]
+            last = reference.label(self.model, run.stream[-1]) if run.stream else None
+            codes = [names.index(label) if label else 0 for label in (*run.generated, last)]
+            codes[self.rng.randrange(len(codes))] += word in wrong
+            return "(" + "".join(f"if t = {t} then {x} else " for t, x in enumerate(codes[:-1], 1)) + f"{codes[-1]})"
+
+        return Case(Claim(self.model, ahat.Transcript(self.by_word(list(map(leaf, self.words))))))
+
+    def halts(self):
+        wrong = self.at_most_one(self.words)
+        steps = [str(len(self.runs[word].generated) - (word in wrong)) for word in self.words]
+        wrong |= {word for word in self.words if self.outputs[word] is None}
+        return Case(Claim(self.model, ahat.Halts(self.by_word(steps))), wrong=wrong if self.extent.positions else set())
 
     def formula(self):
         """A random formula, corrected word by word. Its values are not the checker's own."""

@@ -11,6 +11,7 @@ from .claims.inner import Attends as Attends
 from .claims.inner import ConstantLength as ConstantLength
 from .claims.inner import DistinctKeys as DistinctKeys
 from .claims.inner import Equals as Equals
+from .claims.inner import Halts as Halts
 from .claims.inner import Holds as Holds
 from .claims.inner import InnerProperty as InnerProperty
 from .claims.inner import Invariant as Invariant
@@ -20,6 +21,7 @@ from .claims.inner import OwnKeyWins as OwnKeyWins
 from .claims.inner import ScratchIsZero as ScratchIsZero
 from .claims.inner import SeesSomething as SeesSomething
 from .claims.inner import Settled as Settled
+from .claims.inner import Transcript as Transcript
 from .claims.outputs import Formula as Formula
 from .claims.outputs import Function as Function
 from .claims.outputs import Grammar as Grammar

@@ -103,7 +103,11 @@ def _statement(file: str, number: int) -> str:
 
 def _described(claimed: object) -> dict[str, Any] | None:
     """None for all but the checker's own inner properties, which are plain data."""
-    if not isinstance(claimed, InnerProperty) or type(claimed).__module__ != inner.__name__:
+    if (
+        not isinstance(claimed, InnerProperty)
+        or type(claimed).__module__ != inner.__name__
+        or inner.calls_python(claimed)
+    ):
         return None
     own = {field.name: getattr(claimed, field.name) for field in fields(claimed)}
     return {"kind": type(claimed).__name__, **json.loads(json.dumps(own, default=list))}

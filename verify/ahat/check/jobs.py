@@ -4,18 +4,23 @@ import pickle
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, islice, product
+from itertools import compress, groupby, islice, product
 from math import prod
+from operator import ne
 from typing import Literal, NamedTuple
+
+import numpy as np
 
 from ahat.check import every_length
 from ahat.check.costs import Profile
 from ahat.check.membership import is_member, members
 from ahat.check.results import Counterexample, LengthResult, Margin
 from ahat.check.spans import span
+from ahat.check.transcripts import is_about_labels, wrong_labels
 from ahat.check.workers import observe, secure
 from ahat.claims.claim import Claim, Instance, Statement
 from ahat.claims.findings import as_float
+from ahat.claims.inner import calls_python
 from ahat.claims.judge import judge
 from ahat.claims.outputs import Function
 from ahat.derive.shared import shared_derivation
@@ -147,7 +152,7 @@ class Checker:
             words = sorted(members(statement, size), key=lambda word: (len(word), model.letters(word)))
             return (_enumerate(Instance(statement, size, n), own) for n, own in groupby(words, len))
         instances = statement.instances(size)
-        if not isinstance(statement.against, Function):
+        if not (isinstance(statement.against, Function) or calls_python(statement.claim.says)):
             backend = statement.claim.backend if self.options.backend == "auto" else self.options.backend
             return (prove(instance, backend, self.options.export) for instance in instances)
         domains = [letter_domains(instance) for instance in instances]
@@ -175,16 +180,19 @@ def _restore(data: bytes) -> Checker:
 
 def _enumerate(instance: Instance, words: Iterable[Word]) -> Outcome:
     """An output comes from the batch engine, and an inner property is left to the reference."""
-    if (against := instance.against) is None:
+    if (against := instance.against) is None and not is_about_labels(instance):
         return judge_all(instance, words)
     engine = Engine(instance.model, derivation=shared_derivation(instance.model))
     other = Engine(against, derivation=shared_derivation(against)) if isinstance(against, Transformer) else None
     remaining, seen = filter(instance.admits, words), list[Word]()
     while chunk := list(islice(remaining, WORDS_PER_BATCH)):
-        expected = other.run(chunk) if other else list(map(instance.expected, chunk))
-        for word, got, wanted in zip(chunk, engine.run(chunk), expected, strict=True):
-            if got != wanted:
-                return Outcome(counterexample=word, method="enumeration")
+        wrong: Iterable[object]
+        if against is None:
+            wrong = wrong_labels(instance, engine, np.array(list(map(instance.model.letters, chunk)), dtype=np.int32))
+        else:
+            wrong = map(ne, engine.run(chunk), other.run(chunk) if other else map(instance.expected, chunk))
+        for word in compress(chunk, wrong):
+            return Outcome(counterexample=word, method="enumeration")
         seen.append(chunk[len(chunk) // 3])
     for word in seen[:: len(seen) // 3 + 1]:
         if judge(instance, word).violation:

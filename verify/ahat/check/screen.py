@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ahat.check.transcripts import is_about_labels, wrong_labels
 from ahat.claims.claim import Instance
 from ahat.claims.judge import judge
 from ahat.derive.probes import Inspection
@@ -120,10 +121,13 @@ class Screen:
         return np.array([x != y for x, y in zip(self._engine(model).outputs(labels), outputs, strict=True)])
 
     def _inner(self, instance: Instance, letters: NDArray[Any]) -> tuple[Truths, Truths]:
+        if is_about_labels(instance):
+            self.work += EVALUATOR_WORK * len(letters) * (instance.extent.budget + 1)
+            return np.ones(len(letters), bool), wrong_labels(instance, self._engine(instance.model), letters)
         try:
             return self._inspect(instance, letters)
         except Unsupported:
-            work = REFERENCE_WORK * (instance.model.depth(instance.extent) + 1)
+            work = REFERENCE_WORK * (instance.model.depth(instance.extent) + 1) * (instance.extent.budget + 1)
             judgements = [judge(instance, word) for word in self._words(instance, letters, work)]
             return np.array([own.applies for own in judgements]), np.array([bool(own.violation) for own in judgements])
 

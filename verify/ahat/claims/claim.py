@@ -12,7 +12,7 @@ from ahat.automata.automaton import Automaton
 from ahat.claims import arguments, made
 from ahat.claims.arguments import refuse, set_field, several
 from ahat.claims.families import WORDS, Family
-from ahat.claims.inner import Hinted, InnerProperty, hinted
+from ahat.claims.inner import Hinted, InnerProperty, calls_python, hinted
 from ahat.claims.outputs import Formula, Function, OutputProperty, Regex, SameAs, standard
 from ahat.claims.vocabulary import Vocabulary
 from ahat.errors import InputError, located
@@ -131,7 +131,7 @@ class Claim:
     def says_python(self) -> bool:
         """Whether code that is not ahat's says what should hold."""
         own = (not type(said).__module__.startswith("ahat.") for said in (self.says, *self.explained_by))
-        return isinstance(self.says, Function) or any(own)
+        return isinstance(self.says, Function) or any(own) or any(map(calls_python, (self.says, *self.explained_by)))
 
     @property
     def runs_python(self) -> bool:

@@ -10,6 +10,7 @@ from ahat.kernel import conditions as kinds
 from ahat.kernel import reference
 from ahat.kernel.conditions import Condition
 from ahat.kernel.exact import by_value, sign
+from ahat.kernel.meaning import Meaning
 from ahat.kernel.moments import Moment
 from ahat.kernel.reference import Cell
 from ahat.kernel.weights import Output, Step, Value, visible
@@ -79,6 +80,8 @@ def _expected_and_got(
             return "one winner" if condition.alone else "some winner", _show_winners(moment.winners(condition.head, i))
         case kinds.OfHead():
             return _show_winners(condition.intended(moment, i)), _show_winners(moment.winners(condition.head, i))
+        case kinds.OfLabel():
+            return _labels(condition, moment)
         case kinds.NewKey():
             return "none", str(condition.earlier(moment, i))
         case kinds.ReadIsNonzero():
@@ -89,6 +92,22 @@ def _expected_and_got(
     mentioned = dict.fromkeys(re.findall(r"(\w+)\s*\(", condition.subject))
     shown = [f"{name}({i}) = {show_value(values[name], cell)}" for name in mentioned if name in values]
     return "true", f"false, with {', '.join(shown)}" if shown else "false"
+
+
+def _labels(condition: kinds.OfLabel, moment: Moment) -> tuple[str, str]:
+    """What a run's label should be, and what it is."""
+    extent, steps = moment.extent, len(moment.extent.generated)
+    said = condition.said(Meaning(moment.of_word.letters, extent.last - steps), steps + 1)
+    got = reference.label(moment.model, moment.after[-1]) or "a tie"
+    if isinstance(condition, kinds.Stops):
+        return f"a stop within {min(said, extent.budget)} steps", f"{got} in run {steps + 1}"
+    if isinstance(condition, kinds.Chooses):
+        wanted = condition.labels[said] if 0 <= said < len(condition.labels) else f"a label with the index {said}"
+    elif steps < len(said) and said[steps] != got:
+        wanted = said[steps]
+    else:
+        wanted = "one more run after " + got if steps + 1 < len(said) else f"no run after the first {len(said)}"
+    return f"{wanted} in run {steps + 1}", got
 
 
 def _token(moment: Moment, i: int) -> str | None:

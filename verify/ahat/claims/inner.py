@@ -4,19 +4,22 @@ Their texts are formulas or terms in the position i and the round t, and `where`
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import lru_cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 from ahat.claims import arguments
 from ahat.claims.vocabulary import Vocabulary, channel_hint
-from ahat.errors import InputError
+from ahat.errors import InputError, authors_code, suggest
 from ahat.kernel import conditions as kinds
 from ahat.kernel.conditions import Condition, Encodes, IsTrue
 from ahat.kernel.expression import Expression
 from ahat.kernel.formulas import ZERO, Sort
+from ahat.kernel.meaning import Meaning
 from ahat.kernel.moments import counters
-from ahat.kernel.weights import END, written
+from ahat.kernel.weights import END, MAX_STEPS, Extent, Weights, Word, written
 from ahat.transformer.hints import Hint
 from ahat.transformer.model import Transformer
 
@@ -271,6 +274,77 @@ class ScratchIsZero(InnerProperty):
         for channel in written(vocabulary.model.repeats[place]):
             if channel not in kept:
                 yield Encodes(subject=channel, place=place, rounds="each", value=channel_hint(channel), meaning=ZERO)
+
+
+# Decoding. Every other property holds in each of its runs.
+
+
+def _of_label(vocabulary: Vocabulary, subject: str, text: str) -> dict[str, Any]:
+    if not vocabulary.model.generate:
+        raise InputError(f"{vocabulary.model.name} does not decode; its weights have no 'generate'")
+    return {"subject": subject, "place": END.place, "term": vocabulary.about_word(text, subject, "t", "whole")}
+
+
+@dataclass(frozen=True)
+class Halts(InnerProperty):
+    """Decoding ends in a label that stops, after at most so many generated tokens: by default, its budget."""
+
+    within: str | int | None = None
+
+    def conditions(self, vocabulary: Vocabulary) -> Iterator[Condition]:
+        yield kinds.Stops(**_of_label(vocabulary, "halting", str(MAX_STEPS if self.within is None else self.within)))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Simulated(kinds.OfLabel):
+    labels_of: Callable[[tuple[int, ...]], Sequence[str]]  # of all runs, by the word's letters
+
+    def said(self, meaning: Meaning, t: int) -> Sequence[str]:
+        return self.labels_of(tuple(meaning.letters))
+
+    def allows(self, model: Weights, extent: Extent, t: int, said: Any, chosen: str | None) -> bool:
+        is_last = model.answer(chosen) is not None or t > extent.budget
+        return t <= len(said) and said[t - 1] == chosen and is_last == (t == len(said))
+
+
+@dataclass(frozen=True)
+class Transcript(InnerProperty):
+    """Run t of the decoding, from t = 1 on, gives the label whose index among `labels` is a term in t.
+
+    By default they are the readout's. A Python function of the word lists the labels of all runs instead.
+    """
+
+    term: str | Callable[[Word], Iterable[str]]
+    labels: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        if not callable(self.term):
+            arguments.set_field(self, "term", arguments.text(self, "term", self.term))
+        if self.labels is not None:
+            arguments.check_texts(self, "labels")
+
+    def __str__(self) -> str:
+        return f"Transcript({getattr(self.term, '__name__', '')})" if callable(self.term) else super().__str__()
+
+    def conditions(self, vocabulary: Vocabulary) -> Iterator[Condition]:
+        model, given = vocabulary.model, self.term
+        own = _of_label(vocabulary, "the transcript", "0" if callable(given) else given)
+        for label in (label for label in self.labels or () if label not in model.readout):
+            raise InputError(f"labels: {model.name} has no label {label!r}; {suggest(label, model.readout)}")
+        if not callable(given):
+            yield kinds.Chooses(**own, labels=tuple(self.labels or model.readout))
+            return
+
+        def labels_of(letters: tuple[int, ...]) -> list[str]:
+            with authors_code():
+                labels = given(tuple([model.alphabet[k] for k in letters]))
+                return list(map(str, islice(labels, model.extent(len(letters)).budget + 2)))
+
+        yield Simulated(**own, labels_of=lru_cache(1)(labels_of))
+
+
+def calls_python(claimed: object) -> bool:
+    return isinstance(claimed, Transcript) and callable(claimed.term)
 
 
 # Reads

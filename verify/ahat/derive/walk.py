@@ -1,6 +1,6 @@
 """A model's run as terms: the stream at each point, and what a loop carries from one round into the next."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 
 from ahat.derive.stream import Derivation, Stream
@@ -79,6 +79,21 @@ class Walk(Generic[O]):
         return self.stage(point, before, self.stream)
 
 
+class Round(NamedTuple):
+    """What `Frame.next_round` takes."""
+
+    loop: str
+    t: int
+    slots: Mapping[Term, Term]
+
+
+class Program(NamedTuple):
+    """A run's label as a term, in the last of some rounds."""
+
+    rounds: Sequence[Round]
+    label: Term
+
+
 class Unrolling(Walk[F]):
     """Walks every round. From the second on they have the same terms, in the loop's clock and slots."""
 
@@ -86,6 +101,11 @@ class Unrolling(Walk[F]):
         """With `skips`, once a round has changed nothing the remaining ones are left out."""
         super().__init__(derivation.at(frame.extent), frame)
         self.skips = skips
+        self._entered: list[Round] = []
+
+    def program(self) -> Program:
+        """Once a model that decodes has been walked."""
+        return Program(self._entered, self.derivation.label(self.stream))
 
     def each_round(self, loop: Node) -> Iterator[int]:
         place, entry = loop.place, self.stream
@@ -94,6 +114,7 @@ class Unrolling(Walk[F]):
             following = self.frame.next_round(place, t, slots)
             if self.skips and t > 1 and carried == self.starts[place] and self.frame.same_slots(following, slots):
                 break
+            self._entered += [Round(place, t, slots)] if self.model.generate else ()
             self.stream = self.starts[place] = carried
             self.frame, self.begun[place] = following, build.clock(place)
             yield t

@@ -7,7 +7,7 @@ linear time together.
 """
 
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -17,14 +17,13 @@ from numpy.typing import NDArray
 
 from ahat.derive.layout import appended
 from ahat.derive.stream import Derivation
-from ahat.derive.walk import Stage, Unrolling
+from ahat.derive.walk import Program, Stage, Unrolling
 from ahat.errors import InputError
 from ahat.execute.arrays import Arrays
 from ahat.execute.attention import Progress
 from ahat.execute.frame import Frame
-from ahat.execute.stepper import Program, Round, Stepper
+from ahat.execute.stepper import Stepper
 from ahat.kernel.weights import Extent
-from ahat.logic.terms import Term
 from ahat.transformer.model import Transformer
 
 FIRST_BLOCK, GROWTH = 8, 16  # a block has at most GROWTH times as many tokens as were confirmed before it
@@ -41,26 +40,12 @@ def lengthened(extent: Extent, steps: int) -> Extent:
     return replace(extent, last=extent.last + steps)
 
 
-class _Recorded:
-    """A frame that notes the rounds that a walk enters."""
-
-    def __init__(self, frame: Frame, rounds: list[Round]) -> None:
-        self.frame, self.rounds, self.extent, self.holds = frame, rounds, frame.extent, frame.holds
-
-    def next_round(self, loop: str, t: int, slots: Mapping[Term, Term]) -> "_Recorded":
-        self.rounds.append(Round(loop, t, slots))
-        return _Recorded(self.frame.next_round(loop, t, slots), self.rounds)
-
-    def same_slots(self, following: "_Recorded", slots: Mapping[Term, Term]) -> bool:
-        return False
-
-
 class Decoding:
     """The sequences are not empty. Words are [words, n] letters, and tokens are [words, steps] indices of labels."""
 
     def __init__(self, model: Transformer, derivation: Derivation, arrays: Arrays, progress: Progress | None) -> None:
-        """A shared derivation's own model may have other numbers of rounds and steps."""
-        self.derivation, self.model, self.arrays, self.progress = derivation, model, arrays, progress
+        """The derivation may be that of the same weights with another budget, or other numbers of rounds."""
+        self.model, self.derivation, self.arrays, self.progress = model, derivation, arrays, progress
         self.ends = np.array([self.model.answer(label) is not None for label in self.model.readout] + [True])
         self._extent: Callable[[int], Extent] = lru_cache(4)(self.model.extent)
         self._latest: tuple[bytes, Choices] | None = None  # of a single word
@@ -74,11 +59,11 @@ class Decoding:
 
     def run(self, letters: NDArray[Any], tokens: NDArray[Any]) -> tuple[NDArray[Any], Program]:
         """One run's labels from the prompt's last position on, and the terms that gave them."""
-        walk = Unrolling(self.derivation, _Recorded(self.frame(letters, tokens), []))
+        walk = Unrolling(self.derivation, self.frame(letters, tokens))
         deque(walk.stages(), maxlen=0)
-        label, frame = walk.derivation.label(walk.stream), walk.frame.frame
-        labels = np.broadcast_to(self.arrays.host(frame.column(label).array), (len(letters), frame.size))
-        return labels[:, -1 - tokens.shape[1] :], Program(walk.frame.rounds, label)
+        program, frame = walk.program(), walk.frame
+        labels = np.broadcast_to(self.arrays.host(frame.column(program.label).array), (len(letters), frame.size))
+        return labels[:, -1 - tokens.shape[1] :], program
 
     def last_run(self, letters: NDArray[Any]) -> Stage[Frame]:
         """Its end, for one word."""

@@ -7,13 +7,14 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from ahat.derive.walk import Program
 from ahat.errors import InputError, Undecided
 from ahat.kernel.exact import Real, approximate, sign, total
 from ahat.kernel.exact.ranking import dot
@@ -25,19 +26,6 @@ from ahat.logic.terms import POINTWISE, Op, Term, subterms
 Function = Callable[[int], Any]  # of the position
 Row = tuple[Real, ...]
 CLOSE = 1e-13  # the relative difference below which scores in floats do not decide
-
-
-class Round(NamedTuple):
-    loop: str
-    t: int
-    slots: Mapping[Term, Term]
-
-
-class Program(NamedTuple):
-    """A run's label as a term, in the last of some rounds."""
-
-    rounds: Sequence[Round]
-    label: Term
 
 
 class Stepper:
@@ -62,7 +50,7 @@ class Stepper:
         """The tokens so far and some more, up to `most` in all. They extend those that it proposed before."""
         tokens, start = self.tokens, self.extent.last + 1
         tokens[start:] = chosen
-        with suppress(InputError, Undecided, RecursionError, NotImplementedError):
+        with suppress(InputError, Undecided, RecursionError, NotImplementedError, ArithmeticError):
             label = self._label = self._label or self._compiled()
             for self.now in range(len(tokens) - 1, start + most - 1):
                 if ends[token := label(self.now)]:

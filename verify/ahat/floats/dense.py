@@ -232,11 +232,11 @@ class DenseTransformer(nn.Module, Runner):
 
     def __init__(self, model: Transformer, temperature: float | None = None) -> None:
         super().__init__()
-        model.refuse_decoding("PyTorch")
         if temperature is not None and not 0 < temperature < inf:
             raise InputError(f"the temperature is a positive number, or None for hard attention, not {temperature!r}")
         self.model, self.channels, self.temperature = model, model.channels, temperature
         self.tokens = [*model.alphabet, model.bos, model.eos, model.pad]
+        self.tokens += [label for label in model.readout if model.generate and label not in self.tokens]
         embedded = ({} if token is None else model.embedding.get(token, {}) for token in self.tokens)
         self.embedding = _matrix(embedded, self.channels)
         for name, block in (("setup", model.setup), ("loop", model.loop), ("final", model.final)):
@@ -268,28 +268,39 @@ class DenseTransformer(nn.Module, Runner):
         return DenseAttention(item, self.channels, self.temperature)
 
     def embed(self, letters: Tensor, extent: Extent) -> Tensor:
+        return self.embedded(self.sequence(letters, extent), extent)
+
+    def sequence(self, letters: Tensor, extent: Extent) -> Tensor:
+        """As indices into `tokens`."""
         model = self.model
         counts = model.bos is not None, model.eos is not None, extent.padding
         bos, eos, pad = (
             letters.new_full((len(letters), int(count)), len(model.alphabet) + k) for k, count in enumerate(counts)
         )
-        stream = nn.functional.embedding(torch.cat([bos, letters, eos, pad], 1), self.embedding)
-        for channel, feature in model.position.items():
+        generated = letters.new_tensor(list(map(self.tokens.index, extent.generated))).expand(len(letters), -1)
+        return torch.cat([bos, letters, eos, pad, generated], 1)
+
+    def embedded(self, tokens: Tensor, extent: Extent) -> Tensor:
+        stream = nn.functional.embedding(tokens, self.embedding)
+        for channel, feature in self.model.position.items():
             stream[..., self.channels.index(channel)] += stream.new_tensor(_feature(feature, extent))
         return on_grid(stream, extent.grid)
 
     def sublayer(self, step: Step) -> DenseSublayer:
         return cast(DenseSublayer, self.get_submodule(step.place.replace("[", ".").replace("]", "")))
 
-    def stream(self, letters: Tensor) -> Tensor:
-        """The final stream, as [words, positions, channels]."""
-        n = letters.shape[1]
+    def extent(self, n: int) -> Extent:
         if self.longest is not None and n > self.longest:
             raise InputError(
                 f"the input has {n:,} tokens, and {self.dtype_name} suffices for {self.model.name} only up to "
                 f"{self.longest:,}; ahat.run is exact at any length, and module.longest = None lifts the limit"
             )
-        extent = self.model.extent(n)
+        return self.model.extent(n)
+
+    def stream(self, letters: Tensor) -> Tensor:
+        """The final stream, as [words, positions, channels]."""
+        self.model.refuse_decoding("a forward pass, unlike module.generate and module.run,")
+        extent = self.extent(letters.shape[1])
         stream = self.embed(letters, extent)
         for step in self.model.steps(extent):
             stream = self.sublayer(step)(stream, extent)
@@ -301,6 +312,25 @@ class DenseTransformer(nn.Module, Runner):
     def forward(self, letters: Tensor) -> Tensor:
         return self.read_out(self.stream(letters), letters.shape[1])
 
+    @torch.inference_mode()
+    def generate(self, letters: Tensor) -> Tensor:
+        """For a model that decodes, the index of each run's label as [words, runs].
+
+        A tie is the number of labels, and -1 fills a row after its last run.
+        """
+        from ahat.floats.decoding import choices
+
+        if not self.model.generate:
+            raise InputError(f"{self.model.name} does not decode; its weights have no 'generate'")
+        return choices(self, letters)
+
+    def _labels(self, letters: Tensor) -> NDArray[Any]:
+        if not self.model.generate:
+            return best_label(self(letters))
+        chosen, count = np.asarray(self.generate(letters).cpu()), len(self.model.readout)
+        answers = [count if self.model.answer(label) is None else k for k, label in enumerate(self.model.readout)]
+        return np.array([*answers, count])[np.take_along_axis(chosen, (chosen >= 0).sum(1, keepdims=True) - 1, 1)]
+
     def put(self, letters: NDArray[Any]) -> Tensor:
         return torch.tensor(letters.astype(np.int64), device=self.embedding.device)
 
@@ -309,7 +339,7 @@ class DenseTransformer(nn.Module, Runner):
         step = max(BATCH_CELLS // max(len(self.model.extent(letters.shape[1]).positions), 1), 1)
         parts = []
         for begin in range(0, max(len(letters), 1), step):
-            parts.append(best_label(self(self.put(letters[begin : begin + step]))))
+            parts.append(self._labels(self.put(letters[begin : begin + step])))
             if done:
                 done(len(parts[-1]))
         return np.concatenate(parts)

@@ -84,7 +84,7 @@ class _Search:
 
     def affords(self, n: int) -> bool:
         work = self.inputs.work(n) * min(self.inputs.count(n), MARGIN_INPUTS)
-        return work + 4 * STEP * self.model.depth(self.model.extent(n)) < self.clock.left * CELLS_PER_SECOND / 4
+        return work + 4 * _overhead(self.model, n) < self.clock.left * CELLS_PER_SECOND / 4
 
     def compare(self, lengths: Sequence[int], most: int) -> tuple[OutputFailure, Letters] | None:
         """The first wrong output, as far as the work allows."""
@@ -106,7 +106,7 @@ class _Search:
         """Where the exact model has no output, the module may have any."""
         model, words = self.model, self.inputs.at(n, most=most)
         if len(words):
-            self.clock.count(VALUE * len(words) * self.inputs.work(n) + 2 * STEP * model.depth(model.extent(n)))
+            self.clock.count(VALUE * len(words) * self.inputs.work(n) + 2 * _overhead(model, n))
             with self.clock.metering():
                 exact = self.engine.labels(words)
             got = self.module.labels(words)
@@ -123,7 +123,8 @@ class _Search:
         dtype = self.module.dtype_name
         clock = Clock(None, counted=SECONDS)
         with suppress(Undecided), clock.metering():
-            failure = FloatStudy(self.engine, self.inputs, clock, dtype).blamed(failure, word)
+            if not self.model.generate:
+                failure = FloatStudy(self.engine, self.inputs, clock, dtype).blamed(failure, word)
         wrong, fault = show_failure(failure, repr)
         wider = f"  it needs a wider type; float64 should do up to {limits['float64']:,} tokens\n"
         return InputError(
@@ -174,7 +175,14 @@ class _Search:
 
 
 def _size(model: Transformer, n: int) -> int:
-    return n + len(model.extent(n).positions)
+    extent = model.extent(n)
+    return n + len(extent.positions) + extent.budget
+
+
+def _overhead(model: Transformer, n: int) -> float:
+    """The work of calling each sublayer, in each run."""
+    extent = model.extent(n)
+    return STEP * model.depth(extent) * (extent.budget + 1)
 
 
 def _outgrows_the_probe(needs: Sequence[Need], size: int) -> bool:

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import linear
 
+from ahat.execute.engine import Engine
 from ahat.execute.runner import read_slice
 from ahat.floats.dense import (
     Block,
@@ -30,6 +31,7 @@ from ahat.floats.dense import (
 from ahat.floats.search import VALUE, Clock
 from ahat.kernel.exact import approximate, reciprocal
 from ahat.kernel.exact.rounding import Grid
+from ahat.kernel.weights import Extent
 
 PROBE_BITS = 48
 SPACING = 2.0**-PROBE_BITS
@@ -39,16 +41,24 @@ READOUT = "readout"
 
 def bits_needed(module: DenseTransformer, words: NDArray[Any], clock: Clock) -> dict[str, float]:
     """By the place of the head or the sublayer, the most over all rounds, positions and words."""
-    return _Probe(module, words.shape[1], clock).run(module.put(words))
+    letters, extent = module.put(words), module.model.extent(words.shape[1])
+    if not (module.model.generate and len(words)):
+        return _Probe(module, extent, clock).run(letters)
+    # Of a model that decodes, the last run with the longest transcript has the most decisions.
+    engine, alphabet = Engine(module.model), module.model.alphabet
+    transcripts = [engine.generated(tuple([alphabet[k] for k in word])) for word in words.tolist()]
+    k = max(range(len(words)), key=lambda k: len(transcripts[k]))
+    extent = replace(extent, last=extent.last + len(transcripts[k]), generated=transcripts[k])
+    return _Probe(module, extent, clock).run(letters[k : k + 1])
 
 
 class _Probe:
     """In each pair of tensors the first is of the plain run, and the second of the rounded one."""
 
-    def __init__(self, module: DenseTransformer, n: int, clock: Clock) -> None:
+    def __init__(self, module: DenseTransformer, extent: Extent, clock: Clock) -> None:
         self.module, self.clock, self.bits = module, clock, dict[str, float]()
         # A grid of the model's own would hide so small a change, or turn it into a whole step.
-        self.plain = replace(module.model.extent(n), grid=None)
+        self.plain = replace(extent, grid=None)
         self.rounded = replace(self.plain, grid=Grid(PROBE_BITS, floating=True))
         self.round = partial(on_grid, grid=self.rounded.grid)
 
@@ -68,8 +78,9 @@ class _Probe:
                 delta = self._feed_forward(step.place, cast(DenseFeedForward, sublayer), z, moved_z)
             stream, moved = stream + delta[0], self.round(moved + self.round(delta[1]))
             self.clock.spend(4 * VALUE * stream.numel())
-        scores, moved_scores = (module.read_out(own, extent.n) for own in (stream, moved))
-        size = linear(stream[:, read_slice(module.model, extent)].abs(), module.readout.abs())
+        read = slice(-1 - len(extent.generated), None) if extent.generated else read_slice(module.model, extent)
+        scores, moved_scores = (linear(own[:, read], module.readout) for own in (stream, moved))
+        size = linear(stream[:, read].abs(), module.readout.abs())
         self._rank(READOUT, scores, moved_scores, size)
         return self.bits
 

@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from ahat.kernel.exact import Real, normalise, sign
 from ahat.kernel.formulas import TRUE, Expr
+from ahat.kernel.meaning import Meaning
 from ahat.kernel.moments import Moment
-from ahat.kernel.reference import apply
-from ahat.kernel.weights import Extent, Point, Value
+from ahat.kernel.reference import apply, label
+from ahat.kernel.weights import Extent, Point, Value, Weights
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -68,6 +69,38 @@ class Unchanged(Condition):
     def holds(self, moment: Moment, i: int) -> bool:
         now, then = (own[i - moment.extent.first].get(self.channel, 0) for own in (moment.after, moment.round_start))
         return not sign(now - then)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class OfLabel(Condition):
+    """Of the label that run t of a decoding reads out, from t = 1 on. In its term, N is that of the first run."""
+
+    term: Expr  # in t
+
+    def said(self, meaning: Meaning, t: int) -> Any:
+        return meaning.value(self.term, {"t": t})
+
+    @abstractmethod
+    def allows(self, model: Weights, extent: Extent, t: int, said: Any, chosen: str | None) -> bool: ...
+
+    def holds(self, moment: Moment, i: int) -> bool:
+        model, extent, t = moment.model, moment.extent, len(moment.extent.generated) + 1
+        meaning = Meaning(moment.of_word.letters, extent.last + 1 - t)
+        return i < extent.last or self.allows(model, extent, t, self.said(meaning, t), label(model, moment.after[-1]))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Chooses(OfLabel):
+    labels: tuple[str, ...]  # the term is an index into these
+
+    def allows(self, model: Weights, extent: Extent, t: int, said: Any, chosen: str | None) -> bool:
+        return 0 <= said < len(self.labels) and self.labels[said] == chosen
+
+
+class Stops(OfLabel):
+    def allows(self, model: Weights, extent: Extent, t: int, said: Any, chosen: str | None) -> bool:
+        """There is no tie, and the tokens that have been or would now be appended exceed neither term nor budget."""
+        return chosen is not None and bool(t - (model.answer(chosen) is not None) <= min(said, extent.budget))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

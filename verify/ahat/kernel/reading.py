@@ -173,6 +173,10 @@ def _condition(model: parts.Weights, scope: Scope, kind: str, place: str, **data
     for key in data.keys() & sorts.keys():
         pair = own is conditions.WinnersAre and key == "formula"
         data[key] = scope.read(data[key], f"claim.conditions: {key}", variables + ["j"] * pair, sorts[key])
+    if "term" in data:
+        require(model.generate and place == "end", "only decoding has a label for each run")
+        data["term"] = replace(scope, values={}).read(data["term"], "claim.conditions: term", "t", "whole")
+    data |= {"labels": texts(data["labels"])} if "labels" in data else {}
     if data.get("square") is not None:
         data["square"] = replace(scope, values={}).read(data["square"], "claim.conditions: square", (), "real")
     return own(**{"subject": kind, **data}, place=place)  # type: ignore[no-any-return]

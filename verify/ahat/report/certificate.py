@@ -184,6 +184,10 @@ def _condition(own: Json, model: Weights) -> str:
             said = f"the first position wins in {head}, and at most one other does"
         case "HasWinner":
             said = f"{head} has {'exactly' if own['alone'] else 'at least'} one winner"
+        case "Chooses":
+            said = f"if i = N, run t gives the label among {_quoted(own['labels'])} with the index {text['term']}"
+        case "Stops":
+            said = f"if i = N, run t has no tie, and stops unless t is within the budget and at most {text['term']}"
         case "NewKey":
             said = f"no earlier such position has the same key in {head}"
         case "ReadIsNonzero":

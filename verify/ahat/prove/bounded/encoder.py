@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from math import prod
 from typing import Any, TypeVar
 
@@ -49,6 +50,21 @@ class Encoder:
         self._cut: int | None = None  # the round whose states are free inputs
         self._general: Encoder | None = None
         self._unproved: set[Term] = set()
+
+    # Decoding
+
+    def with_slot(self, slot: Term, values: Sequence[Cases[int]]) -> Encoder:
+        """Gives a new encoder a slot that belongs to no loop, with its cases from position 1 on."""
+        holder = Encoder(self.tables, values, replace(self.extent, n=self.extent.last))
+        self._slots[slot] = holder, build.letter(build.POSITION, int(slot.hi) + 1)
+        return self
+
+    def end_at(self, last: int) -> None:
+        """Hides the later positions from heads, and keeps what is known. That suits a proposal, and never a proof."""
+        self.extent = replace(self.extent, last=last)
+        for known in (self._own, self._shared):
+            for selector in [key for key in known if isinstance(key, Term)]:
+                del known[selector]
 
     # Rounds
 

@@ -16,7 +16,7 @@ from ahat.derive.probes import Inspection
 from ahat.errors import Mismatch, Undecided
 from ahat.execute.engine import Engine, reference_seconds
 from ahat.kernel.claims import Labelling
-from ahat.kernel.conditions import WinnerIs
+from ahat.kernel.conditions import Condition, OfLabel, WinnerIs
 from ahat.kernel.exact import Real, by_value
 from ahat.kernel.weights import Output, Word
 from ahat.logic import build
@@ -25,6 +25,7 @@ from ahat.logic.formula import assumption_term, term_of
 from ahat.logic.terms import Term
 from ahat.prove.bounded import smtlib
 from ahat.prove.bounded.backend import Assignment
+from ahat.prove.bounded.decoding import Decoded
 from ahat.prove.bounded.encoder import Encoder
 from ahat.prove.bounded.enumeration import all_words, enumerated_labels
 from ahat.prove.bounded.graph import FALSE, TRUE, All, Graph, Guard
@@ -58,8 +59,6 @@ class Outcome:
 
 def prove(instance: Instance, backend: BackendName = "auto", export: bool = False) -> Outcome:
     """Where the words are few, the reference runs them meanwhile, so a verdict costs little more than that does."""
-    if any(own.generate for own in instance.claim.models):
-        raise Undecided("a model with `generate` can be tested, but not yet proved")
     domains = letter_domains(instance)
     words = prod(map(len, domains))
     encoded = partial(_encoded, instance, domains, backend, export)
@@ -75,7 +74,7 @@ def _encoded(instance: Instance, domains: Sequence[Sequence[int]], backend: Back
     """Tables get about the time that running every word would take. If they need more, that is done instead."""
     words = prod(map(len, domains))
     feasible = words <= (MOST_ENUMERATED if instance.against else MOST_JUDGED)
-    budget = words * len(instance.extent.positions) * (1 if instance.against else 20)
+    budget = words * (len(instance.extent.positions) + instance.extent.budget) * (1 if instance.against else 20)
     for most_counts in (FEW_COUNTS, MANY_COUNTS):
         proof = _Proof(instance, domains, backend, budget if feasible else inf)
         proof.tables.most_counts = most_counts
@@ -205,15 +204,17 @@ class _Proof:
 
     # Outputs
 
+    def _encoder(self, model: Transformer) -> Encoder:
+        if model is self.instance.model:
+            return self.claim_side
+        extent, index = model.extent(self.instance.n), self._indices(model.alphabet)
+        model.check_positions(extent)
+        letters = [{index[k]: guard for k, guard in cases.items()} for cases in self.letters]
+        return Encoder(self.tables, letters, extent)
+
     def _symbolic(self, model: Transformer, hints: Hinted) -> SymbolicRun:
-        encoder = self.claim_side
-        if model is not self.instance.model:
-            extent, index = model.extent(self.instance.n), self._indices(model.alphabet)
-            model.check_positions(extent)
-            letters = [{index[k]: guard for k, guard in cases.items()} for cases in self.letters]
-            encoder = Encoder(self.tables, letters, extent)
         self.outcome.notes += hints.notes
-        return SymbolicRun(model, encoder, hints.conditions)
+        return SymbolicRun(model, self._encoder(model), hints.conditions)
 
     def _indices(self, alphabet: Sequence[str]) -> list[int]:
         """Where each of the model's letters stands in another order of the same alphabet."""
@@ -225,6 +226,8 @@ class _Proof:
             labels = enumerated_labels(
                 Engine(model), self.graph, [[index[k] for k in domain] for domain in self.domains], self.assumption
             )
+        elif model.generate:
+            labels = [Decoded(model, self._encoder(model)).output()]
         else:
             run = self._symbolic(model, hints)
             labels = run.labels()
@@ -273,9 +276,21 @@ class _Proof:
     # Inner claims
 
     def _inner_goals(self) -> list[Guard]:
-        instance, solver = self.instance, self.solver
-        model, extent, conditions = instance.model, instance.extent, instance.proposition.conditions
-        run = self._symbolic(model, instance.statement.hints)
+        instance, conditions = self.instance, self.instance.proposition.conditions
+        self.outcome.vacuous = True
+        if not instance.model.generate:
+            return self._goals_in(self._symbolic(instance.model, instance.statement.hints), TRUE, conditions)
+        decoded = Decoded(instance.model, self.claim_side)
+        goals = [goal for own in conditions if isinstance(own, OfLabel) for goal in decoded.breaches(own)]
+        if goals:
+            self.outcome.vacuous = False
+            self.solver.obligations.append(Obligation("each label is as claimed", [(goal, FALSE) for goal in goals]))
+        others = [own for own in conditions if not isinstance(own, OfLabel)]
+        return goals + [goal for run in (decoded.runs() if others else ()) for goal in self._goals_in(*run, others)]
+
+    def _goals_in(self, run: SymbolicRun, reached: Guard, conditions: Sequence[Condition]) -> list[Guard]:
+        """Of one run, which takes place where a guard holds."""
+        model, extent, solver, graph = run.model, run.frame.extent, self.solver, self.graph
         points = model.walk(extent.each_round) if extent.positions else ()
         due = {point: own for point in points if (own := [c for c in conditions if c.is_due(point, extent)])}
         terms = {condition: whole_condition(condition, model) for condition in conditions}
@@ -285,18 +300,18 @@ class _Proof:
             seen, encoder, point = Inspection(run.derivation, stage), stage.frame, stage.point
             for condition in due.pop(point, ()):
                 where, term = seen.now(inner_term(condition.where)), seen.now(terms[condition])
-                applies = applies or solver.satisfiable(self.graph.any(encoder.everywhere(where)))
+                applies = applies or solver.satisfiable(graph.both(reached, graph.any(encoder.everywhere(where))))
                 title = condition.subject + (f" in round {'.'.join(map(str, point.rounds))}" if point.rounds else "")
                 # At the first boundary where a word breaks an invariant, the hypothesis is true of that word.
                 if not encoder.holds_in_general(term, title, run.hypothesis(condition, terms[condition], point)):
-                    guards = encoder.everywhere(term)
+                    guards = [graph.any((-reached, guard)) for guard in encoder.everywhere(term)]
                     solver.obligations.append(Obligation(title, [(guard, TRUE) for guard in guards]))
                     goals += [-guard for guard in guards]
-                if isinstance(condition, WinnerIs):
+                if isinstance(condition, WinnerIs) and not model.generate:
                     margins.append((seen, encoder, condition.head, where, seen.now(inner_term(condition.position))))
             if not due:
                 break
-        self.outcome.vacuous = not applies
+        self.outcome.vacuous &= not applies
         self.outcome.notes += run.notes
         if margins and not any(map(solver.satisfiable, goals)):
             found = [margin for own in margins if (margin := smallest_margin(*own)) is not None]
@@ -307,7 +322,7 @@ class _Proof:
 
     def _samples(self) -> Iterator[Assignment]:
         instance = self.instance
-        steps = instance.model.depth(instance.extent)
+        steps = instance.model.depth(instance.extent) * (instance.extent.budget + 1)
         wanted = min(max(SAMPLED_CELLS // max(len(instance.extent.positions) * steps, 1), 2), MOST_SAMPLES)
         kinds = list(self.compared[0][-1].values())[:wanted] if self.compared and self.compared[0] else [TRUE]
         found = [x for guard in kinds for x in self.solver.examples(guard, max(wanted // len(kinds), 1))]

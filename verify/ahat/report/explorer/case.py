@@ -112,7 +112,11 @@ class Case:
         if padding is None:  # terms do not depend on the number of rounds
             model, known = weights(claim.model), self.subject.derivations
             derivation = known.get(id(model)) or known.setdefault(id(model), Derivation(model))
-        trace = Trace(instance.model, self.word, derivation)
+        steps = None
+        if stated and instance.model.generate and instance.against is None:
+            breach = instance.proposition.tried_on(self.word, instance.statement.memory).breach
+            steps = len(breach.moment.extent.generated) if breach else None
+        trace = Trace(instance.model, self.word, derivation, steps)
         return Run(trace, mark(instance, trace, stated), stated)
 
 

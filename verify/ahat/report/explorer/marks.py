@@ -85,7 +85,7 @@ def mark(instance: Instance, trace: Trace, stated: bool) -> Marks:
         )
         due = due if searched else []
     index = 0
-    for moment in moments(instance.model, trace.word, _stages(trace)) if trace.steps else ():
+    for moment in moments(instance.model, trace.word, _stages(trace), trace.extent) if trace.steps else ():
         index += isinstance(moment.point, Step)
         for condition, role in (pair for pair in due if pair[0].is_due(moment.point, moment.extent)):
             own = role == "own" and marks.violation is None

@@ -106,11 +106,12 @@ def _run(run: Run) -> Json:
         "conventions": _conventions(model),
         "numerics": "; ".join(_numerics(model)),
         **asdict(trace.extent),
+        "generated": len(trace.extent.generated),
         "loops": [{"name": loop_name(model, place), "rounds": trace.extent.rounds[place]} for place in model.repeats],
         "grid": trace.extent.grid and trace.extent.grid._asdict(),
         "size": trace.size,
         "hasEnd": model.eos is not None,
-        "output": show_output(trace.output),
+        "output": show_output(trace.output) if trace.generated == trace.extent.generated else "none yet",
         "expected": show_output(marks.expected) if run.judged and marks.compared else None,
         "judged": run.judged,
         "tokens": tokens,
@@ -159,6 +160,11 @@ def _conventions(model: Transformer) -> list[str]:
         f"ties: {', '.join(sorted({head.ties for head in heads})) or 'no heads'}",
         f"output read at: {model.readout_at}",
         f"padding: {model.padding}",
+        *(
+            [f"decoding: at most {own.steps} tokens, until {' or '.join(own.stop) or 'a tie'}"]
+            if (own := model.generate)
+            else ()
+        ),
         *_numerics(model),
         *(f"rounds of {loop_name(model, place)}: {repeat.count}" for place, repeat in model.repeats.items()),
     ]

@@ -53,6 +53,8 @@ def table(trace: Trace) -> str:
         blocks.append("\n".join(row.rstrip() for row in rows))
     if trace.size > len(indices):
         blocks.append(f"{trace.size - len(indices):,} positions are left out; `ahat explore` shows them all.")
+    if trace.model.generate:
+        blocks.append(f"generated: {plain(' '.join(trace.generated[:FIRST]))}" + " …" * (len(trace.generated) > FIRST))
     return "\n\n".join([*blocks, f"output: {plain(show_output(trace.output))}"])
 
 

@@ -1,7 +1,7 @@
 """Every value, norm and winner of one run, exactly, as columns over the positions."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cache
 from typing import Any, Generic, Literal, TypeVar
@@ -18,6 +18,7 @@ from ahat.derive.winners import Selection
 from ahat.errors import InputError
 from ahat.execute.arrays import HOST
 from ahat.execute.columns import Column, coded
+from ahat.execute.engine import Engine
 from ahat.execute.frame import Frame
 from ahat.kernel import reference
 from ahat.kernel.exact import Real
@@ -135,9 +136,15 @@ def _rows(vocabulary: Vocabulary) -> list[Row]:
 class Trace:
     """A run in the batch engine, with every stage kept."""
 
-    def __init__(self, model: Transformer, word: Word, derivation: Derivation | None = None) -> None:
+    def __init__(
+        self, model: Transformer, word: Word, derivation: Derivation | None = None, steps: int | None = None
+    ) -> None:
+        """Of a model that decodes it is the last run, or the one after at most so many `steps`."""
         self.model, self.word, self.extent = model, word, model.extent(len(word))
-        model.refuse_decoding("the explorer")
+        letters, engine = np.array([model.letters(word)], dtype=np.int32), Engine(model, derivation=derivation)
+        self.generated = engine.generated(word)
+        shown = self.generated[:steps]
+        self.extent = replace(self.extent, last=self.extent.last + len(shown), generated=shown)
         check_size(model, self.extent)
         model.check_positions(self.extent)
         self.size = len(self.extent.positions)
@@ -148,14 +155,19 @@ class Trace:
         self.rows = _rows(self._vocabulary)
         self.steps: list[StepTrace] = []
         self.output: Output = [] if model.outputs_list else None
-        self._derivation = (derivation or Derivation(model)).at(self.extent)
+        self._derivation = engine.derivation.at(self.extent)
         self._known: dict[int, tuple[Column, Codes]] = {}
         self._number_text = cache(lambda code: self.texts.code(show_number(self.numbers.items[code])))
         self._stream: dict[str, Codes] = {}
         self._present: set[int] = set()
         if self.size:
-            letters = np.array([model.letters(word)], dtype=np.int32)
-            for stage in Unrolling(self._derivation, Frame(self.extent, HOST).with_words(letters)).stages():
+            tokens = np.array([[*map(list(model.readout).index, shown)]], dtype=np.int32)
+            frame = (
+                engine.decoding.frame(letters, tokens)
+                if model.generate
+                else Frame(self.extent, HOST).with_words(letters)
+            )
+            for stage in Unrolling(self._derivation, frame).stages():
                 if stage.step or stage.point is START:
                     self.steps.append(self._record(stage))
                 elif stage.point.rounds[-1:] == (0,):
@@ -267,7 +279,9 @@ class Trace:
         names = [*self.model.readout, None]
         read = np.array(self.model.read_positions(self.extent), dtype=np.int64) - self.extent.first
         labels = [names[k] for k in self._integers(stage.frame, self._derivation.label(stage.after))[read].tolist()]
-        self.output = labels if self.model.outputs_list else labels[0]
+        self.output = self.model.answer(labels if self.model.outputs_list else labels[0])
+        if steps := len(self.extent.generated):  # each generated token was the label of the position before
+            read, labels = np.arange(self.size - steps - 1, self.size), [*self.extent.generated, *labels]
         cells = np.zeros(self.size, dtype=np.int64)
         cells[read] = self.texts.codes("null" if label is None else label for label in labels)
         return cells

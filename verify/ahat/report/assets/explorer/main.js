@@ -98,7 +98,7 @@ function drawHeading(data, run) {
     ["Model", run.name],
     ["Alphabet", data.alphabet.join(" ")],
     ["Input", shortened(data.input, 2000) || "the empty word"],
-    ["Size", `n = ${run.n}; ${counted(run.size, "position")}, ${run.padding} of them padding; ${run.showRounds(run.loops) || "no loop"}`],
+    ["Size", `n = ${run.n}; ${counted(run.size, "position")}, ${run.padding} of them padding${run.generated ? ` and ${run.generated} generated` : ""}; ${run.showRounds(run.loops) || "no loop"}`],
     ...data.assumptions.map((text) => ["Assuming", text]),
     ["Conventions", run.conventions.join("; ")],
     ...(data.replay ? [["Replay", data.replay]] : []),

@@ -63,6 +63,7 @@ class Run {
   role(i) {
     const position = this.position(i);
     if (position === 0) return "start";
+    if (position > this.last - this.generated) return "generated";
     return position <= this.n ? "input" : this.hasEnd && position === this.n + 1 ? "end" : "padding";
   }
 

@@ -145,8 +145,8 @@ def _logic(rng):
 # With each one's share of the seeds.
 MODELS = {
     "numeric": (_weights(weights.numeric), 0),
-    "decoding": (_weights(weights.decoding), 12),
-    "decoder": (_decoder, 3),
+    "decoding": (_weights(weights.decoding), 0),
+    "decoder": (_decoder, 0),
     "unstructured": (_weights(weights.unstructured), 22),
     "structured": (_weights(weights.structured), 22),
     "repeating": (_weights(weights.repeating), 22),

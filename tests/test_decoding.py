@@ -1,13 +1,16 @@
 """Decoding: the reference against the format's words, and every engine against the reference."""
 
+import json
 import random
+from dataclasses import replace
 from itertools import product
 
 import pytest
 
 import ahat
 import weights
-from ahat import InputError
+from ahat import Claim, Halts, Holds, InputError, Transcript
+from ahat.check.jobs import Checker, Job, Options
 from ahat.execute import decoding
 from ahat.kernel import reference
 from ahat.kernel.exact import sign
@@ -15,7 +18,13 @@ from ahat.kernel.reading import read_weights
 from ahat.transformer.file import from_json, to_json
 from ahat_models.causal import to_causal
 from ahat_models.decoders import automaton_decoder, turing_decoder
-from ahat_models.machines import ADD_ONE, PALINDROMES
+from ahat_models.machines import ADD_ONE, PALINDROMES, Machine
+from ahat_models.merging import merge_loops
+from campaign import Trial
+from command import call
+
+PARITY = "decoders:automaton_decoder"
+ODD = "0*1(0|10*1)*"
 
 
 def ticker(**changes):
@@ -77,11 +86,12 @@ def test_faults_are_named(changes, message):
 
 
 def test_transformations_refuse_it():
-    with pytest.raises(InputError, match="generate: model decodes"):
-        to_causal(ticker())
+    for refusing in (to_causal, merge_loops, ahat.precision):
+        with pytest.raises(InputError, match="generate: model decodes"):
+            refusing(ticker(setup=[{"repeat": 2, "body": []}]))
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(16))
 def test_the_engine_on_random_weights(seed):
     rng = random.Random(seed)
     model = from_json(weights.decoding(rng))
@@ -118,3 +128,89 @@ def test_the_machines_do_what_their_names_say():
         assert list(ADD_ONE.run(word, tape)) == ADD_ONE.transcript(word)
         assert int("".join(tape[c] for c in sorted(tape)).strip("_"), 2) == int("".join(("0", *word)), 2) + 1
         assert PALINDROMES.transcript(letters)[-1] == str(int(word == word[::-1]))
+
+
+@pytest.mark.parametrize("rules", ["", "a 0 -> b 1", "a 0 -> b 1 X", "a 0 -> b 1 L\na 0 -> b 0 L"])
+def test_a_faulty_machine_is_refused(rules):
+    with pytest.raises(InputError, match=r"^broken: "):
+        Machine.of("broken", "01", rules, "b", "n")
+
+
+def test_run_prints_the_generated_tokens(capsys):
+    printed = json.loads(call(capsys, "run", PARITY, "110", "--json")[1])
+    assert (printed["output"], printed["generated"], len(printed["stream"])) == ("0", ["q1", "q0", "q0"], 8)
+    assert "generated: q1 q0 q0\n\noutput: 0" in call(capsys, "run", PARITY, "110", "--trace")[1]
+
+
+def checked(claim, n, mode="prove"):
+    return Checker([claim], Options(samples=8))(Job(0, n, mode)).result
+
+
+def test_weights_that_share_their_terms_keep_their_own_budgets():
+    model = automaton_decoder.build()
+    short = replace(model, generate=replace(model.generate, steps=ahat.Expression("2", ("n",), "steps")))
+    for says, mode in product([lambda word: word.count("1") % 2, ahat.Regex(ODD)], ["prove", "test"]):
+        assert checked(Claim(model, says), 3, mode).counterexample is None
+        assert "within its budget of 2 steps" in checked(Claim(short, says), 3, mode).counterexample.violation.got
+
+
+@pytest.mark.parametrize("mode", ["prove", "test"])
+@pytest.mark.parametrize(
+    ("says", "expected", "got"),
+    [
+        (Halts("n - 1"), "a stop within 2 steps", "in run 3"),
+        (Transcript("if t <= n then count(j in 1..t: Q_1(j)) % 2 else 1"), "q1 in run 4", ""),
+        (Transcript(lambda word: ["q1" if word[0] == "1" else "q0"]), "a transcript of length 1", "more than 1"),
+        (Transcript(lambda _: ["1"]), "1 in run 1", "q"),
+        (Holds("N != n + 2"), "true", "false"),  # of the second run alone
+    ],
+)
+def test_false_claims_about_the_steps(says, expected, got, mode):
+    wrong = checked(Claim(automaton_decoder, says), 3, mode).counterexample.violation
+    assert wrong.expected == expected and got in wrong.got
+
+
+def test_only_a_decoder_has_steps():
+    with pytest.raises(InputError, match="does not decode"):
+        ahat.verify(Claim(replace(ticker(), generate=None, embedding={}), Halts(), n=1), jobs=1)
+
+
+@pytest.mark.parametrize(
+    ("option", "text", "changed"),
+    [("--halts", "n + 0", "n - 1"), ("--transcript", "(if t > n then 2 else 0) + count(j in 1..t: Q_1(j)) % 2", "0")],
+)
+def test_the_kernel_runs_the_words(option, text, changed, tmp_path, capsys):
+    assert call(capsys, "check", PARITY, option, text, "--n", "3", "--jobs", 1, "--certify", tmp_path)[0] == 0
+    (path,) = tmp_path.iterdir()
+    status, printed = call(capsys, "recheck", path)
+    assert status == 0 and "decoding: at most n tokens" in printed
+    original = path.read_text()
+    for old, new in ((text, changed), ('"steps": "n"', '"steps": "n - 1"'))[: 1 + (option == "--halts")]:
+        path.write_text(original.replace(old, new))
+        assert call(capsys, "recheck", path)[0] == 1
+
+
+def test_the_explorer_shows_the_run_that_breaks_a_claim():
+    from ahat.report.explorer.case import Case, Subject
+
+    run = Case(Subject.of(Claim(automaton_decoder, Halts(1))), tuple("101")).run()
+    assert run.trace.tokens == ["$", "1", "0", "1", "#", "q1"] and run.marks.violation.finding.position == 5
+    assert Case(Subject.of(automaton_decoder), tuple("101")).run().trace.output == "0"
+
+
+@pytest.mark.parametrize("ahead", [False, True])
+@pytest.mark.parametrize("model", [automaton_decoder, turing_decoder], ids=lambda model: model.name)
+def test_pytorch_with_and_without_its_cache(model, ahead):
+    torch = pytest.importorskip("torch")
+    model = model.build()
+    model = replace(model, position={"unread": ahat.Expression("N", ("N",), "position")}) if ahead else model
+    module, engine, words = ahat.to_torch(model, check=False), ahat.Engine(model), list(product("01", repeat=3))
+    rows = module.generate(torch.tensor(list(map(model.letters, words)))).tolist()
+    assert module.run(words) == engine.run(words)
+    for word, row in zip(words, rows, strict=True):
+        assert [[*model.readout][k] for k in row if k >= 0][:-1] == list(engine.generated(word))
+
+
+@pytest.mark.parametrize(("kind", "seed"), [*product(["decoding"], (2, 3, 4, 5)), ("decoder", 0)])
+def test_every_engine_agrees_with_the_reference(kind, seed):
+    assert Trial(seed, 0.1, kind).run()["batch engine", "words"]

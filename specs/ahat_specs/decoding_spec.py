@@ -3,6 +3,8 @@
 from ahat import Claim, Equals, Halts, Holds, Regex, Transcript, compile_regex
 from ahat_models.decoders import automaton_decoder, turing_decoder
 from ahat_models.machines import ADD_ONE, PALINDROMES
+from ahat_models.regular import from_regex
+from ahat_models.sentences import compile_sentence
 from ahat_specs.ledger import Entry
 
 QUICK = (0, 1, 2, 3, 8)
@@ -21,6 +23,10 @@ _PATTERN = "(a(ab)*b)*"
 automaton = Claim(
     automaton_decoder.variant(automaton=compile_regex(_PATTERN, ("a", "b"))), Regex(_PATTERN), n=QUICK, thorough=64
 )
+
+# The other two of the three ways in docs/decoding.md.
+by_padding = Claim(compile_sentence("bit(count(i: Q_1(i)), 1)", "01", causal=True), ODD_ONES, n=QUICK[:4], thorough=16)
+by_looping = Claim(from_regex(ODD_ONES.pattern, "01"), ODD_ONES, n=QUICK[:4], thorough=16)
 
 _SIMULATOR = ADD_ONE.definitions()
 add_one = {
@@ -48,10 +54,11 @@ LEDGER = [
         f"{_PAPER}: finite automata",
         "A causal decoder recognises a regular language in a linear number of steps, by writing the state after each "
         "letter.",
-        proved_by=["decoding.parity", "decoding.automaton"],
+        proved_by=["decoding.parity", "decoding.automaton", "decoding.by_padding", "decoding.by_looping"],
         remark=f"{_SECOND_HAND} They give neither the offsets nor the end test. Here an end token follows the input "
         "and stands for the first state, so n tokens come before the verdict. With a budget of min(n, 20), parity is "
-        "refuted at n = 21 (decoding.short_budget).",
+        "refuted at n = 21 (decoding.short_budget). The last two claims decide parity by padding and by looping; "
+        "[Decoding](../docs/decoding.md#one-language-three-ways) compares the three.",
     ),
     Entry(
         f"{_PAPER}: Turing machines",

@@ -106,7 +106,8 @@ def _labels(condition: kinds.OfLabel, moment: Moment) -> tuple[str, str]:
     elif steps < len(said) and said[steps] != got:
         wanted = said[steps]
     else:
-        wanted = "one more run after " + got if steps + 1 < len(said) else f"no run after the first {len(said)}"
+        length = str(steps + 1) if steps + 1 < len(said) else f"more than {len(said)}"
+        return f"a transcript of length {len(said)}", length
     return f"{wanted} in run {steps + 1}", got
 
 

@@ -39,6 +39,8 @@ _CLAIMS = {
     "sees-something": ("HEAD", "A head never sees nothing."),
     "invariant": ("F", "A formula about the values is true before and after each round."),
     "settled": ("ROUNDS", "After so many rounds, or after 'loops', more change nothing."),
+    "halts": ("STEPS", "Decoding stops after at most so many generated tokens, or within its 'budget'."),
+    "transcript": ("TERM", "Run t of the decoding gives the label with this index."),
     "nonzero-read": ("SUBLAYER", "A sublayer never normalises zero."),
     "constant-length": ("SUBLAYER", "What a sublayer normalises has one length at all positions."),
 }
@@ -46,7 +48,7 @@ _QUALIFIERS = {
     "where": ("F", "Limits an inner claim to the positions i that meet a formula."),
     "after": ("SUBLAYER", "When --value or --holds is meant."),
     "loop": ("LOOP", "Which of several loops --invariant, --settled or --scratch-zero is about."),
-    "labels": ("A,B,...", "With --formula TERM: the term is an index into these labels."),
+    "labels": ("A,B,...", "With --formula or --transcript: the term is an index into these labels."),
     "over": ("FILE.py:NAME", "The Family of inputs. By default, all words."),
 }
 

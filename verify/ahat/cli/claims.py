@@ -82,6 +82,10 @@ def _property(option: str, text: str) -> Property:
             return at_home(home_of(text), object_of, text, Automaton, "an Automaton")  # type: ignore[no-any-return]
         case "settled":
             return inner.Settled(None if text == "loops" else text)
+        case "halts":
+            return inner.Halts(None if text == "budget" else text)
+        case "transcript":
+            return inner.Transcript(text)
         case "scratch-zero":
             return inner.ScratchIsZero()
     return _WITH_NAME[option](text)  # type: ignore[no-any-return]

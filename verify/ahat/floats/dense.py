@@ -329,7 +329,8 @@ class DenseTransformer(nn.Module, Runner):
             return best_label(self(letters))
         chosen, count = np.asarray(self.generate(letters).cpu()), len(self.model.readout)
         answers = [count if self.model.answer(label) is None else k for k, label in enumerate(self.model.readout)]
-        return np.array([*answers, count])[np.take_along_axis(chosen, (chosen >= 0).sum(1, keepdims=True) - 1, 1)]
+        last = np.take_along_axis(chosen, (chosen >= 0).sum(1, keepdims=True) - 1, 1)
+        return np.asarray(np.take([*answers, count], last))
 
     def put(self, letters: NDArray[Any]) -> Tensor:
         return torch.tensor(letters.astype(np.int64), device=self.embedding.device)

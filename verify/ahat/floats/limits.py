@@ -179,7 +179,7 @@ def _size(model: Transformer, n: int) -> int:
     return n + len(extent.positions) + extent.budget
 
 
-def _overhead(model: Transformer, n: int) -> float:
+def _overhead(model: Transformer, n: int) -> int:
     """The work of calling each sublayer, in each run."""
     extent = model.extent(n)
     return STEP * model.depth(extent) * (extent.budget + 1)

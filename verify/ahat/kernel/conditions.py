@@ -94,7 +94,7 @@ class Chooses(OfLabel):
     labels: tuple[str, ...]  # the term is an index into these
 
     def allows(self, model: Weights, extent: Extent, t: int, said: Any, chosen: str | None) -> bool:
-        return (said, chosen) in enumerate(self.labels)
+        return bool(0 <= said < len(self.labels) and self.labels[said] == chosen)
 
 
 class Stops(OfLabel):

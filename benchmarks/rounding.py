@@ -42,7 +42,7 @@ def gadgets(options):
 
 def softmax(_):
     """At n = 64."""
-    yield proof("PARITY, hard", [published_spec.parity["output"]], 64)
+    yield proof("PARITY, hard", [next(iter(published_spec.parity.values()))], 64)
     yield proof("PARITY, with its softmax", [published_spec.parity["softmax"]], 64, 30)
     for name, claim in published_spec.soft_lookup.items():
         yield proof(f"lookup by softmax: {name}", [claim], 64, 30)

@@ -116,7 +116,7 @@ class Derivation:
 
     def _selection(self, head: Head, oracle: Oracle) -> Selection:
         n, grid = self._setting
-        return Selection(self.layout, head.view(n), oracle, grid, prunes=not self.certifiable)
+        return Selection(self.layout, head.view(n), oracle, grid, self.certifiable)
 
     def sides(self, head: Head, z: Stream) -> tuple[list[Value], list[Value]]:
         """A head's query and key."""

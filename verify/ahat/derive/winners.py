@@ -14,6 +14,7 @@ from ahat.derive.hashes import Class, Hashes, Placement, Ratio, take_apart
 from ahat.derive.layout import Layout, is_strict
 from ahat.derive.norm import as_constant, sign_of, square_length
 from ahat.derive.piecewise import Oracle, Piecewise, TooManyCases, Value, combine, finite, leaves, lift, to_term
+from ahat.derive.ranks import by_rank
 from ahat.derive.signs import fraction, is_hash, without_scale
 from ahat.derive.transport import fetch
 from ahat.kernel.exact import Real, by_value, sign, sqrt
@@ -69,11 +70,11 @@ class Selection:
     """The rules for one head."""
 
     def __init__(
-        self, layout: Layout, view: View, oracle: Oracle, grid: Grid | None = None, prunes: bool = False
+        self, layout: Layout, view: View, oracle: Oracle, grid: Grid | None = None, certifiable: bool = True
     ) -> None:
         self.layout, self.view, self.oracle, self.grounds = layout, view, oracle, Grounds()
         self.grid = grid  # to which the scores are rounded
-        self.prunes = prunes  # no steps of a certificate follow that
+        self.certifiable = certifiable  # if so, it keeps to the rules for which steps can be written
 
     def winners(self, query: Sequence[Value], key: Sequence[Value], ties: Ties) -> Winners:
         query, key = self.deciding(query, key)
@@ -150,7 +151,7 @@ class Selection:
         if (keys := take_apart(key)) is None:
             return None
         found = self._join_classes(query, key, keys, ties)
-        if (found is None or found.is_ranked) and self.prunes and (fewer := self._arising(keys)) != keys:
+        if (found is None or found.is_ranked) and not self.certifiable and (fewer := self._arising(keys)) != keys:
             return self._join_classes(query, key, fewer, ties)
         return found
 
@@ -172,6 +173,7 @@ class Selection:
             return None
         self.grounds.hashes = keys, sought
         exact = top.matches(self.view, {placement: own.number for placement, own in sought.items()})
+        exact = exact if self.certifiable else tuple(by_rank(part, self.oracle) or part for part in exact)
         only = next(iter(sought)) if len(sought) == 1 else None
         alike = len(leaves(keys.classes)) == 1
         if only and alike and (nearest := self._nearest_position(sought[only].number, keys.numbers[only], ties)):

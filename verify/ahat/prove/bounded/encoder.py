@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
+from functools import cache
 from math import prod
 from typing import Any, TypeVar
 
@@ -29,6 +30,14 @@ from ahat.race import tick
 
 R = TypeVar("R")
 _INDIRECT = frozenset((Op.AT, Op.FETCH, Op.SLOT, Op.STATE, Op.SWITCH))
+FEW_WAYS = 3
+
+
+@cache
+def _has_sum(term: Term) -> bool:
+    """Whether it is a count, or a sum of or a choice between terms of which one is."""
+    parts = term.args if term.op is Op.ADD else term.args[1:] if term.op is Op.SWITCH else ()
+    return (term.op in (Op.SUM, Op.TOTAL) and term.dynamic) or any(map(_has_sum, parts))
 
 
 class Encoder:
@@ -400,6 +409,10 @@ class Encoder:
 
     def equal(self, a: Term, here: Assignment, b: Term, there: Assignment) -> Guard:
         """Of two whole or rational terms."""
+        if a.op is Op.SWITCH and len(set(a.args[1:])) <= FEW_WAYS and any(map(_has_sum, a.args[1:])) and _has_sum(b):
+            # Each branch is still a sum, which the choice between them is not.
+            ways = self._ways(a, here)
+            return self.graph.any([self.graph.both(guard, self.equal(x, here, b, there)) for guard, _, x, _ in ways])
         if a.whole and b.whole and not (a.boolean or b.boolean):
             x, y = self.sum(a, here), self.sum(b, there)
             difference = Sum.of(self.graph, [(1, x), (-1, y)])

@@ -187,7 +187,10 @@ class Graph:
         return self.children(number)
 
     def above_thresholds(self, number: int) -> Sequence[Guard]:
-        return () if isinstance(self.nodes[number], AtLeast) else self.children(number)
+        """A comparison of two numbers is no count, and would hide all that they depend on."""
+        node = self.nodes[number]
+        is_count = isinstance(node, AtLeast) and node.counter.earlier and node.counter.earlier.earlier is not self.empty
+        return () if is_count else self.children(number)
 
     def cone(
         self, roots: Iterable[Guard], done: Container[int], children: Callable[[int], Sequence[Guard]] | None = None

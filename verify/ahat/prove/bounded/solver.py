@@ -86,7 +86,13 @@ class Solver:
 
     def _decide(self, guards: Sequence[Guard], most: int | None) -> tuple[bool | None, Backend | None]:
         """The answer, and the back end that has a witness."""
+        shallow = self._shallow
         for effort in range((MOST_EFFORT if most is None else most) + 1):
+            # A large goal may need no threshold opened, and yet more than a glance.
+            if shallow and effort and (answer := shallow.satisfiable(guards, effort + 1)) is not None:
+                if not answer:
+                    return False, None
+                shallow = None
             for backend in list(self.backends):
                 if (answer := backend.satisfiable(guards, effort)) is not None:
                     self.used[backend.name] = None

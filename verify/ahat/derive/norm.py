@@ -49,6 +49,11 @@ def as_constant(value: Value, oracle: Oracle) -> Value:
     return value
 
 
+def squares_to_scale(square: Value, entries: int, oracle: Oracle) -> Value:
+    """A pair is a number, and stays one only if each of its cases is normalised, even those that do not arise."""
+    return as_constant(square, oracle) if entries > 2 else square
+
+
 def _on_one_scale(entries: Sequence[Value], oracle: Oracle) -> Sequence[Value]:
     """Gives one denominator to means over groups that are always equally large, so that it can be dropped."""
     atoms = [atom for entry in entries for leaf in leaves(entry) for atom in build.parts(leaf)[1]]
@@ -102,9 +107,8 @@ def _normalise(entries: Sequence[Value], oracle: Oracle) -> list[Value]:
         return [lift(lambda leaf: build.const(sign(leaf.data)), entries[0])]
     square = square_length(entries)
     if finite(square):
-        if len(entries) > 1:
-            square = as_constant(square, oracle)
-        factor = lift(lambda leaf: root(leaf.data, -1) if sign(leaf.data) else 0, square)
+        squares = squares_to_scale(square, len(entries), oracle)
+        factor = lift(lambda leaf: root(leaf.data, -1) if sign(leaf.data) else 0, squares)
         return [lift(build.scale, factor, entry) for entry in entries]
     if len(entries) == 1:
         return [piecewise.cases(sign_of(entries[0]), build.const)]

@@ -30,7 +30,8 @@ def transport(values: Sequence[Value], move: Move) -> list[Value]:
     for group, rows in _correlated(tables):
         rows = _recode(rows, move)
         moved.update((value, piecewise.component(rows, k)) for k, value in enumerate(group))
-    for group in _sharing_hashes([value for value in distinct if value not in moved]):
+    groups = _sharing_hashes([value for value in distinct if value not in moved])
+    for group in (own for joint in groups for own in _as_pairs(joint, [value for _, value in scaled]) or [joint]):
         moved.update(zip(group, _move_hashes(group, move) or [_move_number(v, move) for v in group], strict=True))
     return [piecewise.scale(c, moved[value]) for c, value in scaled]
 
@@ -49,7 +50,7 @@ def _tables_as_hashes(values: Sequence[Value]) -> list[Value]:
     """Neighbouring tables that list the hashes of many constants become one hash, as a counter in a loop should."""
     result = list(values)
     for k in range(len(result) - 1):
-        if all(piecewise.finite(value) and len(leaves(value)) > FEW_CASES for value in result[k : k + 2]):
+        if all(map(piecewise.finite, result[k : k + 2])) and len(leaves(result[k])) > FEW_CASES:
             with suppress(TooManyCases):
                 ratios = lift(lambda x, y: constant_hash(x.data, y.data) or (), *result[k : k + 2])
                 if all(leaves(ratios)):
@@ -96,6 +97,20 @@ def _sharing_hashes(values: Sequence[Value]) -> list[list[Value]]:
         groups = [group for group in groups if not group[1] & own]
         groups.append(([*(v for group, _ in joined for v in group), value], own.union(*(hs for _, hs in joined))))
     return [group for group, _ in groups]
+
+
+def _as_pairs(group: Sequence[Value], order: Sequence[Value]) -> list[list[Value]] | None:
+    """Numbers that are equal in some cases only. Taken together, each would become a sum of several hashes."""
+    with suppress(TooManyCases):
+        if (hashes := take_apart(group)) is None:
+            return None
+        if all(sum(own[k] != (0, 0) for own in hashes.numbers) <= 1 for k in range(len(group))):
+            return None
+        members = [value for value in order if value in group]
+        pairs = [[*pair] for pair in dict.fromkeys(zip(members[::2], members[1::2], strict=False))]
+        if not len(members) % 2 and all((own := take_apart(pair)) and len(own.numbers) == 1 for pair in pairs):
+            return pairs
+    return None
 
 
 def _move_hashes(group: Sequence[Value], move: Move) -> list[Value] | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from ahat.derive import piecewise
-from ahat.derive.norm import along_axes, as_constant, normalise, square_length
+from ahat.derive.norm import along_axes, normalise, square_length, squares_to_scale
 from ahat.derive.piecewise import Value, leaves
 from ahat.derive.ratios import Ratios
 from ahat.derive.stream import Stream
@@ -115,7 +115,7 @@ class Sublayer:
         reals, geometry, square = self.reals, self.reals.geometry, self.layer.square_length
         multiples, lengths = along_axes(entries, oracle.holds)
         if piecewise.finite(squares := square_length(entries)):
-            yield from self._scaling(xs, entries, as_constant(squares, oracle.holds) if len(lengths) > 1 else squares)
+            yield from self._scaling(xs, entries, squares_to_scale(squares, len(lengths), oracle.holds))
             return
         axes = [piecewise.scale(length, axis) for axis, length in lengths.items()]
         spread = tuple(

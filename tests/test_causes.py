@@ -177,7 +177,7 @@ def test_pythons_max_gets_a_plain_message():
         a, b = m.count(m.token == "a"), m.count(m.token == "b")
         return (a if a > b else max(1, 2)) > 1 if branch else max(a, b) > 1
 
-    with pytest.raises(ahat.InputError, match=r"Python's max cannot order values.*m\.select\(a > b, a, b\)"):
+    with pytest.raises(ahat.InputError, match=r"Python's max cannot order values.*m\.max\(a, b\)"):
         larger.build()
     with pytest.raises(ahat.InputError, match="cannot branch"):
         larger.variant(branch=True).build()

@@ -29,7 +29,7 @@ PROGRAMS = [
     ("m.case(m.token, {'a': (x, a)}, default=x)", "tuples of the same length"),
     ("x / 0", "division by zero"),
     ("x // 0", "a divisor is a whole number from 1 up"),
-    ("x + m.at(x, x)", "write m.add(a, b)"),
+    ("x + m.ratio(x, x + 1)", "may be any ratio"),
     ("x + raw", "m.ratio(x, y) hashes a raw scalar"),
     ("m.ratio(x, m.at(x, x))", "write a // b"),
     ("m.fetch(raw, query=x)", "a raw scalar cannot be read here"),

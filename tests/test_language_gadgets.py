@@ -111,6 +111,52 @@ def multiply(s, i, seen, mask):
 
 
 ALL, MASKED = ("causal", "mixed", "none"), ("causal", "mixed")
+
+
+def depth(s, i):
+    return s[: i + 1].count("a") - s[: i + 1].count("b")
+
+
+def prefix_sum(s, i, seen, mask):
+    places = [j for j in range(i + 1) if s[j] == "b"]
+    return {"weight": 3 * s[: i + 1].count("a") - len(places), "places": sum(places)}
+
+
+def largest_here(s, i, seen, mask):
+    a, b = map(s[: i + 1].count, "ab")
+    return {"most": max(a, b), "least": min(a, b, 3), "leader": "ab"[b > a]}
+
+
+def largest_in_group(s, i, seen, mask):
+    depths = {j: depth(s, j) for j in range(1, len(seen))}
+    lowest = min((x for j, x in depths.items() if s[j] == "a"), default=0)
+    return {
+        "deepest": max(depths.values(), default=0),
+        "lowest": lowest,
+        "peak": max(depths, key=depths.get, default=0),
+    }
+
+
+def other_masks(s, i, seen, mask):
+    found = {
+        "before": s.rfind(s[i], 1, i),
+        "after": s.find(s[i], i + 1),
+        "next_b": s.find("b", i),
+        "final_b": s.rfind("b", i),
+    }
+    return {name: max(j, 0) for name, j in found.items()}
+
+
+def smaller_depth(s, i, seen, mask):
+    lower = [j for j in range(1, len(s)) if depth(s, j) < depth(s, i)]
+    return {"before": max((j for j in lower if j < i), default=0), "after": min((j for j in lower if j > i), default=0)}
+
+
+def fewer_as(s, i):
+    return max(s.rfind("a", 0, i + 1) - 1, 0)
+
+
+PAST_THE_NORM = ("any_sum", "prefix_sum", "ranks")
 GADGETS = {
     "layer_norm_hash": (ALL, lambda s, i, seen, mask: {"a_count": seen.count("a")}),
     "position": (ALL, lambda s, i, seen, mask: {"index": i, "previous": s[max(i - 1, 0)]}),
@@ -149,6 +195,22 @@ GADGETS = {
     ),
     "subtract": (ALL, lambda s, i, seen, mask: {"difference": max(seen.rfind("a") - max(seen.rfind("b"), 0), 0)}),
     "multiply": (ALL, multiply),
+    "any_sum": (
+        ALL,
+        lambda s, i, seen, mask: {
+            "mixture": counted(mask, s, i).count("a") + i - 2 * (seen.rfind("b") if "b" in seen else -2)
+        },
+    ),
+    "prefix_sum": (MASKED, prefix_sum),
+    "largest_here": (MASKED, largest_here),
+    "largest_in_group": (MASKED, largest_in_group),
+    "other_masks": ((None,), other_masks),
+    "smaller_depth": ((None,), smaller_depth),
+    "ranks": (
+        (None,),
+        lambda s, i, seen, mask: {"by_digit": s.count("b") * (s[i] == "a"), "by_count": fewer_as(s, i)},
+    ),
+    "scan": ((None,), lambda s, i, seen, mask: {"fewer": fewer_as(s, i)}),
     "overwrite": ((None,), lambda s, i, seen, mask: {"b_count": seen.count("b"), "x": 0, "y": 0}),
     "state": ((None,), lambda s, i, seen, mask: {"counter": seen.count("a"), "letter": "$"}),
 }
@@ -163,7 +225,8 @@ def test_gadget(name, mask):
     construction = getattr(gadgets, name)
     model = (construction.variant(mask=mask) if mask else construction).build()
     assert loads(dumps(model)) == model
-    assert all(sublayer.norm == "unit" and sublayer.source for sublayer in model.sublayers.values())
+    assert all(sublayer.source for sublayer in model.sublayers.values())
+    assert all(sublayer.norm == "unit" for sublayer in model.sublayers.values()) == (name not in PAST_THE_NORM)
     assert all(head.ties == "average" and head.mask in ("causal", "none") for head in model.heads.values())
     expected = GADGETS[name][1]
     compare(model, lambda s, i, seen: expected(s, i, seen, mask), words("ab", 3) + samples("ab", [5, 8]))

@@ -179,6 +179,71 @@ def multiply(m: Builder, mask: Masking = "causal") -> Flag:
     return product == 2
 
 
+@over_ab
+def any_sum(m: Builder, mask: Masking = "causal") -> Flag:
+    """No two of these share a scale, and the result can be negative or beyond the last position."""
+    last_b = m.last(m.position, among=m.token == "b", default=-2)
+    count = m.total if mask == "none" else m.count
+    mixture = count(m.token == "a") + m.position - 2 * last_b
+    return mixture > 0
+
+
+@over_ab
+def prefix_sum(m: Builder, mask: Masking = "causal") -> Flag:
+    weight = m.sum(m.case(m.token, {"a": 3}, default=-1))
+    places = m.sum(m.position, among=m.token == "b")
+    return places > weight
+
+
+@over_ab
+def largest_here(m: Builder, mask: Masking = "causal") -> Symbol:
+    counts = {token: m.count(m.token == token) for token in "ab"}
+    most, least = m.max(*counts.values()), m.min(*counts.values(), 3)
+    leader = m.argmax(counts)
+    return m.select(most > least, leader, "tie")
+
+
+@over_ab
+def largest_in_group(m: Builder, mask: Masking = "causal") -> Flag:
+    depth = m.count(m.token == "a") - m.count(m.token == "b")
+    deepest = m.max(depth, default=0)
+    lowest = m.min(depth, among=m.token == "a", default=0)
+    peak = m.argmax(depth)
+    return (deepest > lowest) & (peak > 1)
+
+
+@construction(alphabet="ab", mask="mixed")
+def other_masks(m: Builder) -> Flag:
+    before = m.last(m.position, key=m.token, mask="strict", default=0)
+    after = m.first(m.position, key=m.token, mask="strict-future", default=0)
+    next_b = m.first(m.position, among=m.token == "b", mask="future", default=0)
+    final_b = m.last(m.position, among=m.token == "b", mask="future", default=0)
+    return (before < after) & (next_b < final_b)
+
+
+@construction(alphabet="ab", mask="mixed")
+def smaller_depth(m: Builder) -> Flag:
+    depth = m.count(m.token == "a") - m.count(m.token == "b")
+    before = m.last(m.position, key=depth, order="<", mask="causal", default=0)
+    after = m.first(m.position, key=depth, order="<", mask="future", default=0)
+    return before < after
+
+
+@construction(alphabet="ab", mask="mixed")
+def ranks(m: Builder) -> Flag:
+    """A key with few values is split into cases, and an index is counted in a histogram."""
+    by_digit = m.total(key=m.case(m.token, {"a": 2, "b": 1}, default=0), order="<")
+    by_count = m.total(key=m.count(m.token == "a"), order="<")
+    return by_digit < by_count
+
+
+@construction(alphabet="ab")
+def scan(m: Builder) -> Flag:
+    """How many earlier positions have seen fewer a's: no head of fixed width can tie on just those."""
+    fewer = m.count(key=m.count(m.token == "a"), order="<")
+    return fewer > 1
+
+
 @construction(alphabet="ab")
 def overwrite(m: Builder) -> Flag:
     """The registers hold the number of a's, then that of b's, and then nothing."""

@@ -98,5 +98,35 @@ divide_on_padding = contract(
 add = contract(gadgets.add, reach=32, total="min(first_a(i) + first_b(i), i)")
 subtract = contract(gadgets.subtract, reach=32, difference="max(last_a(i) - last_b(i), 0)")
 multiply = contract(gadgets.multiply, reach=32, product="min(a(i) * b(i), i)")
+any_sum = contract(gadgets.any_sum, mixture="a(i) + i - 2 * (if b(i) > 0 then last_b(i) else -2)")
+prefix_sum = contract(gadgets.prefix_sum, weight="3 * a(i) - b(i)", places="sum(j: if j <= i and Q_b(j) then j else 0)")
+largest_here = contract(
+    gadgets.largest_here,
+    most="max(a(i), b(i))",
+    least="min(min(a(i), b(i)), 3)",
+    leader=label(gadgets.largest_here, "leader", ("a", "a(i) >= b(i)"), ("b",)),
+)
+PEAK = "first(j: j <= i and forall k. k <= i -> a(k) - b(k) <= a(j) - b(j))"
+TROUGH = "first(j: j <= i and Q_a(j) and forall k. k <= i and Q_a(k) -> a(k) - b(k) >= a(j) - b(j))"
+largest_in_group = contract(
+    gadgets.largest_in_group, reach=32, deepest=f"a({PEAK}) - b({PEAK})", lowest=f"a({TROUGH}) - b({TROUGH})", peak=PEAK
+)
+other_masks = contract(
+    gadgets.other_masks,
+    reach=32,
+    before="last(j: j < i and letter(j) = letter(i))",
+    after="first(j: j > i and letter(j) = letter(i))",
+    next_b="first(j: j >= i and Q_b(j))",
+    final_b="last(j: j >= i and Q_b(j))",
+)
+smaller_depth = contract(
+    gadgets.smaller_depth,
+    reach=32,
+    before="last(j: j <= i and a(j) - b(j) < a(i) - b(i))",
+    after="first(j: j >= i and a(j) - b(j) < a(i) - b(i))",
+)
+ranks = contract(gadgets.ranks, by_digit="if Q_a(i) then b(n) else 0")
+ranks |= contract(gadgets.ranks, reach=32, by_count="count(j: a(j) < a(i))")
+scan = contract(gadgets.scan, reach=32, fewer="count(j: j <= i and a(j) < a(i))")
 overwrite = contract(gadgets.overwrite, Holds("x(i) = 0 and y(i) = 0"), b_count="b(i)")
 state = contract(gadgets.state, ScratchIsZero(), reach=64, counter="count(j: i - t < j and j <= i and Q_a(j))")

@@ -23,6 +23,8 @@ def gather(selection: Selection, winners: Winners, values: Sequence[Value]) -> l
     sees = selection.layout.sees(selection.view)
     if winners.position is not None:
         means = fetch(values, winners.position)
+    elif winners.alike is not None and all(x is winners.alike or not x.free for x in _sources(values)):
+        means = fetch(values, selection.pick(winners.parts[0]))
     else:
         means = _few_winners(selection, winners, values) or _means(selection, winners.parts, values)
     return [only_where(sees, _decided(mean, selection)) for mean in means]
@@ -105,6 +107,13 @@ def first_alike(part: Term) -> Term:
     return build.pick(build.match("none", [(q if q.op is Op.CONST else k, k) for q, k in pairs]))
 
 
+def _sources(values: Sequence[Value]) -> list[Term]:
+    """The terms that must be moved to move the values."""
+    moved: list[Term] = []
+    transport(values, lambda term: moved.append(term) or term)  # type: ignore[func-returns-value]
+    return moved
+
+
 def agree(selection: Selection, parts: Sequence[Term], values: Sequence[Value]) -> bool:
     """Lemma: the winners of a match have equal keys, so they agree on whatever is a function of the key.
 
@@ -114,8 +123,7 @@ def agree(selection: Selection, parts: Sequence[Term], values: Sequence[Value]) 
         return False
     pairs, first = zip(*parts[0].halves, strict=True), first_alike(parts[0])
     eligible = build.all_of(build.equal(q, k) for q, k in pairs if q.op is Op.CONST)
-    moved: list[Term] = []
-    transport(values, lambda term: moved.append(term) or term)  # type: ignore[func-returns-value]
+    moved = _sources(values)
     return all(term.whole for term in moved) and all(
         selection.oracle(build.implies(eligible, build.equal(term, build.at(term, first)))) for term in moved
     )

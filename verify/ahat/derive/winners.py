@@ -5,19 +5,20 @@ in the order of their numbers, and the dot product of two is the cosine of the a
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
 from ahat.derive import piecewise
 from ahat.derive.hashes import Class, Hashes, Placement, Ratio, take_apart
+from ahat.derive.largest import first_coordinate
 from ahat.derive.layout import Layout, is_strict
 from ahat.derive.norm import as_constant, sign_of, square_length
 from ahat.derive.piecewise import Oracle, Piecewise, TooManyCases, Value, combine, finite, leaves, lift, to_term
 from ahat.derive.ranks import by_rank
 from ahat.derive.signs import fraction, is_hash, without_scale
 from ahat.derive.transport import fetch
-from ahat.kernel.exact import Real, by_value, sign, sqrt
+from ahat.kernel.exact import Real, by_value, reciprocal, sign, sqrt
 from ahat.kernel.exact.ranking import dot
 from ahat.kernel.exact.rounding import Grid, rounded
 from ahat.kernel.weights import Ties, View
@@ -26,6 +27,7 @@ from ahat.logic.build import ONE, POSITION, ZERO
 from ahat.logic.terms import Op, Term
 
 MOST_PRUNED = 16  # classes of keys
+LARGE = 1 << 24  # beyond the numbers that `_largest_number` orders
 
 Pairs = list[tuple[Term, Term]]  # equations between the query's side and the key's
 Row = tuple[Real, ...]  # a number for each class of keys
@@ -39,6 +41,7 @@ class Winners:
     position: Term | None = None
     # Where it is known: for each part, a condition that all its winners meet.
     eligible: tuple[Piecewise[bool], ...] = ()
+    alike: Term | None = None  # a term that has one value at all the winners of a position
 
     @property
     def is_ranked(self) -> bool:
@@ -89,7 +92,7 @@ class Selection:
         except TooManyCases:
             found = None
         if not found:
-            found, self.grounds = self._rank(query, key), Grounds()
+            found, self.grounds = self._largest_number(query, key) or self._rank(query, key), Grounds()
         self.grounds.parts = found.parts or self.grounds.parts
         return found if ties == "average" else self._end(found, last=ties == "rightmost")
 
@@ -264,6 +267,11 @@ class Selection:
         if (ratio := self._ratio(pair)) is None:
             return None
         (a, b), self.grounds.parabola = ratio, pair
+        if not self.certifiable and b is ONE and not is_strict(self.view):
+            # Such a head turns a hash into its number, which is then summed: a needless clamp would hide a count.
+            lo, hi = self.layout.visible(self.view)
+            if self.oracle(build.at_most(a, hi)):
+                return Winners(position=a if self.oracle(build.at_most(lo, a)) else build.maximum(a, lo))
         return self._round(
             a, b, lambda lower, upper: build.linear([(2, a), (-1, build.multiply(b, build.add(lower, upper)))]), ties
         )
@@ -315,6 +323,28 @@ class Selection:
                 self.grounds.breaker = small, direction, (step, room)
                 return found
         return None
+
+    def _largest_number(self, query: Sequence[Value], key: Sequence[Value]) -> Winners | None:
+        """Lemma: if the flags' scores f are 2|c| apart or more, f + c·x/√(x² + 1) orders keys by f, and then by cx.
+
+        For x/√(x² + 1) rises with x, and lies between -1 and 1. A large multiple of f plus ±x has the same order.
+        """
+        flags = [(q, k) for q, k in zip(query, key, strict=True) if finite(q) and finite(k)]
+        others = [(to_term(q), k) for q, k in zip(query, key, strict=True) if (q, k) not in flags]
+        if self.certifiable or self.grid or not flags or len(others) != 1 or others[0][0].op is not Op.CONST:
+            return None
+        try:
+            found, gap = first_coordinate(piecewise.scale(others[0][0].data, others[0][1])), _smallest_gap(flags)
+        except TooManyCases:
+            return None
+        if found is None or gap is None or sign(gap - 2 * sign(found[0]) * found[0]) < 0:
+            return None
+        c, x = found
+        if not self.oracle(build.all_of(build.less(own, build.const(LARGE)) for own in (x, build.scale(-1, x)))):
+            return None
+        weight = 2 * LARGE * reciprocal(gap)
+        query = [*(piecewise.scale(weight, q) for q, _ in flags), build.const(sign(c))]
+        return replace(self._rank(query, [*(k for _, k in flags), x]), alike=x)
 
 
 def unhashed(key: Value) -> Value:

@@ -73,6 +73,7 @@ def build(m: Builder, result: Result) -> Transformer:
             preconditions=tuple(m._preconditions),
             searches=tuple(emitter.searches()),
             comparisons=tuple(emitter.comparisons()),
+            costs=tuple(dict.fromkeys(cost for cell, cost in graph.costs.items() if cell in plan.live)),
         ),
     )
     try:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from contextlib import AbstractContextManager
 from itertools import count
 from typing import Any, Literal, Self, get_args
@@ -12,7 +12,19 @@ from flint import fmpq
 from ahat.errors import InputError, suggest
 from ahat.kernel.expression import Expression
 from ahat.kernel.weights import Generation, GridKind, Mask, ReadoutAt, Rounding
-from ahat.language import arithmetic, assemble, counting, diagram, loops, retrieval, sublayers, tables
+from ahat.language import (
+    arithmetic,
+    assemble,
+    counting,
+    diagram,
+    extrema,
+    loops,
+    ordering,
+    retrieval,
+    sublayers,
+    sums,
+    tables,
+)
 from ahat.language.graph import Graph
 from ahat.language.linear import Cell, Channel, Linear, UnitVector
 from ahat.language.loops import Memory
@@ -46,12 +58,23 @@ class Builder:
     forall = counting.forall
     most = counting.most
     average = counting.average
+    _count_in_order = ordering.count
+
+    sum = sums.sum
+    bounded = sums.bounded
+    _unhash = sums.unhashed
+
+    max = extrema.max
+    min = extrema.min
+    argmax = extrema.argmax
+    argmin = extrema.argmin
 
     fetch = retrieval.fetch
     at = retrieval.at
     lookup = retrieval.lookup
     first = retrieval.first
     last = retrieval.last
+    _at_end = ordering.at_end
 
     divmod = arithmetic.divmod
     add = arithmetic.add
@@ -112,6 +135,7 @@ class Builder:
         self._require_one_of("readout_at", readout_at, get_args(ReadoutAt))
         self.mask, self.readout_at, self.robust, self.name = mask, readout_at, robust, name
         self.bos, self.eos, self.pad = bos, eos, pad
+        self._scans = False  # some loop has a round for each position
         self.padding = padding
         self._loops = None if loops is None else self._expression(loops, "loops", "n")
         self.generates = tokens_of(generates)
@@ -124,6 +148,7 @@ class Builder:
         self._preconditions: list[str] = []
         self._whole_states = True  # a hash that starts as a whole number is taken to stay one
         self._features: dict[Expression, Channel] = {}
+        self._unhashed: dict[Hashable, Hash] = {}
         self._memories: dict[int, Memory] = {}  # by the id of the state or register
 
         tokens = dict.fromkeys(token for token in (*self.alphabet, bos, eos, pad, *self.generates) if token is not None)
@@ -181,6 +206,8 @@ class Builder:
 
     @padding.setter
     def padding(self, text: str | int) -> None:
+        if self._scans:
+            raise self._graph.error("a search above has a round for each position; assign the padding before it")
         self._padding = self._expression(text, "padding", "n")
 
     def define(self, text: str) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Unpack, overload
 
+from ahat.language.bounds import INDEX
 from ahat.language.graph import Pattern, Shape
 from ahat.language.groups import Group, Where
 from ahat.language.linear import Constant, Linear
@@ -23,7 +24,7 @@ def _mean(m: Builder, role: str, form: Linear, pattern: Pattern) -> Linear:
     return m._graph.compute(role, [Shape("raw", (form,), ("mean",))], pattern)[0][0].form
 
 
-def _counter(m: Builder, group: Group) -> tuple[Pattern, Linear]:
+def counter(m: Builder, group: Group) -> tuple[Pattern, Linear]:
     """A head that sees the group, and what one position weighs in it."""
     group.check_start_is_visible()
     graph, start = m._graph, m._start()
@@ -45,9 +46,11 @@ def _counter(m: Builder, group: Group) -> tuple[Pattern, Linear]:
 
 def count_in(m: Builder, flag: Flag | bool, group: Group) -> Hash:
     counted = as_flag(m._graph, flag)
-    pattern, scale = _counter(m, group)
+    if group.order:
+        return m._count_in_order(counted, group)
+    pattern, scale = counter(m, group)
     form = (counted if group.keyed else counted & group.among)._without_start()[True]
-    return Hash(m._graph, _mean(m, "count", form, pattern.meant()), scale, scale)
+    return Hash(m._graph, _mean(m, "count", form, pattern.meant()), scale, scale)._bounded(INDEX)
 
 
 @gadget
@@ -66,9 +69,10 @@ def position_of(m: Builder) -> Hash:
     graph = m._graph
     with graph.tracer.within(graph.tracer.named_call("position")):
         if m.mask == "none":
-            position = Hash.of(graph, (m.feature(FRACTION)._form, _counter(m, Group.of(graph, {}))[1]), 1)
+            position = Hash.of(graph, (m.feature(FRACTION)._form, counter(m, Group.of(graph, {}))[1]), 1)
         else:
             position = m.count()
+        position._bounds = INDEX
         position._call = graph.tracer.call
         position._forms()
     return position

@@ -18,7 +18,7 @@ from ahat.language.values import Flag, Symbol, Value
 from ahat.transformer.hints import Comparison, Hint, Search
 from ahat.transformer.layer_norm import as_squares as _as_squares
 
-_OPERATORS = {"__floordiv__": "//", "__mod__": "%", "__divmod__": "divmod"}
+_OPERATORS = {"__floordiv__": "//", "__mod__": "%", "__divmod__": "divmod", "__add__": "+", "__sub__": "-"}
 
 
 class Reading:

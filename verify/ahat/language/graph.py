@@ -179,6 +179,7 @@ class Graph:
         self.one = self.constant.form
         self.embedding: dict[Cell, Mapping[str, fmpq]] = {}
         self.features: dict[Cell, Expression] = {}
+        self.costs: dict[Cell, str] = {}  # for `ahat info`, if the cell is kept
         self._computed: dict[Hashable, tuple[Step, list[tuple[Channel, ...]]]] = {}
 
     @property
@@ -191,6 +192,10 @@ class Graph:
 
     def error(self, problem: str) -> InputError:
         return self.tracer.error(problem)
+
+    def note_cost(self, channel: Channel, cost: str) -> None:
+        assert self.tracer.call is not None
+        self.costs.setdefault(channel.cell, f"{self.tracer.call.source}: {cost}")
 
     def compute(
         self, role: str, shapes: Sequence[Shape], pattern: Pattern | None = None, *, fresh: bool = False

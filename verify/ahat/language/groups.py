@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from ahat.errors import suggest
 from ahat.kernel.expression import Expression
@@ -15,6 +15,21 @@ from ahat.language.rounding import Pairs, levelled
 from ahat.language.values import Finite, Flag, Hash, Raw, Value, as_flag, as_value
 from ahat.transformer.hints import Start
 
+ORDERS: dict[str, Callable[[Hash, Hash], Flag]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+class Order(NamedTuple):
+    """A member's key stands to the query as the symbol says."""
+
+    query: Hash
+    key: Hash
+    symbol: str
+
 
 class Where(TypedDict, total=False):
     """The group of position i: the visible j that have `among`, and whose `key` equals the `query` at i."""
@@ -23,6 +38,7 @@ class Where(TypedDict, total=False):
     key: object  # by default the position
     among: Flag | bool
     match: Callable[[Any, Any], bool]  # of the query's and the key's label, in place of equality
+    order: Literal["<", "<=", ">", ">="]  # key < query and so on, in place of equality, for the key's last hash
     mask: Mask
     window: str | int  # only the j with |i - j| < window; an expression in n
 
@@ -36,6 +52,7 @@ class Group:
     match: Callable[[Any, Any], bool]
     mask: Mask
     window: Expression | None = None
+    order: Order | None = None
 
     @staticmethod
     def of(graph: Graph, where: Where, mask: Mask | None = None) -> "Group":
@@ -62,15 +79,30 @@ class Group:
             else:
                 raise graph.error(f"the query is a {q.kind} and the key a {k.kind}; make them the same kind")
         if "match" in where and not labels:
-            raise graph.error("match= relates flags and symbols; a head can match hashes only by equality")
+            raise graph.error('match= relates flags and symbols; hashes match only by equality, or by order="<"')
+        order = None
+        if "order" in where:
+            graph.builder._require_one_of("order", where["order"], ORDERS)
+            if not hashes:
+                raise graph.error("order= compares a hash in the key with the query's; for labels, write match=")
+            order = Order(*hashes.pop(), where["order"])
         among = as_flag(graph, where.get("among", True))
         mask = graph.builder._mask(where.get("mask", mask))
         window = graph.builder._window(where.get("window"))
-        return Group(graph, tuple(hashes), tuple(labels), among, where.get("match", operator.eq), mask, window)
+        return Group(graph, tuple(hashes), tuple(labels), among, where.get("match", operator.eq), mask, window, order)
 
     @property
     def keyed(self) -> bool:
-        return bool(self.hashes or self.labels)
+        return bool(self.hashes or self.labels or self.order)
+
+    def by_own_key(self) -> "Group":
+        """The positions up to this one that have its key."""
+        hashes, labels = tuple((key, key) for _, key in self.hashes), tuple((key, key) for _, key in self.labels)
+        return replace(self, hashes=hashes, labels=labels, mask="causal")
+
+    def refuse_window(self) -> None:
+        if self.window:
+            raise self.graph.error("window= does not go with this search; write a condition in among= or order=")
 
     @property
     def by_position(self) -> bool:
@@ -154,6 +186,8 @@ class Group:
         return [*pairs, (self.graph.one, perfect)]
 
     def _pattern(self, pairs: Pairs, ties: Ties = "average", tied: bool = False) -> Pattern:
+        if self.order:
+            raise self.graph.error("order= goes with counts, quantifiers, m.first, m.last, m.max and the like")
         pairs = [(query, key) for query, key in pairs if query and key]
         if tied:
             pairs = levelled(self.graph, pairs, len(self.hashes))

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, TypeVar, overload
 
 from ahat.errors import InputError
 from ahat.kernel.expression import Expression
+from ahat.language.bounds import Bounds, joined
 from ahat.language.diagram import Label
 from ahat.language.graph import SCRATCH_AFTER_LOOP, Graph, Loop, Shape
 from ahat.language.linear import ZERO, Cell, Channel, Constant, UnitVector, channels_of, relu
@@ -173,6 +174,8 @@ def state(m: Builder, initial: object, *, labels: Iterable[Label] | None = None,
     if isinstance(value, Hash) and not (whole and m.robust and m._whole_states and value._denominator == 1):
         value = copy(value)
         value._grain = None
+    if isinstance(value, Hash):
+        value = value._bounded(joined([value._range, Bounds.by_default(1)]) if value._grain else None)
     memory = State(value)
     # If its first value is there before the loop that it is made in, that loop can set it too.
     if graph.loop is not None and memory.channels[0].phase < graph.loop.start:

@@ -7,8 +7,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack, cast, get_args
 
+from flint import fmpq
+
 from ahat.kernel.weights import Mask, Ties
-from ahat.language import diagram
+from ahat.language import bounds, diagram
 from ahat.language.counting import count_in
 from ahat.language.graph import RAW_BESIDE_KEY, Intent, Pattern, Shape
 from ahat.language.groups import Group, Where, gate
@@ -52,7 +54,7 @@ def _defaults(m: Builder, value: object, default: object) -> list[tuple[Value, V
     return pairs
 
 
-def _fetch(m: Builder, role: str, values: Sequence[Value], pattern: Pattern, many: bool = False) -> list[Value]:
+def fetch_by(m: Builder, role: str, values: Sequence[Value], pattern: Pattern, many: bool = False) -> list[Value]:
     """`many` says that the head may have more than one winner."""
     outputs = m._graph.compute(role, [value._shape(value._forms()) for value in values], pattern)
     fetched = [value._holding(channels) for value, channels in zip(values, outputs, strict=True)]
@@ -78,7 +80,7 @@ def fetch(m: Builder, value: V, *, ties: Ties = "average", **where: Unpack[Where
     pattern = group.nearest(ties, tied=ties != "average").meant(
         needs=needs, agreed=tuple(_agreed(item, item._forms()) for item in values)
     )
-    return _packed(value, _fetch(m, "fetch", values, pattern, many=ties == "average" and not group.by_position))
+    return _packed(value, fetch_by(m, "fetch", values, pattern, many=ties == "average" and not group.by_position))
 
 
 def _agreed(value: Value, forms: Sequence[Linear], labels: Iterable[object] = ()) -> tuple[Any, ...]:
@@ -101,16 +103,22 @@ def at(m: Builder, index: Hash | Constant, value: V, *, mask: Mask | None = None
     return m.fetch(value, query=index, mask=mask)
 
 
+def values_at(m: Builder, index: Hash, values: Sequence[Value], mask: Mask | None = None) -> list[Any]:
+    """`m.at` within a gadget that means an index outside the visible positions to give the nearest."""
+    where: Where = {"query": index, "mask": m._mask(mask)}
+    return fetch_by(m, "fetch", values, Group.of(m._graph, where).nearest(tied=False))
+
+
 @gadget
 def lookup(m: Builder, value: V, *, default: object = None, **where: Unpack[Where]) -> V:
     """The value in the group, or the default if the group is empty.
 
     The members must agree on a hash or a symbol. A flag is true if any of them has it.
     """
-    return _packed(value, _lookup(m, _defaults(m, value, default), Group.of(m._graph, where)))
+    return _packed(value, lookup_in(m, _defaults(m, value, default), Group.of(m._graph, where)))
 
 
-def _lookup(
+def lookup_in(
     m: Builder, pairs: Sequence[tuple[Value, Value]], group: Group, intent: Intent | None = None
 ) -> list[Value]:
     """`intent` is that of a search for which this lookup stands."""
@@ -119,7 +127,7 @@ def _lookup(
         return [
             m.select(search(m, [], group)[0], search(m, [], group.within(value))[0], default)
             if isinstance(value, Flag)
-            else _extreme(m, [(value, default)], group, last=True)[0]
+            else extreme(m, [(value, default)], group, last=True)[0]
             for value, default in pairs
         ]
     graph = m._graph
@@ -151,7 +159,9 @@ def _recover(m: Builder, value: Value, means: dict[Any, Linear], found: Flag, de
         constant = default._constant
         assert isinstance(value, Hash)
         forms = graph.normalise(means[0] + missed * (constant or 0), means[1] + missed)
-        result: Value = Hash.of(graph, forms, common_denominator([value, default]))
+        result: Value = Hash.of(graph, forms, common_denominator([value, default]))._bounded(
+            bounds.joined([value._range, bounds.Bounds.constant(constant or fmpq(0))])
+        )
         return result if constant is not None else m.select(found, result, default)
     assert isinstance(value, Symbol) and isinstance(default, Symbol)
     fixed = not isinstance(default._tree, diagram.Node)
@@ -166,23 +176,25 @@ def _recover(m: Builder, value: Value, means: dict[Any, Linear], found: Flag, de
 @gadget
 def first(m: Builder, value: V, *, default: object = None, **where: Unpack[Where]) -> V:
     """The value at the group's first position, or the default if the group is empty."""
-    return _packed(value, _extreme(m, _defaults(m, value, default), Group.of(m._graph, where), last=False))
+    return _packed(value, extreme(m, _defaults(m, value, default), Group.of(m._graph, where), last=False))
 
 
 @gadget
 def last(m: Builder, value: V, *, default: object = None, **where: Unpack[Where]) -> V:
     """The value at the group's last position, or the default if the group is empty."""
-    return _packed(value, _extreme(m, _defaults(m, value, default), Group.of(m._graph, where), last=True))
+    return _packed(value, extreme(m, _defaults(m, value, default), Group.of(m._graph, where), last=True))
 
 
-def _extreme(m: Builder, pairs: Sequence[tuple[Value, Value]], group: Group, last: bool) -> list[Value]:
+def extreme(m: Builder, pairs: Sequence[tuple[Value, Value]], group: Group, last: bool) -> list[Value]:
     takes: Ties = "rightmost" if last else "leftmost"
+    if group.order or group.mask not in ("causal", "none"):
+        return m._at_end(pairs, group, last)
     if group.window:
         met, got = search(m, [value for value, _ in pairs], group, takes)
         return [m.select(met, value, default) for value, (_, default) in zip(got, pairs, strict=True)]
     if not group.hashes:
         pattern = group.ordered(m.position._forms()[0] * (1 if last else -1))
-        found, *values = _fetch(m, "fetch", [~m.is_start, *(value for value, _ in pairs)], pattern.meant(takes=takes))
+        found, *values = fetch_by(m, "fetch", [~m.is_start, *(value for value, _ in pairs)], pattern.meant(takes=takes))
         assert isinstance(found, Flag)
         return [m.select(found, value, default) for value, (_, default) in zip(values, pairs, strict=True)]
     if m.mask == "none":
@@ -192,15 +204,9 @@ def _extreme(m: Builder, pairs: Sequence[tuple[Value, Value]], group: Group, las
         )
     if group.match is not operator.eq:
         raise m._graph.error("match= beside a hash gives groups that overlap, and those cannot be numbered")
-    own = replace(
-        group,
-        hashes=tuple((key, key) for _, key in group.hashes),
-        labels=tuple((key, key) for _, key in group.labels),
-        mask="causal",
-    )
-    rank = count_in(m, True, own)
+    rank = count_in(m, True, group.by_own_key())
     ranked = group.also(count_in(m, True, group) if last else m.constant(1), rank)
-    return _lookup(m, pairs, ranked, group.anchored().meant(takes=takes).intent)
+    return lookup_in(m, pairs, ranked, group.anchored().meant(takes=takes).intent)
 
 
 def _packed(like: V, values: Sequence[Value]) -> V:

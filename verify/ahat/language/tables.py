@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import lcm
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from ahat.language import diagram
+from ahat.language import bounds, diagram
 from ahat.language.diagram import Label
 from ahat.language.graph import RAW_BESIDE_KEY, Shape
 from ahat.language.linear import Constant, channels_of, total
@@ -116,7 +116,8 @@ def choose(m: Builder, scrutinee: Finite, cases: Mapping[Label, object]) -> Valu
         if kinds != ["symbol"]:
             return values[tree]
     elif kinds == ["hash"]:
-        return _choose_hash(m, scrutinee, {label: as_hash(graph, value) for label, value in values.items()})
+        numbers = {label: as_hash(graph, value) for label, value in values.items()}
+        return _choose_hash(m, scrutinee, numbers)._bounded(bounds.joined(x._range for x in numbers.values()))
     branches = {label: as_finite(m, value) for label, value in values.items()}
     *rest, result = branches.values()
     labels = [label for branch in branches.values() for label in branch.labels]

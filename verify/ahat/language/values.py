@@ -6,13 +6,14 @@ import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from itertools import islice
-from typing import Any, ClassVar, Literal, NoReturn, Self
+from typing import Any, ClassVar, Literal, NoReturn, Self, cast
 
 from flint import fmpq
 
 from ahat.errors import InputError, suggest
 from ahat.kernel.weights import Kind
 from ahat.language import diagram, rounding
+from ahat.language.bounds import Bounds
 from ahat.language.diagram import Label, Tree
 from ahat.language.graph import Compared, Graph, Shape
 from ahat.language.linear import ZERO, Channel, Constant, Linear, channels_of, pass_through, rational, relu
@@ -83,7 +84,7 @@ class Value(Traced):
         if self.kind == "flag" and (function := builtin_called("max", "min", "sorted")):
             raise self._error(
                 f"Python's {function} cannot order values, which differ from position to position; the larger of two "
-                "is m.select(a > b, a, b), and the smaller is m.select(a < b, a, b)"
+                "is m.max(a, b), and the smaller is m.min(a, b)"
             )
         raise self._error(
             f"a {self.kind} has a value at every position, so Python cannot branch on it; write m.select(flag, a, b) "
@@ -354,6 +355,7 @@ class Hash(Number):
     """
 
     kind = _vector_kind = "hash"
+    _bounds: Bounds | None = None
 
     def __init__(self, graph: Graph, scaled: Linear, scale: Linear, grain: Linear | None = None) -> None:
         self._graph, self._scaled, self._scale, self._grain = graph, scaled, scale, grain
@@ -370,6 +372,18 @@ class Hash(Number):
             return int(constant.q)
         grains = self._grain and self._scale.multiple_of(self._grain)
         return int(grains.p) if grains else None
+
+    @property
+    def _range(self) -> Bounds | None:
+        """What is known of its values, or else assumed. None if they may be any ratios."""
+        if (constant := self._constant) is not None:
+            return Bounds.constant(constant)
+        return self._bounds or (Bounds.by_default(denominator) if (denominator := self._denominator) else None)
+
+    def _bounded(self, bounds: Bounds | None) -> Self:
+        other = copy(self)
+        other._bounds = bounds
+        return other
 
     @property
     def _constant(self) -> fmpq | None:
@@ -427,17 +441,16 @@ class Hash(Number):
     def _times(self, factor: fmpq) -> Self:
         return type(self)(
             self._graph, self._scaled * factor, self._scale, self._grain and self._grain * (fmpq(1) / factor.q)
-        )
+        )._bounded(self._range and self._range.scaled(factor))
 
     def _plus(self, other: object, factor: int) -> Self:
         other = as_hash(self._graph, other)
         if (aligned := self._aligned(other)) is None:
-            raise self._error(
-                "these numbers are not counts over the same positions, so + and - cannot join them; for indices, "
-                f"write m.{'add' if factor > 0 else 'subtract'}(a, b)"
-            )
+            unhashed = self._graph.builder._unhash
+            return cast(Self, unhashed(self)._plus(unhashed(other), factor))
         a, b, scale = aligned
-        return type(self)(self._graph, a + b * factor, scale, self._common_grain(other))
+        bounds = self._range and other._range and self._range.added(other._range.scaled(fmpq(factor)))
+        return type(self)(self._graph, a + b * factor, scale, self._common_grain(other))._bounded(bounds)
 
     def _difference(self, other: object) -> Linear:
         other = as_hash(self._graph, other)
@@ -555,7 +568,9 @@ def as_flag(graph: Graph, value: object) -> Flag:
 
 def as_hash(graph: Graph, value: object) -> Hash:
     if isinstance(value, Constant) and not isinstance(value, bool):
-        return Hash.of(graph, (graph.one * rational(value), graph.one), int(rational(value).q))
+        return Hash.of(graph, (graph.one * rational(value), graph.one), int(rational(value).q))._bounded(
+            Bounds.constant(rational(value))
+        )
     if not isinstance(value, Hash):
         mend = "m.ratio(x, y) hashes a raw scalar" if isinstance(value, Raw) else "m.case(x, {label: number}) gives one"
         raise graph.error(f"expected a hash or a number, not {_describe(value)}; {mend}")

@@ -18,6 +18,7 @@ def describe(c: Classification) -> str:
         "loops": _loops(c),
         "steps": [f"at most {_rate(c.steps)}; each runs the whole depth"] if c.steps else [],
         "class": _class(c) + [_MERGE] * c.needs_merging,
+        "costs": list(c.costs),
         "reads": [f"projections in {_places(c.projections)}" if c.projections else "diagonal masks"],
         "advice": _advice(c),
     }

@@ -67,6 +67,7 @@ class Classification:
     departures: tuple[Departure, ...]
     projections: tuple[str, ...]  # the sublayers whose read is not a diagonal mask
     advice: tuple[str, ...]  # the places of the expressions that could smuggle in advice, such as "padding"
+    costs: tuple[str, ...] = ()  # what the hints say of the steps behind some departures
 
     @property
     def needs_merging(self) -> bool:
@@ -107,6 +108,7 @@ def classify(model: Transformer) -> Classification:
         departures=tuple(departures),
         projections=tuple(place for place, sublayer in model.sublayers.items() if not _is_diagonal(sublayer)),
         advice=tuple(place for place, expression in expressions.items() if _rate(expression).shape == "irregular"),
+        costs=model.hints.costs,
     )
 
 

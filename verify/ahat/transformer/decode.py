@@ -188,6 +188,7 @@ _HINTS: Readers = {
     "preconditions": Node.texts,
     "searches": lambda node: tuple(Search(**_record(item, ("heads",), _SEARCH)) for item in node.items()),
     "comparisons": lambda node: tuple(Comparison(**_record(x, ("left", "right"), _COMPARISON)) for x in node.items()),
+    "costs": Node.texts,
     "sources": _by_place,
     "head_names": _by_place,
 }

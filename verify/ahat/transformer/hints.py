@@ -71,3 +71,4 @@ class Hints:
     # What a wrong output is traced by. One whose head or channel is missing is passed over.
     searches: tuple[Search, ...] = ()
     comparisons: tuple[Comparison, ...] = ()
+    costs: tuple[str, ...] = ()  # for `ahat info`: the author's lines that take the model out of a class, and how

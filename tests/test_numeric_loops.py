@@ -41,3 +41,15 @@ def test_a_member_by_its_rank(end, shift):
     says = f"{end}(j: j <= i and not Q_c(j) and d(j) = d(i) + {shift}) > 2"
     claim = Claim(latest.variant(first=end == "first", shift=shift), says, definitions=level, assume="not Q_c(1)")
     assert prove(Instance(Statement(claim), 7, 7)).counterexample is None
+
+
+@construction(alphabet="abc", mask="mixed", readout_at="each")
+def commoner(m):
+    size = m.total(key=m.token)
+    return size > m.at(m.position - 1, size)
+
+
+@pytest.mark.parametrize(("test", "wrong"), [(">", None), (">=", "a" * 16)])
+def test_counts_of_like_letters_are_compared_for_each_pair_of_letters(test, wrong):
+    claim = Claim(commoner, f"c(i) {test} c(i - 1)", definitions="c(i) := count(j: letter(j) = letter(i))")
+    assert prove(Instance(Statement(claim), 16, 16)).counterexample == (wrong and tuple(wrong))

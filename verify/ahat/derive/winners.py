@@ -172,7 +172,7 @@ class Selection:
         if (sought := self._sought(query, keys)) is None:
             return None
         ceilings = _ceilings(query, keys, sought, self.grid)
-        if ceilings is None or (top := _TopClasses.of(ceilings, keys, sought)) is None:
+        if ceilings is None or (top := _TopClasses.of(ceilings, keys, sought, not self.certifiable)) is None:
             return None
         self.grounds.hashes = keys, sought
         exact = top.matches(self.view, {placement: own.number for placement, own in sought.items()})
@@ -386,13 +386,19 @@ class _TopClasses(NamedTuple):
     filters: list[Pairs]  # for each kind: the key's class is of this kind, and is highest for the query
 
     @staticmethod
-    def of(ceilings: Piecewise[Row], keys: Hashes, sought: dict[Placement, Sought]) -> "_TopClasses | None":
+    def of(
+        ceilings: Piecewise[Row], keys: Hashes, sought: dict[Placement, Sought], anchored: bool
+    ) -> "_TopClasses | None":
+        """If it may be `anchored`, classes that are highest for every query, as the start token's, are a kind."""
         classes = leaves(keys.classes)
         tops = lift(lambda row: frozenset(classes[k] for k in _largest(row)), ceilings)
         ever = frozenset().union(*leaves(tops))
         hashed = frozenset(own for own in ever if own.present >= sought.keys())
         unhashed = frozenset(own for own in ever - hashed if own.present.isdisjoint(sought))
         kinds = [kind for kind in (hashed, unhashed) if kind]
+        if anchored and not sought and _same_class(tops, keys.classes) is None:
+            always = frozenset.intersection(*leaves(tops))
+            kinds = [kind for kind in (ever - always, always) if kind]
         filters = [_same_class(lift(kind.intersection, tops), keys.classes) for kind in kinds]
         if ever != hashed | unhashed or not hashed or None in filters:
             return None

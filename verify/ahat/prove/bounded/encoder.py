@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cache
+from itertools import product
 from math import prod
 from typing import Any, TypeVar
 
@@ -24,13 +25,14 @@ from ahat.prove.bounded import numerals
 from ahat.prove.bounded.attention import Members, Selector, selector_for
 from ahat.prove.bounded.graph import FALSE, TRUE, Guard
 from ahat.prove.bounded.guarded import Cases, Sum, merge
+from ahat.prove.bounded.pivots import has_pivot, pivoted
 from ahat.prove.bounded.softmax import SoftmaxMean
 from ahat.prove.bounded.tables import ByAtom, Row, Tables, atoms, nonlinear
 from ahat.race import tick
 
 R = TypeVar("R")
 _INDIRECT = frozenset((Op.AT, Op.FETCH, Op.SLOT, Op.STATE, Op.SWITCH))
-FEW_WAYS = 3
+FEW_WAYS, MOST_SUMS = 3, 64
 
 
 @cache
@@ -156,7 +158,7 @@ class Encoder:
 
     def together(self, terms: Sequence[Term], env: Assignment) -> Cases[Row]:
         def source(term: Term) -> Sum | Cases[Any]:
-            is_sum = term.whole and term.op in (Op.ADD, Op.SUM, Op.TOTAL)
+            is_sum = term.whole and term.op in (Op.ADD, Op.SUM, Op.TOTAL) and not pivoted(term)
             if is_sum and term.op is Op.TOTAL and term.args[0].op is Op.RANK:
                 # Under each alternative the winners are few, which a sum over all positions would not show.
                 is_sum = len(self.selector(term.args[0]).alternatives(env.get("i", self.extent.first))) == 1
@@ -180,6 +182,9 @@ class Encoder:
             x = term.args[0]
             if not x.whole or (nonlinear(x) and len(atoms(x)) <= 2):
                 return self._tabulated(term, env).get(1, FALSE)
+            if has_pivot(x) and 1 < len(sums := self._sums(x, env)) <= MOST_SUMS:
+                tests = ((guard, own.at_least(1) if op is Op.POS else own.between(0, 0)) for guard, own in sums)
+                return graph.any([graph.both(*pair) for pair in tests])
             if op is Op.ZERO:
                 return self._is_zero(x, env)
             total = self.sum(x, env)
@@ -192,6 +197,21 @@ class Encoder:
                 return options[0][1]
             return graph.any([graph.both(guard, truth) for guard, truth in options])
         return self.cases(term, env).get(1, FALSE)
+
+    def _sums(self, term: Term, env: Assignment) -> list[tuple[Guard, Sum]]:
+        """Under exclusive guards that cover every word, the sum that a whole term equals."""
+        graph, switch = self.graph, pivoted(term)
+        if switch and switch.op is Op.SWITCH:
+            return [(guard, self.sum(branch, env)) for guard, _, branch, _ in self._ways(switch, env)]
+        if term.op is Op.ADD and sum(map(has_pivot, term.args)) <= 2:
+            sums = [(TRUE, Sum(graph, term.data[0]))]
+            for c, arg in zip(term.data[1:], term.args, strict=True):
+                pairs = product(sums, self._sums(arg, env))
+                sums = [(graph.both(a, b), Sum.of(graph, [(1, x), (c, y)])) for (a, x), (b, y) in pairs]
+            return sums
+        if term.op in (Op.AT, Op.FETCH) and has_pivot(term) and len(ways := self._ways(term, env)) == 1:
+            return self._sums(ways[0][2], ways[0][3])
+        return [(TRUE, self.sum(term, env))]
 
     def _sum(self, term: Term, env: Assignment) -> Sum:
         op, graph = term.op, self.graph
@@ -226,6 +246,8 @@ class Encoder:
             return self._select(
                 (guard, self.letters[p - 1] if 1 <= p <= self.extent.n else {0: TRUE}) for p, guard in places
             )
+        if term.dynamic and (switch := pivoted(term)):
+            return self.cases(switch, env)
         if op is Op.CLOCK:
             return {self._clocks[term.data]: TRUE}
         if self._is_cut(term):

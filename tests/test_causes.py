@@ -90,7 +90,19 @@ def ends_in_a(m):
 
 def test_too_few_blanks():
     found, text = traced(Claim(ends_in_a, "Q_a(n)"), "ab")
+    assert found.causes[0].source == line_of('@construction(alphabet="ab", padding=')
     assert found.causes[0].kind == "padding" and "one more blank mends this word" in text
+
+
+def test_a_ratio_whose_denominator_is_not_positive():
+    @construction(alphabet="ab")
+    def share(m):
+        quotient = m.ratio(m.count(m.token == "a"), m.count(m.token == "b") - 3)
+        return quotient < 0
+
+    found, text = traced(Claim(share, "count(i: Q_b(i)) < 3 and exists i. Q_a(i)"), "a")
+    assert (found.causes[0].source, found.causes[0].kind) == (line_of("quotient ="), "precondition")
+    assert "not a hash" in text and "suspect" in text
 
 
 def test_too_few_rounds_in_every_report_and_only_for_a_surprise():

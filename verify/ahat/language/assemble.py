@@ -72,6 +72,7 @@ def build(m: Builder, result: Result) -> Transformer:
             definitions=tuple(m._definitions),
             preconditions=tuple(m._preconditions),
             searches=tuple(emitter.searches()),
+            padding_source=m._padding_source,
             comparisons=tuple(emitter.comparisons()),
             costs=tuple(dict.fromkeys(cost for cell, cost in graph.costs.items() if cell in plan.live)),
         ),

@@ -28,7 +28,7 @@ from ahat.language import (
 from ahat.language.graph import Graph
 from ahat.language.linear import Cell, Channel, Linear, UnitVector
 from ahat.language.loops import Memory
-from ahat.language.tracing import Call, Tracer, gadget
+from ahat.language.tracing import Call, Tracer, gadget, here
 from ahat.language.values import Flag, Hash, Raw, Symbol, Value
 from ahat.transformer.document import as_expression
 from ahat.transformer.validate import validate_alphabet, validate_count
@@ -209,6 +209,8 @@ class Builder:
         if self._scans:
             raise self._graph.error("a search above has a round for each position; assign the padding before it")
         self._padding = self._expression(text, "padding", "n")
+        call = self._graph.tracer.call
+        self._padding_source = None if self._padding.constant == 0 else call.source if call else here()
 
     def define(self, text: str) -> None:
         """Adds a named term, for meanings and claims to use."""

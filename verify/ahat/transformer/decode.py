@@ -75,7 +75,7 @@ def decode(data: object, default_name: str) -> Transformer:
         "readout_at": partial(Node.choice, choices=get_args(ReadoutAt)),
         "round": lambda node: Rounding(**_record(node, ("bits",), _ROUNDING)),
         "generate": lambda node: Generation(**_record(node, ("steps", "stop"), _GENERATION)),
-        "hints": lambda _: Hints(**notes),
+        "hints": lambda _: Hints(**notes, padding_source=sources.get("padding")),
     }
     fields = _record(root, ("format", "alphabet", "embedding", "readout"), readers)
     del fields["format"]

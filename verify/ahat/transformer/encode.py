@@ -91,7 +91,10 @@ def _hints(model: Transformer) -> dict[str, object]:
         searches=list(map(_record, model.hints.searches)) or None,
         comparisons=list(map(_record, model.hints.comparisons)) or None,
         costs=list(model.hints.costs) or None,
-        sources=_present(**{place: node.item.source for place, node in model.nodes.items()}) or None,
+        sources=_present(
+            padding=model.hints.padding_source, **{place: node.item.source for place, node in model.nodes.items()}
+        )
+        or None,
         head_names=_present(**{place: head.name for place, head in model.heads.items()}) or None,
     )
 

@@ -72,3 +72,4 @@ class Hints:
     searches: tuple[Search, ...] = ()
     comparisons: tuple[Comparison, ...] = ()
     costs: tuple[str, ...] = ()  # for `ahat info`: the author's lines that take the model out of a class, and how
+    padding_source: str | None = None  # the FILE:LINE that sets the number of blanks

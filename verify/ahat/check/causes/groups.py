@@ -36,6 +36,15 @@ def numbers(value: Value, moment: Moment, stream: Sequence[Cell]) -> Numbers:
     return np.asarray(held[0] > 0, dtype=float) if value.kind == "flag" else held[0]
 
 
+def malformed(value: Value, moment: Moment) -> list[int]:
+    """The indices at which a flag, hash or symbol is none."""
+    held = np.array([column(form, moment.after) for form in value.forms]).reshape(len(value.forms), len(moment.after))
+    right = np.abs((held**2).sum(axis=0) - 1) < 1e-9
+    if value.kind != "flag":
+        right &= held[1] > 0 if value.kind == "hash" else np.abs(held.sum(axis=0) - 1) < 1e-9
+    return [] if value.kind == "raw" else np.flatnonzero(~right).tolist()
+
+
 class Breach(NamedTuple):
     kind: Literal["disagreement", "above", "below", "miss"]
     index: int  # type: ignore[assignment]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ahat.check.causes.changes import Change, Edit, attending, meaning, setting
-from ahat.check.causes.groups import Groups, Pairs, numbers
+from ahat.check.causes.groups import Groups, Pairs, malformed, numbers
 from ahat.claims.findings import Cause
 from ahat.claims.vocabulary import Vocabulary
 from ahat.kernel.meaning import decode
@@ -182,6 +182,15 @@ class Repairs:
                 words = ("is off by one", f"{name} {_signed(step)}") if step else ("is the wrong way round", f"~{name}")
                 change = Change(frozenset([self.vocabulary.place_of(name)]), partial(_moved, hint, step))
                 yield Repair(Cause("value", f"{name} {words[0]}", hint.source, mend=words[1]), change)
+
+
+def well_formed(value: Hint, place: str, x: int) -> Change:
+    """Wherever a value is no flag, hash or symbol, it means x."""
+
+    def edits(moment: Moment) -> Iterator[Edit]:
+        return (edit for i in malformed(value, moment) for edit in meaning(moment, i, value, x))
+
+    return Change(frozenset([place]), edits)
 
 
 def _shifted(part: int, step: int, groups: Groups) -> Pairs:

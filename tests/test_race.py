@@ -1,5 +1,6 @@
 """Where the words are few, the reference answers for weights whose terms cost too much."""
 
+from functools import partial
 from itertools import count
 
 import pytest
@@ -9,6 +10,8 @@ from ahat import Claim, race
 from ahat.claims.claim import Instance, Statement
 from ahat.derive.stream import Derivation
 from ahat.errors import Undecided
+from ahat.logic.evaluate import Evaluator
+from ahat.logic.formula import term_of
 from ahat.prove.bounded.prover import prove
 from ahat_models.majority import majority
 from ahat_models.reverse import reverse
@@ -32,6 +35,16 @@ def test_the_reference_answers_where_the_terms_are_stuck(monkeypatch, stuck):
     for says, wrong in (("most i. Q_a(i)", None), ("Q_a(1)", tuple("aabbb"))):
         outcome = prove(Instance(Statement(Claim(majority, says)), 5, 5))
         assert (outcome.counterexample, outcome.method, outcome.vacuous) == (wrong, "enumeration", False)
+
+
+def test_a_race_that_ends_leaves_no_state_without_its_step(monkeypatch):
+    monkeypatch.setattr(race, "HEAD_START", -1)
+    definitions = ["seen[0] := 0", "seen[t+1] := seen[t] + (if Q_a(t + 1) then 1 else 0)"]
+    for ticks in range(1, 12):
+        monkeypatch.setattr(race, "TICKS", ticks)
+        statement = Statement(Claim(majority, "2*seen[n] > n", definitions=definitions))
+        race.race(partial(term_of, statement.against.term, {}), race.Plain((_ for _ in ()), 0, 0), finishes=True)
+        assert Evaluator([0, 0, 1]).value(term_of(statement.against.term, {}), {}) == 1
 
 
 def test_too_many_words_stay_undecided(monkeypatch):

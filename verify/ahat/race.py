@@ -4,7 +4,8 @@ The clever way calls `tick` in its inner loops, and the plain one takes its step
 Only the cost depends on the clock.
 """
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from time import process_time
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -57,6 +58,16 @@ def tick() -> None:
         rival.ticks += 1
         if not rival.ticks % TICKS:
             rival.catch_up()
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """No race ends in here. It is for work that outlasts a race, and must not be left half done."""
+    token = _rival.set(None)
+    try:
+        yield
+    finally:
+        _rival.reset(token)
 
 
 def race(clever: Callable[[], R], plain: Plain[R], finishes: bool) -> R:

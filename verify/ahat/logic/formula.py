@@ -7,6 +7,7 @@ from ahat.kernel.formulas import Definition, Expr
 from ahat.logic import build
 from ahat.logic.probes import decoding
 from ahat.logic.terms import Op, Recurrence, Term, made_for
+from ahat.race import uninterrupted
 
 ROUND = build.var("t")
 
@@ -108,6 +109,7 @@ def _defined(definition: Definition) -> Term:
     recurrence = _recurrence(definition)
     # The step may read the state itself, and then finds its start already there.
     if not hasattr(recurrence, "start"):
-        recurrence.start = term_of(definition.body, variables)
-        recurrence.step = term_of(definition.step, variables)
+        with uninterrupted():
+            recurrence.start = term_of(definition.body, variables)
+            recurrence.step = term_of(definition.step, variables)
     return build.state(recurrence, map(build.var, definition.parameters), ROUND)

@@ -18,6 +18,7 @@ from ahat.kernel.exact.transcendental import PI, cos, exp, log, sin
 from ahat.kernel.expression import Expression
 from ahat.kernel.reading import read_weights
 from ahat.kernel.reference import Memory
+from ahat.logic import build
 from ahat.transformer.file import from_json, to_json
 
 TINY = fmpq(1, 10**200)
@@ -138,6 +139,17 @@ def test_each_stage_is_rounded():
     # On a float grid, the sum with the stream is rounded again.
     shifted = one_head(round={"bits": 2, "grid": "float"}, position={"out": "4"})
     assert outs(shifted, "a") == [4]
+
+
+def test_a_constant_of_unknown_sign_is_undecided_each_time():
+    for _ in range(2):
+        with pytest.raises(Undecided):
+            build.const(exp(log(3)) - 3)
+
+
+def test_a_temperature_beyond_the_limits_is_named():
+    with pytest.raises(InputError, match="temperature: the exponent"):
+        from_json(one_head(), "model").softened("1e-99999")
 
 
 def test_softmax():

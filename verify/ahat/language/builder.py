@@ -191,7 +191,7 @@ class Builder:
             raise self._graph.error(str(error)) from None
 
     def _real(self, given: object, place: str) -> Expression:
-        return self._expression(as_expression(given), place, "n")
+        return self._expression(as_expression(given, place), place, "n")
 
     def _window(self, given: str | int | None) -> Expression | None:
         window = None if given is None else self._expression(given, "window", "n")

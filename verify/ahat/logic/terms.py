@@ -167,7 +167,7 @@ _ATTENDS = sum(_BIT[op] for op in (Op.MATCH, Op.RANK, Op.TOTAL, Op.PICK, Op.SOFT
 def intern(op: Op, args: tuple[Term, ...] = (), data: Any = None) -> Term:
     term = _known.get((op, data, args))
     if term is None:
-        term = _known[op, data, args] = Term()
+        term = Term()
         term.op, term.args, term.data, term.serial = op, args, data, next(_serials)
         term.origin = _origins[-1]
         term.free = tuple(sorted(_free(term)))
@@ -175,6 +175,7 @@ def intern(op: Op, args: tuple[Term, ...] = (), data: Any = None) -> Term:
         term.lo, term.hi = interval(term, [(arg.lo, arg.hi) for arg in args], inf)
         term.ops = ops = reduce(or_, [arg.ops for arg in args], _BIT[op])
         term.stateful, term.dynamic, term.attends = bool(ops & _STATEFUL), bool(ops & _DYNAMIC), bool(ops & _ATTENDS)
+        _known[op, data, args] = term  # only now, since its bounds may be undecided
     return term
 
 

@@ -190,6 +190,6 @@ class Node(NamedTuple):
         return -size if sign == "-" else size
 
 
-def as_expression(x: object) -> str:
+def as_expression(x: object, place: str) -> str:
     """A decimal such as 0.1 or 1e-3 as its fraction, since expressions have none. Other text stays as it is."""
-    return str(Node(str(x)).rational()) if _DECIMAL.fullmatch(str(x).strip()) else str(x)
+    return str(Node(str(x), place).rational()) if _DECIMAL.fullmatch(str(x).strip()) else str(x)

@@ -24,7 +24,7 @@ class Transformer(Weights, Displayed):
 
     def softened(self, temperature: object) -> Self:
         """The same weights with softmax in every head. `temperature` is a number or an expression in n."""
-        own = Expression(as_expression(temperature), ("n",), "temperature")
+        own = Expression(as_expression(temperature, "temperature"), ("n",), "temperature")
 
         def changed(item: Item) -> Item:
             if isinstance(item, Attention):

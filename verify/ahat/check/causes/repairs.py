@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import product
 from typing import Any, NamedTuple
@@ -53,6 +54,18 @@ class Repairs:
             found += [(search, dict(heads))] if heads else []
         return found
 
+    @cached_property
+    def _lines(self) -> list[tuple[Search, dict[str, list[int]]]]:
+        """The same, with those joined that one line makes for several values, since a slip there is in them all."""
+        joined: dict[str, tuple[Search, dict[str, list[int]]]] = {}
+        for search, heads in self.searches:
+            _, together = joined.setdefault(
+                repr(replace(search, heads=(), agreed=()) if search.query else search), (search, {})
+            )
+            for place, own in heads.items():
+                together.setdefault(place, []).extend(own)
+        return list(joined.values())
+
     def redirecting(self, search: Search, heads: dict[str, list[int]], select: Select) -> Change:
         def edits(moment: Moment) -> Iterator[Edit]:
             own = heads[moment.point.place]
@@ -91,7 +104,7 @@ class Repairs:
         return Repair(cause, self.redirecting(search, heads, select), search)
 
     def shifts(self, distance: int) -> Iterator[Repair]:
-        for search, heads in self.searches:
+        for search, heads in self._lines:
             for k, step in product(range(len(search.query)), (-distance, distance)):
                 part = f"number {k + 1} of its query" if search.query[1:] else "its query"
                 words = f"has a query or key that is off by {distance}", f"{part} {_signed(step)}"
@@ -99,7 +112,7 @@ class Repairs:
 
     def off_by_one(self) -> Iterator[Repair]:
         yield from self.shifts(1)
-        for search, heads in self.searches:
+        for search, heads in self._lines:
             if (search.start or search.needs) and all(self._masked(*pair) for pair in heads.items()):
                 words = "cannot see the positions that it needs", 'mask="none"'
                 yield self._of_search(search, heads, "mask", words, lambda groups: groups.select(unmasked=True)[1])
@@ -163,12 +176,12 @@ class Repairs:
             yield f"m.token != {token!r}", partial(tokens, {*model.alphabet, model.bos, model.eos, model.pad} - {token})
 
     def eligibility(self) -> Iterator[Repair]:
-        limited = [pair for pair in self.searches if pair[0].among is not None]
+        limited = [pair for pair in self._lines if pair[0].among is not None]
         for search, heads in limited:
             words = "looks at too few positions", "leaving out among="
             yield self._of_search(search, heads, "among", words, lambda groups: groups.select(among=True)[1])
         for name, flag in self._flags():
-            for search, heads in self.searches:
+            for search, heads in self._lines:
                 words = "looks at too many positions", f"among={name} as well"
                 yield self._of_search(search, heads, "among", words, partial(_narrowed, flag))
         for (name, flag), (search, heads) in product(self._flags(), limited):

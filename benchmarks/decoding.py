@@ -35,6 +35,10 @@ def proved(claim: ahat.Claim, n: int) -> str:
     return Checker([claim], Options())(Job(0, n, "prove")).result.verdict
 
 
+def certified(claim: ahat.Claim) -> bool | None:
+    return Checker([claim], Options())(Job(0, 0, "every")).result.certified
+
+
 if __name__ == "__main__":
     torch.set_num_threads(1)
     for model in map(ahat.weights, (automaton_decoder, turing_decoder)):
@@ -43,6 +47,7 @@ if __name__ == "__main__":
         timed(f"{model.name}, PyTorch, n = 4,096", densely, model, word(4096))
     for n in (64, 256):
         timed(f"parity, n = {n}", proved, spec.parity["output"], n)
+    timed("parity is certified for every length", certified, spec.parity["output"])
     for name in ("output", "transcript"):
         timed(f"add_one[{name}], n = 12", proved, spec.add_one[name], 12)
     timed("a budget of min(n, 20), n = 21", proved, spec.short_budget, 21)

@@ -11,10 +11,14 @@ import ahat
 import weights
 from ahat import Claim, Halts, Holds, InputError, Transcript
 from ahat.check.jobs import Checker, Job, Options
+from ahat.cli.main import status_of
 from ahat.execute import decoding
 from ahat.kernel import reference
+from ahat.kernel.certificate import recheck
 from ahat.kernel.exact import sign
 from ahat.kernel.reading import read_weights
+from ahat.kernel.rules.logic import Rejected
+from ahat.kernel.rules.solvers import by_z3
 from ahat.transformer.file import from_json, to_json
 from ahat_models.causal import to_causal
 from ahat_models.decoders import automaton_decoder, turing_decoder
@@ -214,3 +218,43 @@ def test_pytorch_with_and_without_its_cache(model, ahead):
 @pytest.mark.parametrize(("kind", "seed"), [*product(["decoding"], (2, 3, 4, 5)), ("decoder", 0)])
 def test_every_engine_agrees_with_the_reference(kind, seed):
     assert Trial(seed, 0.1, kind).run()["batch engine", "words"]
+
+
+@pytest.fixture(scope="module")
+def certificate(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("every")
+    assert status_of(["check", PARITY, "--regex", ODD, "--n", "all", "--jobs", "1", "--certify", str(folder)]) == 0
+    data = json.loads(next(folder.iterdir()).read_text())
+    return json.dumps(data | {"proofs": [own for own in data["proofs"] if "steps" in own]})
+
+
+def test_parity_is_certified_for_every_length(certificate):
+    assert [(own.shortest, own.longest) for own in recheck(certificate, by_z3)[1]] == [(3, None)]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('"steps": "n"', '"steps": "min(n, 1000)"'),
+        ('"stop": ["0", "1"]', '"stop": ["0"]'),
+        ('"stop": ["0", "1"]', '"stop": ["0", "1", "q1"]'),
+        ('"generated": "n + 0"', '"generated": "n + 1"'),
+        ('"generated": "n + 0", ', ""),
+        ("state[0] := 0", "state[0] := 1"),
+        ('"padding": "0"', '"padding": "1"'),
+        ('"position": {}', '"position": {"unread": "N"}'),
+        ('"mask": "causal"', '"mask": "none"'),
+        ('"definitions": []', '"definitions": ["decoding\'label(i) := 0"]'),
+    ],
+)
+def test_the_rule_of_decoding_is_not_fooled(certificate, old, new):
+    assert old in certificate
+    with pytest.raises((Rejected, ahat.Undecided, InputError)):
+        recheck(certificate.replace(old, new), by_z3)
+
+
+@pytest.mark.parametrize(
+    ("budget", "says"), [("min(n, 1000)", ahat.Regex(ODD)), ("n", "count(i: Q_1(i)) % 2 = 1 and N != 1000")]
+)
+def test_a_fault_beyond_the_samples_is_not_proved(budget, says):
+    assert checked(Claim(automaton_decoder.variant(budget=budget), says), 0, "every").verdict == "unknown"

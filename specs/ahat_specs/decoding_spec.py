@@ -12,7 +12,7 @@ ODD_ONES = Regex("0*1(0|10*1)*")
 _STATE = "if t <= n then count(j in 1..t: Q_1(j)) % 2 else 2 + count(j: Q_1(j)) % 2"
 
 parity = {
-    "output": Claim(automaton_decoder, ODD_ONES, n=QUICK, thorough=64),
+    "output": Claim(automaton_decoder, ODD_ONES, n=QUICK, thorough=(64, "all")),
     "halts": Claim(automaton_decoder, Halts("n"), n=QUICK, thorough=64),
     "transcript": Claim(automaton_decoder, Transcript(_STATE, ["q0", "q1", "0", "1"]), n=QUICK, thorough=64),
     "step": Claim(automaton_decoder, Equals("step", "i - n", where="i = N"), n=QUICK, thorough=32),
@@ -21,7 +21,10 @@ short_budget = Claim(automaton_decoder.variant(budget="min(n, 20)"), ODD_ONES, n
 
 _PATTERN = "(a(ab)*b)*"
 automaton = Claim(
-    automaton_decoder.variant(automaton=compile_regex(_PATTERN, ("a", "b"))), Regex(_PATTERN), n=QUICK, thorough=64
+    automaton_decoder.variant(automaton=compile_regex(_PATTERN, ("a", "b"))),
+    Regex(_PATTERN),
+    n=QUICK,
+    thorough=(64, "all"),
 )
 
 # The other two of the three ways in docs/decoding.md.

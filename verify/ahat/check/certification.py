@@ -66,7 +66,7 @@ class Certification:
         """To run the words of one size. Most of them miss an assumption, and are only looked at."""
         statement, seconds = self.checker.statement(job), 0.0
         for own in () if self.claim.over.members else statement.instances(job.size):
-            sublayers = 1 + own.model.depth(own.extent) / (64 if statement.assumptions else 1)
+            sublayers = 1 + own.model.depth(own.extent) * (own.extent.budget + 1) / (64 if statement.assumptions else 1)
             seconds += min(len(own.model.alphabet) ** min(own.n, 64), 2**64) * len(own.extent.positions) * sublayers
         return seconds * CELL
 
@@ -144,9 +144,13 @@ class Certification:
         needed = [*(self._sweep if self.claim.every_length else ()), *filter(self._is_needed, self._held)]
         if missing := next((answer for answer in map(self._answer, needed) if not answer.certified), None):
             result = replace(result, certified=False, uncertified=missing.uncertified)
-            # The search's rules for windows are not trusted for every length.
-            windows = any(head.window for model in self._models for head in model.heads.values())
-            if missing.internal_error or (windows and self.claim.every_length) or (self.required and not self._python):
+            # The search's rules for windows and for decoding are not trusted for every length.
+            untrusted = any(own.generate or any(x.window for x in own.heads.values()) for own in self._models)
+            if (
+                missing.internal_error
+                or (untrusted and self.claim.every_length)
+                or (self.required and not self._python)
+            ):
                 reason = missing.reason or f"not certified: {missing.uncertified}"
                 return replace(result, verdict="unknown", method=None, reason=reason)
         elif result.verdict == "tested":

@@ -78,7 +78,9 @@ def by_steps(statement: Statement, found: "Found") -> Proof:
     against, own = statement.against, json.loads(certificate(statement, []))
     automaton = table(against) if isinstance(against, Automaton) and "regex" in own["claim"] else None
     proof = _counted(Proof(shortest=SHORTEST, longest=None, automaton=automaton, steps=[]), statement, statement.model)
-    claim = read_claim(proof.applied_to(read_weights(own["weights"])), own["claim"])
+    if found.guess:
+        proof = replace(proof, generated=found.guess.steps, definitions=found.guess.definitions)
+    claim = read_claim(proof.applied_to(read_weights(own["weights"])), own["claim"], proof.definitions)
     return replace(proof, steps=steps(statement, claim, proof, found))
 
 

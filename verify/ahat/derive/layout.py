@@ -36,6 +36,7 @@ class Layout:
 
     def __init__(self, model: Transformer) -> None:
         self.model = model
+        self.appended = appended(model)  # a prover for every length puts its guess here
         self.first = ZERO if model.bos is not None else ONE
         end = build.add(LENGTH, build.const(int(model.eos is not None)))
         padded = model.padding.constant != 0 or model.generate is not None
@@ -126,7 +127,7 @@ class Layout:
                 lambda region, given, own: own if region == len(self.ends) - 1 else given,
                 piecewise.cases(self.region, int),
                 tokens,
-                piecewise.cases(appended(model), self._appended_token),
+                piecewise.cases(self.appended, self._appended_token),
             )
 
         def channel(name: str) -> Value:

@@ -40,6 +40,8 @@ class Proof:
     padding: str | None = None
     words: list[list[str]] | None = None
     automaton: Any = None  # for a regex
+    generated: str | None = None  # for a model that decodes: how many tokens, as an expression in n
+    definitions: list[str] | None = None  # among them `decoding'label(i)`, the index of the label at position i
     steps: list[Any] | None = None  # without them, the words are run
 
     def __post_init__(self) -> None:
@@ -91,7 +93,7 @@ def recheck(text: str, refutes: Callable[[str], bool]) -> tuple[dict[str, Any], 
         require(isinstance(data, dict) and data.get("format") == FORMAT, f"the format is not {FORMAT}")
         require(data.keys() == {"format", "weights", "claim", "proofs"} and data["proofs"], "it has the wrong keys")
         model, proofs = read_weights(data["weights"]), [Proof(**own) for own in data["proofs"]]
-        claims, memory = [read_claim(proof.applied_to(model), data["claim"]) for proof in proofs], Memory()
+        claims, memory = [read_claim(x.applied_to(model), data["claim"], x.definitions) for x in proofs], Memory()
         words = [_words(claim.model, proof) for claim, proof in zip(claims, proofs, strict=True)]
         for k, (claim, proof) in enumerate(zip(claims, proofs, strict=True)):
             place = f"proofs[{k}]"
@@ -132,7 +134,7 @@ def goals_of(claim: Proposition, proof: Proof, logic: Logic) -> Goals:
         if not is_automaton_of(claim.against.pattern, automaton):
             raise Rejected("the automaton has another language than the regex")
         claim = replace(claim, against=automaton)
-    return Goals(logic, claim, proof.shortest, proof.longest, proof.size)
+    return Goals(logic, claim, proof.shortest, proof.longest, proof.size, proof.generated or "")
 
 
 def _follow(goals: Goals, steps: list[Any]) -> None:

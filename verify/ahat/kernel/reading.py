@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from fractions import Fraction
+from functools import reduce
 from typing import Any, get_args
 
 from flint import fmpq
@@ -122,13 +123,15 @@ def read_automaton(data: Any, model: parts.Weights) -> Automaton:
     return own
 
 
-def read_claim(model: parts.Weights, data: Any) -> Proposition:
-    """It has one of formula, regex, automaton, equals and conditions. The names in its texts are its own."""
+def read_claim(model: parts.Weights, data: Any, more: Any = None) -> Proposition:
+    """It has one of formula, regex, automaton, equals and conditions. Its texts cannot use a proof's `more`."""
     (kind,) = data.keys() - {"name", "assume", "definitions", "values", "labels"}
     scope = Scope(model.alphabet, {"N": Definition("N", (), LAST)}, first=int(model.bos is None))
     for text in texts(data.get("definitions", [])):
         scope = scope.define(text, "claim.definitions")
-    defined = [own for own in scope.definitions.values() if isinstance(own, Definition)]
+    apart = reduce(lambda own, text: own.define(text, "definitions"), texts(more or []), Scope(model.alphabet))
+    require(apart.definitions.keys().isdisjoint(scope.definitions), "a proof defines a name of the claim")
+    defined = [own for own in {**scope.definitions, **apart.definitions}.values() if isinstance(own, Definition)]
     require(not any(own.unfinished() for own in defined), "a state has no step")
     assumptions = [scope.read(text, "claim.assume", ["size"], "formula") for text in texts(data.get("assume", []))]
     if kind == "conditions":

@@ -18,6 +18,7 @@ MOST_REMEMBERED = 1 << 21  # cells that sublayers added, and numbers that they r
 
 Row = tuple[Real, ...]  # the channels that a sublayer reads, at one position
 Cell = Mapping[str, Real]  # a vector at one position; a missing name is 0
+Stage = tuple[Step | None, list[Cell]]
 H = TypeVar("H", bound=Hashable)
 
 
@@ -223,14 +224,10 @@ def label(model: Weights, cell: Cell) -> str | None:
 
 def read_out(model: Weights, extent: Extent, stream: Sequence[Cell]) -> Output:
     labels = [label(model, stream[i - extent.first]) for i in model.read_positions(extent)]
-    if model.outputs_list:
-        return labels
-    return labels[0] if labels else None
+    return labels if model.outputs_list else next(iter(labels), None)
 
 
-def stages(
-    model: Weights, word: Word, memory: Memory | None = None, extent: Extent | None = None
-) -> Iterator[tuple[Step | None, list[Cell]]]:
+def stages(model: Weights, word: Word, memory: Memory | None = None, extent: Extent | None = None) -> Iterator[Stage]:
     """The embedding, and then the stream after each step, of the first run or of the one with this `extent`."""
     extent = extent or model.extent(len(word))
     stream = embed(model, word, extent)

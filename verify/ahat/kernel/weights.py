@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -127,9 +128,7 @@ class Sublayer:
     @property
     def groups(self) -> tuple[tuple[str, ...], ...]:
         """The lists of read names that are normalised, each by itself."""
-        if self.norm == "unit":
-            return (tuple(self.read),)
-        return () if self.norm == "none" else self.norm
+        return (tuple(self.read),) if self.norm == "unit" else () if self.norm == "none" else self.norm
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -267,12 +266,8 @@ class Weights:
     @cached_property
     def heads(self) -> Mapping[str, Head]:
         """Every head by its place, such as `setup[2].heads[0]`."""
-        return {
-            f"{place}.heads[{k}]": head
-            for place, sublayer in self.sublayers.items()
-            if isinstance(sublayer, Attention)
-            for k, head in enumerate(sublayer.heads)
-        }
+        lists = ((place, own.heads) for place, own in self.sublayers.items() if isinstance(own, Attention))
+        return {f"{place}.heads[{k}]": head for place, heads in lists for k, head in enumerate(heads)}
 
     @property
     def channels(self) -> list[str]:
@@ -324,9 +319,14 @@ class Weights:
 
     def following(self, extent: Extent, label: Output) -> Extent | None:
         """That of the next run, if decoding goes on after one that gave this label."""
-        if not isinstance(label, str) or self.answer(label) is not None or len(extent.generated) == extent.budget:
-            return None
-        return replace(extent, last=extent.last + 1, generated=(*extent.generated, label))
+        goes_on = label is not None and self.answer(label) is None and len(extent.generated) < extent.budget
+        return replace(extent, last=extent.last + 1, generated=(*extent.generated, str(label))) if goes_on else None
+
+    @property
+    def looks_ahead(self) -> bool:
+        """Whether a position may learn of later ones, through a mask or through N."""
+        names = (getattr(node, "id", "") for own in self.position.values() for node in ast.walk(own.tree))
+        return "N" in names or any(head.mask not in ("causal", "strict") for head in self.heads.values())
 
     def answer(self, label: Output) -> Output:
         """The output, given what the last run reads out."""
@@ -367,15 +367,8 @@ class Weights:
 
     def read_positions(self, extent: Extent) -> range:
         """Where the output is read. An empty sequence has no such position."""
-        match self.readout_at:
-            case "last":
-                return extent.positions[-1:]
-            case "first":
-                return extent.positions[:1]
-            case "each":
-                return range(1, extent.n + 1)
-            case "tail":
-                return range(extent.last - extent.n + 1, extent.last + 1)
+        at, each, tail = extent.positions, range(1, extent.n + 1), range(extent.last - extent.n + 1, extent.last + 1)
+        return {"last": at[-1:], "first": at[:1], "each": each, "tail": tail}[self.readout_at]
 
     @property
     def outputs_list(self) -> bool:

@@ -1,6 +1,5 @@
 """A transformer: weights with a name and the author's hints."""
 
-import ast
 from dataclasses import dataclass, field, replace
 from typing import Protocol, Self, runtime_checkable
 
@@ -9,7 +8,7 @@ from ahat.errors import InputError, authors_code
 from ahat.expressions.intervals import doubtful
 from ahat.kernel.expression import Expression
 from ahat.kernel.weights import Attention, Extent, GridKind, Item, Repeat, Rounding, Weights
-from ahat.transformer.document import as_expression, member
+from ahat.transformer.document import as_expression
 from ahat.transformer.hints import Hints
 
 
@@ -33,15 +32,6 @@ class Transformer(Weights, Displayed):
 
         setup, loop, final = (tuple(map(changed, block)) for block in (self.setup, self.loop, self.final))
         return replace(self, setup=setup, loop=loop, final=final)
-
-    @property
-    def looks_ahead(self) -> list[str]:
-        """The places at which a position may learn of later ones: masks, and position embeddings that read N."""
-        places = [place for place, head in self.heads.items() if head.mask not in ("causal", "strict")]
-        for channel, expression in self.position.items():
-            if any(isinstance(node, ast.Name) and node.id == "N" for node in ast.walk(expression.tree)):
-                places.append(member("position", channel))
-        return places
 
     def refuse_decoding(self, what: str) -> None:
         if self.generate:

@@ -118,9 +118,7 @@ Real = int | fmpq | Surd
 
 
 def terms_of(x: Real) -> dict[Monomial, fmpq]:
-    if isinstance(x, Surd):
-        return x.terms
-    return {UNIT: fmpq(x)} if x else {}
+    return x.terms if isinstance(x, Surd) else {UNIT: fmpq(x)} if x else {}
 
 
 def has_atoms(x: Real) -> bool:
@@ -156,9 +154,7 @@ def from_terms(terms: dict[Monomial, fmpq]) -> Real:
     terms = {m: c for m, c in terms.items() if c}
     if not terms:
         return 0
-    if len(terms) == 1 and UNIT in terms:
-        return whole_if_possible(terms[UNIT])
-    return Surd(terms)
+    return whole_if_possible(terms[UNIT]) if len(terms) == 1 and UNIT in terms else Surd(terms)
 
 
 def whole_if_possible(x: Real) -> Real:

@@ -1,10 +1,13 @@
 """A claim about all the words of some lengths, as formulas in the logic that have to become facts."""
 
+from dataclasses import replace
+
 from pysmt.typing import INT
 
 from ahat.kernel import conditions as kinds
 from ahat.kernel.claims import Automaton, Labelling, Proposition
 from ahat.kernel.errors import Undecided
+from ahat.kernel.expression import Expression
 from ahat.kernel.formulas import Expr
 from ahat.kernel.moments import counters, loops_at
 from ahat.kernel.rules.logic import Logic, M, Node, between, choose, equal, less, linear, shifted, variable
@@ -14,28 +17,46 @@ from ahat.kernel.weights import END, Attention, Weights
 
 
 class Goals:
-    def __init__(self, logic: Logic, claim: Proposition, shortest: int, longest: int | None, size: int | None) -> None:
+    def __init__(
+        self, logic: Logic, claim: Proposition, shortest: int, longest: int | None, size: int | None, tokens: str = ""
+    ) -> None:
         """The lengths are from 1 on, so that the sequence is not empty. Without a `size`, that is the length."""
         assert shortest > 0
         self.logic, self.words = logic, (words := Words(logic, claim.model.alphabet))
-        self.run = Run(words, claim.model, "model")
+        self.run, decodes = self._decoding(claim, tokens) if tokens else (Run(words, claim.model, "model"), {})
         self.other = Run(words, claim.against, "other") if isinstance(claim.against, Weights) else None
-        words.last, at = self.run.last, {"size": words.n if size is None else M.Int(size)}
+        words.last, at = words.last if decodes else self.run.last, {"size": words.n if size is None else M.Int(size)}
         logic.assume("lengths", [], between(shortest, words.n, words.n if longest is None else longest))
         for definition in claim.definitions:
             words.definition(definition)
         for k, formula in enumerate(claim.assumptions):
             logic.assume(f"assumption {k}", [], words.term(formula, at, {}))
-        self.formulas = {"the model has a run": M.And(words.needs)}
+        self.formulas = {"the model has a run": M.And(words.needs), **decodes}
         self.formulas |= {f"condition {k}": self._condition(own) for k, own in enumerate(claim.conditions)}
         if claim.against is not None:
             listed = between(1, I, words.n) if claim.model.outputs_list else M.TRUE()
             self.formulas["the output"] = M.Implies(listed, self._output(claim.against))
 
-    def labels(self, run: Run) -> dict[str, Node]:
-        """Whether each label is the output; of a list, the i-th."""
+    def _decoding(self, claim: Proposition, tokens: str) -> tuple[Run, dict[str, Node]]:
+        """Rule of decoding: if no position learns of later ones, a run on so many tokens is the last run, provided that
+        they are within the budget, each is the label before it and does not stop, and the last label does."""
+        model, words = claim.model, self.words
+        if not model.generate or model.looks_ahead or model.padding.constant != 0 or claim.conditions:
+            raise Undecided("the rule of decoding is for the output of a model that neither looks ahead nor pads")
+        words.last = shifted(words.n, int(model.eos is not None))
+        for definition in claim.definitions:
+            words.definition(definition)
+        run = Run(words, replace(model, generate=None, padding=Expression(tokens, ("n",), "steps")), "model", True)
+        got, stop, budget = self.labels(run, I), model.generate.stop, run.count(model.generate.steps)
+        going = M.Or(M.And(got[x], run.chose(I, k)) for k, x in enumerate(got) if x not in stop)
+        right = M.Ite(less(I, run.last), going, M.Or(got[x] for x in got if x in stop))
+        words.needs.append(M.LE(run.last, M.Plus(words.last, budget)))
+        return run, {"decoding": M.Implies(between(words.last, I, run.last), right)}
+
+    def labels(self, run: Run, p: Node = None) -> dict[str, Node]:
+        """Whether each label is the output, or the one at a position p; of a list, the i-th."""
         tail = linear([(1, run.last), (-1, self.words.n), (1, I)])
-        p = {"last": run.last, "first": run.first, "each": I, "tail": tail}[run.model.readout_at]
+        p = {"last": run.last, "first": run.first, "each": I, "tail": tail}[run.model.readout_at] if p is None else p
         scores = {label: form_at(form, run.streams[END.place], p) for label, form in run.model.readout.items()}
         return {own: M.And(less(y, x) for label, y in scores.items() if label != own) for own, x in scores.items()}
 

@@ -24,23 +24,24 @@ def round_of(loop: str) -> Node:
 
 
 class Run:
-    def __init__(self, words: Words, model: Weights, tag: str) -> None:
+    def __init__(self, words: Words, model: Weights, tag: str, forced: bool = False) -> None:
+        """If it is `forced`, each blank is instead the label that the position before `chose`."""
         if model.round or model.generate or any(head.temperature or head.rotary for head in model.heads.values()):
             raise Undecided("the kernel has no rule for decoding, rounding, softmax or rotary positions")
-        self.words, self.logic, self.model, self.tag = words, words.logic, model, tag
+        self.words, self.logic, self.model, self.tag, self.forced = words, words.logic, model, tag, forced
         self.first = M.Int(int(model.bos is None))
-        last = linear([(1, words.n), (1, int(model.eos is not None)), (1, self._count(model.padding))])
+        last = linear([(1, words.n), (1, int(model.eos is not None)), (1, self.count(model.padding))])
         self.last = self.logic.define(f"{tag} N", [], last)
-        self._count(model.loops)
-        self._widths = {head.window: self._count(head.window, 1) for head in model.heads.values() if head.window}
-        counts = {place: self._count(repeat.count) for place, repeat in model.repeats.items()}
+        self.count(model.loops)
+        self._widths = {head.window: self.count(head.window, 1) for head in model.heads.values() if head.window}
+        counts = {place: self.count(repeat.count) for place, repeat in model.repeats.items()}
         self.counts = {place: self.logic.define(self.name(place, "rounds"), [], x) for place, x in counts.items()}
         embedding = self._functions(START.place, "channel", ((name, self._embedded(name)) for name in model.channels))
         # After each place. That of a loop is after `round_of` that loop many rounds.
         self.streams: dict[str, Stream] = {START.place: embedding}
         self.streams[END.place] = self._through(model.tree, embedding)
 
-    def _count(self, expression: Expression, least: int = 0) -> Node:
+    def count(self, expression: Expression, least: int = 0) -> Node:
         if (count := self.words.expression(expression.tree, {"n": self.words.n})).get_type() != INT:
             raise Undecided(f"the kernel has no rule for {expression.text!r} as a count; divide with //")
         self.words.needs.append(less(least - 1, count))
@@ -48,6 +49,9 @@ class Run:
 
     def has(self, p: Node) -> Node:
         return between(self.first, p, self.last)
+
+    def chose(self, p: Node, k: int) -> Node:
+        return equal(self.logic.apply("defined decoding'label", p), k)
 
     def name(self, place: str, what: str) -> str:
         return f"{self.tag} {place} {what}"
@@ -71,8 +75,10 @@ class Run:
         def weight(token: str | None) -> object:
             return 0 if token is None else model.embedding.get(token, {}).get(channel, 0)
 
-        after_word = model.pad if model.eos is None else model.eos
-        value = choose(equal(I, shifted(words.n, 1)), weight(after_word), weight(model.pad))
+        blank = weight(model.pad)
+        for k, label in enumerate(model.readout if self.forced else ()):
+            blank = choose(self.chose(shifted(I, -1), k), weight(label), blank)
+        value = choose(equal(I, shifted(words.n, 1)), blank if model.eos is None else weight(model.eos), blank)
         for token in model.alphabet:
             value = choose(words.is_token(token, I), weight(token), value)
         value = choose(equal(I, 0), weight(model.bos), value)

@@ -25,6 +25,8 @@ from ahat.prove.certify.setting import Known, Replay, Setting, combined
 def embedded(setting: Setting, channel: str) -> Known:
     def proof() -> Iterator[Instance]:
         yield setting.meaning(START.place, f"channel {channel}", I)
+        if guess := setting.reals.run.guess:
+            yield from setting.reals.certified.written.agrees(guess.appended, {"i": (I, build.POSITION)})
         if expression := setting.run.model.position.get(channel):
             yield from (*needs(setting), *_feature(setting, expression))
 

@@ -65,6 +65,11 @@ class OpenExtent:
         self.hypotheses = [build.equal(*pair) for pair in self.sizes.items()]
         self.hypotheses += map(build.positive, self.clocks.values())
 
+    def require_at_most(self, count: Expression, bound: Expression) -> None:
+        """From `SHORTEST` on."""
+        within = build.at_most(*(self._read(own, {"n": LENGTH}) for own in (count, bound)))
+        self.needs.append((bound, build.implies(build.at_most(build.const(SHORTEST), LENGTH), within)))
+
     def at(self, n: int) -> dict[str, int]:
         """In the first round of each loop."""
         extent = self.model.extent(n)

@@ -1,5 +1,6 @@
 """Proves a claim for every length, on the same derived terms as the prover for one."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from ahat.prove.every.extent import SHORTEST
 from ahat.prove.every.facts import Facts
 from ahat.prove.every.run import Run, Stuck
 from ahat.prove.every.samples import Samples
+from ahat.prove.every.transcripts import Guess, guess
 from ahat.transformer.model import Transformer
 
 MOST_STATES = 300
@@ -32,18 +34,19 @@ class Found(NamedTuple):
     facts: Facts
     output: Term | None  # the goal that says that the output is as claimed
     unmet: Term | None = None  # the assumption, if `facts` show that no word from `SHORTEST` on meets it
+    guess: Guess | None = None  # the transcript of a model that decodes
 
 
 def prove_every(statement: Statement, samples: Sequence[Word]) -> Found:
     """Proves the claim from `SHORTEST` on, or raises. The samples are such words, and meet the assumption."""
     claim, model = statement.claim, statement.model
-    if any(own.generate for own in claim.models):
-        raise Stuck("a model with `generate` is proved one length at a time")
+    if any(own.generate for own in claim.models[1:]) or (model.generate and statement.against is None):
+        raise Stuck("with `generate`, only a claim's own model and its output are proved for every length")
     if isinstance(claim.claimed, Settled):
         raise Stuck("how many rounds a loop takes to settle is beyond the rules")
     if not statement.is_uniform or isinstance(statement.against, Function):
         raise Stuck("Python code has a say in this claim, and only terms can be proved for every length")
-    models = [(model, statement.hints)]
+    models = [(model, Hinted([], []) if model.generate else statement.hints)]
     if isinstance(other := statement.against, Transformer):
         if other.alphabet != model.alphabet:
             raise Stuck("the two models list their alphabets in different orders")
@@ -65,7 +68,8 @@ def _prove(
     statement: Statement, models: Sequence[tuple[Transformer, Hinted]], samples: Sequence[Word], notes: list[str]
 ) -> Found:
     claim, model = statement.claim, statement.model
-    runs = [Run(own, hints.conditions, str(k)) for k, (own, hints) in enumerate(models)]
+    guessed = _guessed(statement) if model.generate else None
+    runs = [Run(own, hints.conditions, str(k), None if k else guessed) for k, (own, hints) in enumerate(models)]
     hypotheses = build.all_of(
         [
             build.at_most(build.const(SHORTEST), LENGTH),
@@ -82,13 +86,28 @@ def _prove(
         run.start(facts)
     unassuming = Facts(hypotheses, sizes)
     if not samples and unassuming.proves(build.negate(facts.assumption)):
-        return Found([], 0, runs, unassuming, None, facts.assumption)
+        return Found([], 0, runs, unassuming, None, facts.assumption, guessed)
     output = None
     if isinstance(claim.claimed, InnerProperty):
         runs[0].finish(statement.conditions)
     else:
-        runs[0].require(output := _output_goal(statement, runs), "the output")
-    return Found(notes + [note for run in runs for note in run.notes], unassuming.suspect(), runs, facts, output)
+        output = _output_goal(statement, runs)
+        if guessed:
+            runs[0].require_transcript()
+        runs[0].require(output, "the output")
+    notes = notes + [note for run in runs for note in run.notes]
+    return Found(notes, unassuming.suspect(), runs, facts, output, guess=guessed)
+
+
+def _guessed(statement: Statement) -> Guess:
+    """The search has one N, which is that of the last run, so the claim must not speak of the prompt's."""
+    vocabulary = statement.vocabulary
+    if any(re.search(r"\bN\b", text) for text in (*vocabulary.texts.values(), *vocabulary.definitions)):
+        raise Stuck("with `generate`, a claim that uses N is proved one length at a time")
+    try:
+        return guess(statement.model)
+    except Undecided as undecided:
+        raise Stuck(str(undecided)) from None
 
 
 def _output_goal(statement: Statement, runs: Sequence[Run]) -> Term:

@@ -23,6 +23,7 @@ from ahat.prove.every.extent import SHORTEST, OpenExtent
 from ahat.prove.every.facts import Facts
 from ahat.prove.every.plain import Plain
 from ahat.prove.every.samples import Sample
+from ahat.prove.every.transcripts import Guess
 from ahat.transformer.model import Transformer
 
 MOST_UNROLLED = 8  # rounds of a loop whose number is a constant, times those of such loops around it
@@ -43,11 +44,18 @@ class Run(Induction["Run"]):
 
     facts: Facts
 
-    def __init__(self, model: Transformer, hints: Sequence[Encodes], tag: str) -> None:
-        assert not model.generate
-        super().__init__(Derivation(model, certifiable=True), self)
+    def __init__(self, model: Transformer, hints: Sequence[Encodes], tag: str, guess: Guess | None = None) -> None:
+        """Of a model that decodes, it is the last run if the `guess` is right."""
+        assert (guess is None) == (model.generate is None)
+        derivation = Derivation(model := guess.padded if guess else model, certifiable=True)
+        if guess:
+            derivation.layout.appended = guess.token
+        super().__init__(derivation, self)
         self.use(hints)
         self.extent = OpenExtent(model, tag)
+        self.guess = guess
+        if guess:
+            self.extent.require_at_most(guess.padded.padding, guess.budget)
         self.plain = Plain(self.derivation.layout, self.extent)
         self.unproved: list[str] = []  # where the rules gave out
         self.forgotten: dict[str, list[str]] = {}  # by the loop
@@ -114,6 +122,13 @@ class Run(Induction["Run"]):
                 causes.append(f"no rule fits {self._source(self.facts.opaque)}")
             cause = "".join(f"; before it, {text}" for text in causes[:1])
             raise Stuck(f"stuck at {title}{cause}", self.facts.suspect())
+
+    def require_transcript(self) -> None:
+        """Once the run is finished. Each label is one step of the guess's state, so that is unfolded in any round."""
+        assert self.guess
+        rounds, self.facts.rounds = self.facts.rounds, [build.var("@step")]
+        self.require(self.everywhere(self.guess.is_right(self.derivation.label(self.stream))), "the guessed transcript")
+        self.facts.rounds = rounds
 
     def _source(self, opaque: Sequence[Term]) -> str:
         """The first sublayer whose result holds one of some terms."""

@@ -27,7 +27,7 @@ from ahat.errors import InputError, Mismatch, lacks_memory
 J = TypeVar("J")
 R = TypeVar("R")
 POLL = 0.05  # seconds between looks at the clocks and the memory
-GLANCE = 0.01  # seconds between looks at a job's stack, at first; later a fiftieth of its time, up to POLL * 4
+GLANCE = 0.01  # seconds between looks at a job's stack, at first; later an eighth of its time, up to POLL * 4
 COLLECT_AFTER = 100_000  # new objects; terms and guards are many and live long, so frequent collections find nothing
 MEGABYTE = 1 << 20
 STACK = 512 * MEGABYTE  # terms nest as deep as sublayers times rounds
@@ -95,7 +95,7 @@ def _glance(thread: threading.Thread) -> float:
             if seconds >= GLANCE and (seen := _watch.observer(frame, seconds)) != _watch.seen:
                 _watch.seen = seen
                 _parent.send(_News("seen", seen))
-    return min(max(seconds / 50, GLANCE), POLL * 4)
+    return min(max(seconds / 8, GLANCE), POLL * 4)
 
 
 CUT_OFF = Stopped("limit", "the time for all jobs ran out")

@@ -74,11 +74,10 @@ def test_each_nonterminal_of_a_definition_speaks_of_spans():
 
 @construction(alphabet="([)]")
 def dyck2(m, typed=True):
-    opens, closes = m.token.isin("(["), m.token.isin(")]")
-    depth = m.count(opens) - m.count(closes)
-    partner = m.last(m.token, key=m.select(closes, depth + 1, depth), among=opens, default="$")
-    fits = m.table(lambda p, t: t not in ")]" or (p + t in ("()", "[]") if typed else p != "$"), partner, m.token)
-    return m.forall(fits) & (depth == 0)
+    depth = m.count(m.token.isin("([")) - m.count(m.token.isin(")]"))
+    opener = m.at(m.last(m.position, key=depth, order="<=", mask="strict", default=0) + 1, m.token)
+    clash = m.table(lambda left, right: typed and left + right in ("(]", "[)"), opener, m.token)
+    return (depth == 0) & (m.min(depth, default=0) >= 0) & ~m.exists(clash)
 
 
 def test_dyck_2_is_proved_and_its_mutant_refuted():

@@ -102,15 +102,16 @@ class Decoding:
         """The rest of one word's choices. A proposal goes wrong where a side condition of its terms stops holding."""
         extent, ends, stepper, block = self._extent(letters.shape[1]), self.ends.tolist(), None, FIRST_BLOCK
         while not ends[chosen[-1]] and len(chosen) <= extent.budget:
-            if stepper is None or stepper.program != program:
-                stepper = Stepper(program, appended(self.model), letters[0].tolist(), extent)
+            stepper = stepper or Stepper(program, appended(self.model), letters[0].tolist(), extent)
             tokens = stepper.continued(chosen, min(len(chosen) + block, extent.budget), ends)
             while len(tokens) > len(chosen) and not self._has_positions(extent, tokens):
                 tokens, stepper = tokens[: (len(chosen) + len(tokens)) // 2], None
             (labels,), program = self.run(letters, np.array([tokens]))
             wrong = np.flatnonzero(labels[:-1] != tokens)
+            # A new stepper must index the whole sequence, so one that proposes well is kept whatever the terms now are.
+            failed = len(wrong) or (stepper and len(tokens) == len(chosen) and stepper.program != program)
             chosen = labels[: wrong[0] + 1 if len(wrong) else None].tolist()
-            stepper, block = (None, FIRST_BLOCK) if len(wrong) else (stepper, GROWTH * len(chosen))
+            stepper, block = (None, FIRST_BLOCK) if failed else (stepper, GROWTH * len(chosen))
         return chosen
 
     def _has_positions(self, extent: Extent, tokens: Sequence[int]) -> bool:

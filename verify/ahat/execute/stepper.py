@@ -103,6 +103,8 @@ class _Scope:
         if op in (Op.AT, Op.FETCH) and term.data == ("i",):
             body, at, first = cache(args[0]), args[1], stepper.extent.first
             return lambda i: body(min(max(at(i), first), stepper.now))
+        if op is Op.TOTAL and term.whole and not term.args[0].args and term.args[0].view in ("causal", "strict"):
+            return _prefix_sum(args[1], stepper.extent.first, term.args[0].view == "causal")
         if op in (Op.TOTAL, Op.PICK):
             return args[0].total(args[1]) if op is Op.TOTAL else args[0].pick(term.data)
         if op is Op.SOFTMAX:
@@ -157,6 +159,18 @@ def _pointwise(term: Term, args: Sequence[Function]) -> Function:
 
             return linear
     return lambda i: apply(term, [arg(i) for arg in args])
+
+
+def _prefix_sum(value: Function, first: int, inclusive: bool) -> Function:
+    """The commonest total, which needs no index."""
+    sums = [0] * (first + 1)  # of the positions before each
+
+    def added(i: int) -> int:
+        while len(sums) <= i + inclusive:
+            sums.append(sums[-1] + value(len(sums) - 1))
+        return sums[i + inclusive]
+
+    return added
 
 
 def _within(group: Sequence[int], lo: int, hi: int) -> range:

@@ -32,7 +32,7 @@ FIRST_FAILURES = {10: 3, 100: 5, 1000: 7, 10_000: 10, 100_000: 17}
 # The definitions
 
 
-@construction(alphabet="ab", mask="mixed")
+@construction(alphabet="ab", mask="mixed", robust=False)
 def sublayers(m: Builder) -> Flag:
     _is_a, _one = (m.token == "a").raw, m.constant(True).raw
     m.head(m.position == 1, query=[_one], key=[_is_a], mask="causal").named("share")

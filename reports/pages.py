@@ -14,9 +14,10 @@ from ahat.report.text import counted
 from ahat.transformer.words import show_word
 from ahat_specs.ledger import Defect, Entry
 
-PAPER_GROUPS = ("hash", "causal", "logic", "reductions", "circuit", "evaluation")
+PAPER_GROUPS = ("hash", "causal", "logic", "reductions", "circuit", "evaluation", "rounding")
 FIELD_GROUPS = ("regular", "published", "decoding", "programs")
 PAPER_ORDER = (
+    "The remark on precision",
     *(f"Definition {k}" for k in range(1, 9)),
     *("Lemma 1", "Proposition 1", "Lemma 2", "Theorem 1", "Definition 9", "Definition 10", "Lemma 3", "Theorem 2"),
     *("Lemma 4", "Theorem 3", "Appendix B, the serialisation", "Definition 11", "Lemma 5", "Lemma 6", "Lemma 7"),

@@ -160,3 +160,13 @@ def test_the_limit_travels_in_the_file(tmp_path):
     for bad in (path, tmp_path / "missing.safetensors", __file__):
         with pytest.raises(ahat.InputError, match=str(bad)):
             ahat.load_torch(bad)
+
+
+def test_a_count_that_is_exactly_zero_does_not_lower_the_limit():
+    @ahat.construction(alphabet="xfg")
+    def terms(m):
+        need = m.count(m.token == "g") - m.count(m.token == "x") + 1
+        closed = m.count(need <= 0)
+        return (need == 0) & (closed == 1)
+
+    assert ahat.to_torch(terms).longest >= 1000

@@ -69,3 +69,9 @@ def test_a_plain_way_that_is_undecided_leaves_the_race(monkeypatch):
     with pytest.raises(Undecided):
         race.race(clever, own := race.Plain(plain(), 2, 0), finishes=True)
     assert steps
+
+
+def test_an_engine_that_does_not_race_stops_where_its_terms_do(monkeypatch):
+    monkeypatch.setattr(Derivation, "advance", undecided)
+    with pytest.raises(Undecided, match="too hard"):
+        ahat.Engine(majority, races=False).run(["aab"])

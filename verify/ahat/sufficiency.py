@@ -64,7 +64,7 @@ def precision(
     own.refuse_decoding("a precision study")
     domain, seconds = Domain(own, claim), SECONDS if timeout is None else timeout / 2
     lengths = ladder(min(n, LONGEST_PROVED), 0) if prove is None else sorted(set(sizes(prove, "prove")))
-    inputs, clock = Inputs(Engine(own), seed, domain, grown=False), Clock(seconds, progress)
+    inputs, clock = Inputs(Engine(own, races=False), seed, domain, grown=False), Clock(seconds, progress)
     found = _search([_Length(claim, size, grid, inputs, clock) for size in lengths], clock)
     said = claim.statement if isinstance(model, Claim) else None
     proofs = Proofs(grid, said, claim.over.name, claim.assumptions, found) if lengths else None

@@ -34,8 +34,16 @@ class Engine(Runner):
     """Runs one model. It keeps what does not depend on the input, so further inputs of a length cost less."""
 
     def __init__(
-        self, model: Model, device: str = "cpu", progress: Progress | None = None, derivation: Derivation | None = None
+        self,
+        model: Model,
+        device: str = "cpu",
+        progress: Progress | None = None,
+        derivation: Derivation | None = None,
+        *,
+        races: bool = True,
     ) -> None:
+        """If it `races`, the reference takes over from terms that are slow or undecided. That would defeat a budget."""
+        self.races = races
         self.model, self.arrays, self.progress = weights(model), on_device(device), progress
         self.derivation = derivation or Derivation(self.model)
         self.decoding = Decoding(self.model, self.derivation, self.arrays, progress)
@@ -84,6 +92,8 @@ class Engine(Runner):
         """Some weights have terms that cost more than the reference does."""
         if self.model.generate:
             return self.decoding.answers(letters)[:, None]
+        if not self.races:
+            return self._by_terms(letters, read)
         guess = reference_seconds(self.model, self._frame(letters.shape[1]).extent)
         plain = Plain(self._by_reference(letters), len(letters), guess)
         return race(partial(self._by_terms, letters, read), plain, finishes=True)

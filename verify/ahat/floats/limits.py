@@ -76,7 +76,7 @@ def _bits(dtype: str) -> int:
 class _Search:
     def __init__(self, module: DenseTransformer, domain: Domain) -> None:
         self.module, self.model, self.clock = module, module.model, Clock(None, counted=SECONDS)
-        self.engine = Engine(self.model)
+        self.engine = Engine(self.model, races=False)
         self.inputs = Inputs(self.engine, 0, domain, grown=False)
         self.compared: set[int] = set()
         self.passed: set[int] = set()  # those of them that had inputs
@@ -158,7 +158,10 @@ class _Search:
             measured.append(n)
             for place in needs.keys() | found.keys():
                 earlier = needs.setdefault(place, [])
-                earlier.append(Need(size, max([found.get(place, 0), *(need.bits for need in earlier)])))
+                bits, before = found.get(place, 0), max((need.bits for need in earlier), default=0)
+                # No margin shrinks in one step from wide to all but a tie. That is a zero with noise on it.
+                is_noise = len(earlier) > 2 and before < PROBE_BITS / 4 and bits > PROBE_BITS - 4
+                earlier.append(Need(size, before if is_noise else max(bits, before)))
         if len(measured) < 3:
             return dict.fromkeys(FLOAT_TYPES, max(self.passed, default=0))
 

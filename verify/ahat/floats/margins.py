@@ -45,7 +45,7 @@ def bits_needed(module: DenseTransformer, words: NDArray[Any], clock: Clock) -> 
     if not (module.model.generate and len(words)):
         return _Probe(module, extent, clock).run(letters)
     # Of a model that decodes, the last run with the longest transcript has the most decisions.
-    engine, alphabet = Engine(module.model), module.model.alphabet
+    engine, alphabet = Engine(module.model, races=False), module.model.alphabet
     transcripts = [engine.generated(tuple([alphabet[k] for k in word])) for word in words.tolist()]
     k = max(range(len(words)), key=lambda k: len(transcripts[k]))
     extent = replace(extent, last=extent.last + len(transcripts[k]), generated=transcripts[k])

@@ -30,7 +30,7 @@ def sampled(domain: Domain, n: int, timeout: float | None, seed: int, progress: 
     except MissingPackage as error:
         notes, types = [f"no float type was run: {error}"], {}
     clock = Clock(timeout, progress)
-    engine = Engine(domain.model, progress=lambda *_: clock.spend(BLOCK_CELLS))
+    engine = Engine(domain.model, progress=lambda *_: clock.spend(BLOCK_CELLS), races=False)
     inputs = Inputs(engine, seed, domain)
     clock.share(1 / 4 if types else 1)
     heads, searched = study_gaps(engine, inputs, clock, n, notes)

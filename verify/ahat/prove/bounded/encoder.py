@@ -431,7 +431,7 @@ class Encoder:
 
     def equal(self, a: Term, here: Assignment, b: Term, there: Assignment) -> Guard:
         """Of two whole or rational terms."""
-        if a.op is Op.SWITCH and len(set(a.args[1:])) <= FEW_WAYS and any(map(_has_sum, a.args[1:])) and _has_sum(b):
+        if a.op is Op.SWITCH and len(set(a.args[1:])) <= FEW_WAYS and all(map(_has_sum, a.args[1:])) and _has_sum(b):
             # Each branch is still a sum, which the choice between them is not.
             ways = self._ways(a, here)
             return self.graph.any([self.graph.both(guard, self.equal(x, here, b, there)) for guard, _, x, _ in ways])

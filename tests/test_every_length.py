@@ -93,6 +93,8 @@ def test_a_sentence_of_two_variables_is_proved_and_its_refuted_mutants_are_not(c
     claim = Claim(compile_sentence(text, "ab", causal=causal), text).frozen()
     assert every.attempt(claim) == "proved"
     assert never_proved(replace(claim, says=f"({text}) and count(i: Q_a(i)) != 1200"))
+    if not causal:  # few changes to its robust weights are false, and those take minutes to fail
+        claim = Claim(compile_sentence(text, "ab", defects=["exact_only"]), text).frozen()
     check_mutants(claim, random.Random(0), 2, [3])
 
 

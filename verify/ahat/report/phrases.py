@@ -96,7 +96,7 @@ def method(*claims: ClaimResult) -> str:
     if samples := [length.samples for length in checked if length.samples]:
         parts = [part for part in parts if part != "sampling"]
         parts.append(f"{sum(own.total for own in samples):,} samples with seed {samples[0].seed}")
-    return ", ".join(parts) or NOT_RECORDED
+    return ", ".join(parts) or ("none" if all(claim.verdict == "unknown" for claim in claims) else NOT_RECORDED)
 
 
 def alphabet(claim: ClaimResult) -> str:

@@ -25,9 +25,10 @@ def counted(_):
 def on_a_grid(claim, bits):
     """A gadget's contract. A hash must be within a quarter of its number, and a flag or symbol exact."""
     model, says = ahat.weights(claim.model), claim.says
-    if model.hints.values[says.value].kind == "hash":
-        held, term = f"4*{says.value}(i)", f"4*({says.term})"
-        says = Holds(f"{held} - 1 < {term} and {term} < {held} + 1", where=says.where)
+    if (value := model.hints.values[says.value]).kind == "hash":
+        # The value's own name may be a word of the syntax.
+        model = replace(model, hints=replace(model.hints, values={**model.hints.values, "held": value}))
+        says = Holds(f"4*held(i) - 1 < 4*({says.term}) and 4*({says.term}) < 4*held(i) + 1", where=says.where)
     return replace(claim, model=model.rounded(bits), says=says)
 
 
